@@ -1,0 +1,3 @@
+from widebench.cli.app import main
+
+main()

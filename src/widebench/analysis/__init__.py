@@ -1,0 +1,1 @@
+"""Statistics over one array of errors (dataset x model x fold)."""

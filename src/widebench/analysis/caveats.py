@@ -1,0 +1,91 @@
+"""What a reader must know before trusting a ranking."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from widebench.analysis.elo import FEWEST_DATASETS_FOR_INTERVALS
+from widebench.analysis.standings import Standings
+from widebench.errors import counted, listed
+
+
+def caveats(standings: Standings, units: pd.DataFrame) -> list[str]:
+    return [*_about_units(standings, units), *_about_coverage(standings, units), *_about_statistics(standings)]
+
+
+def _tally(units: pd.DataFrame, chosen: pd.Series) -> str:
+    counts, totals = units[chosen].groupby("model").size(), units.groupby("model").size()
+    return listed(f"{model} ({count:,} of {totals[model]:,})" for model, count in counts.items())
+
+
+def _about_units(standings: Standings, units: pd.DataFrame) -> Iterator[str]:
+    if (pending := units["status"] == "pending").any():
+        yield f"The run is unfinished: units are pending for {_tally(units, pending)}."
+    if (failed := units["status"] == "failed").any():
+        yield (
+            f"Units failed for {_tally(units, failed)}. Each takes the baseline's score on its fold; "
+            "'widebench status' gives the causes."
+        )
+    if (imputed := units["status"] == "imputed").any():
+        yield (
+            f"Results are imputed for {_tally(units, imputed)}. They count in the averages and in Elo, "
+            "and are missing on the frontier."
+        )
+    ranked = units["model"].isin(standings.results.models.index)
+    if (constant := ranked & units["constant_prediction"].fillna(False).astype(bool)).any():
+        yield f"In some fits a model predicted one value for every row: {_tally(units, constant)}."
+
+
+def _about_coverage(standings: Standings, units: pd.DataFrame) -> Iterator[str]:
+    results = standings.results
+    if unranked := sorted(set(units["dataset"]).difference(results.datasets.index)):
+        yield f"Left out, as no ranked model has a score on every fold: {listed(unranked)}."
+    attempted = units.groupby("dataset")["fold"].nunique()[results.datasets.index]
+    if (short := results.datasets["folds"] < attempted).any():
+        dropped = listed(
+            f"{name} ({attempted[name] - folds} of {attempted[name]})"
+            for name, folds in results.datasets["folds"][short].items()
+        )
+        yield f"Folds on which no model has a score, such as those that lack a class under AUROC, are left out: {dropped}."
+    covered = pd.Series(results.present.sum(0), results.models.index)
+    if (covered == 0).any():
+        yield f"Not ranked, as they lack a score on some fold: {listed(covered.index[covered == 0])}."
+    if (partial := covered[(covered > 0) & (covered < len(results.datasets))]).size:
+        yield (
+            f"Not every model has every fold of all {len(results.datasets)} datasets, so averages are over "
+            f"different datasets: {listed(f'{model} has {count}' for model, count in partial.items())}."
+        )
+
+
+def _about_statistics(standings: Standings) -> Iterator[str]:
+    results, options, elo = standings.results, standings.options, standings.elo
+    names, datasets = results.models.index, len(results.datasets)
+    if (alone := (results.present & ~results.imputed).sum(1) == 1).any():
+        yield (
+            f"Only one model is ranked on {listed(results.datasets.index[alone])}, "
+            "so it is irreplaceable there for want of a rival."
+        )
+    if 1 < datasets < FEWEST_DATASETS_FOR_INTERVALS:
+        yield f"With {datasets} datasets, Elo has no interval and says little. Go by the scores."
+    if datasets > 1 and len(names) > 1 and (apart := np.isnan(elo.ratings) & results.present.any(0)).any():
+        yield f"No Elo for {listed(names[apart])}: no chain of shared datasets links them to the rated models."
+    if elo.bounds.any():
+        anchor_apart = standings.anchor == "mean" or elo.bounds[names.get_loc(standings.anchor)]
+        yield (
+            f"The Elo of {listed(names[elo.bounds])} is a bound, not an estimate: it won or lost every comparison "
+            "with the other models, or with a group of them."
+            + " That shifts the anchor too, so read only the differences among the rest."
+            * bool(anchor_apart)
+        )
+    if (blind := ~standings.judge.can_reject()).any():
+        yield (
+            f"Too few folds for the {options.test} test to find any difference at alpha = {options.alpha:g}, on "
+            f"{counted(int(blind.sum()), 'dataset')} of {datasets}. Every model counts as sufficient there, "
+            "which is no finding."
+        )
+    if standings.stricter is None and (standings.frontier["status"] == "irreplaceable").any():
+        yield (
+            "No stricter test has checked the claims of irreplaceability, and the Wilcoxon test often crowns one "
+            "of two equal models. Pass --test-share (held-out rows over training rows) to check them."
+        )

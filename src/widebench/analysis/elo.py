@@ -1,0 +1,111 @@
+"""Elo ratings, with intervals from resampling datasets."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import log
+
+import numpy as np
+from numpy.typing import NDArray
+
+from widebench.analysis.bradley_terry import RIDGE, strengths
+
+POINTS = 400 / log(10)  # for one unit of natural-log strength
+ANCHOR_RATING = 1000
+RESAMPLES = 2_000
+FEWEST_DATASETS_FOR_INTERVALS = 5
+_VALUES_A_BATCH = 100_000  # small enough to stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class Elo:
+    """Ratings from `wins` (dataset x model x rival). A model not linked to the anchor by games has NaN."""
+
+    wins: NDArray
+    anchor: int | None  # None puts the mean at 1000
+
+    @cached_property
+    def ratings(self) -> NDArray:
+        """All NaN on a single dataset, whose strict order would leave the ridge to set every gap."""
+        if len(self.wins) < 2:
+            return np.full(self.wins.shape[1], np.nan)
+        return self._anchored(self._strengths[None], self.wins.sum(0)[None])[0]
+
+    @cached_property
+    def bounds(self) -> NDArray[np.bool_]:
+        """Ratings that the data leave infinitely far from the main body of models: unbeaten, or winless."""
+        beats = _reachable(self.wins.sum(0) > 0)
+        mutual = beats & beats.T
+        sizes = mutual.sum(1)
+        tied_for_largest = sizes == sizes.max()
+        body = self.anchor if self.anchor is not None and tied_for_largest[self.anchor] else sizes.argmax()
+        apart = ~mutual[body] if sizes.max() > 1 or self.anchor is not None else sizes > 0
+        return apart & np.isfinite(self.ratings)
+
+    @cached_property
+    def resamples(self) -> NDArray:
+        """Resample x dataset: how often each dataset was drawn. No rows if there are too few datasets."""
+        datasets = len(self.wins)
+        count = RESAMPLES if datasets >= FEWEST_DATASETS_FOR_INTERVALS else 0
+        return np.random.default_rng(0).multinomial(datasets, np.full(datasets, 1 / datasets), count).astype(float)
+
+    @cached_property
+    def draws(self) -> NDArray:
+        """Resample x model, anchored within each resample."""
+        datasets, models, _ = self.wins.shape
+        draws = np.empty((len(self.resamples), models))
+        batch = 1 + _VALUES_A_BATCH // models**2
+        for start in range(0, len(draws), batch):
+            wins = (self.resamples[start : start + batch] @ self.wins.reshape(datasets, -1)).reshape(-1, models, models)
+            draws[start : start + batch] = self._anchored(strengths(wins, self._strengths), wins)
+        return draws
+
+    def place(self, wins: NDArray, losses: NDArray) -> tuple[float, NDArray]:
+        """An outsider's rating and draws, given its games (dataset x model), with all other ratings held."""
+        weights = np.vstack([np.ones(len(wins)), self.resamples])
+        rivals = (np.vstack([self.ratings, self.draws]) - ANCHOR_RATING) / POINTS
+        won, lost = (np.where(np.isnan(rivals), 0, weights @ games) for games in (wins, losses))
+        rivals = np.nan_to_num(rivals)
+        low, high = rivals.min(1) - 50, rivals.max(1) + 50
+        for _ in range(40):
+            middle = (low + high) / 2
+            chance = (1 + np.tanh((middle[:, None] - rivals) / 2)) / 2
+            too_low = (won * (1 - chance) - lost * chance).sum(1) > RIDGE * middle
+            low, high = np.where(too_low, middle, low), np.where(too_low, high, middle)
+        placed = np.where((won + lost).any(1), ANCHOR_RATING + POINTS * low, np.nan)
+        return placed[0], placed[1:]
+
+    @cached_property
+    def _strengths(self) -> NDArray:
+        return strengths(self.wins.sum(0)[None])[0]
+
+    def _anchored(self, fitted: NDArray, wins: NDArray) -> NDArray:
+        met = (wins + wins.transpose(0, 2, 1)) > 0
+        linked = _reachable(met) & met.any(2, keepdims=True)
+        home = linked.sum(2).argmax(1) if self.anchor is None else np.full(len(wins), self.anchor)
+        rated = linked[np.arange(len(wins)), home]
+        if self.anchor is None:
+            origin = (fitted * rated).sum(1) / np.maximum(rated.sum(1), 1)
+        else:
+            origin = fitted[:, self.anchor]
+        return np.where(rated, ANCHOR_RATING + POINTS * (fitted - origin[:, None]), np.nan)
+
+
+def interval(draws: NDArray) -> NDArray:
+    """The 2.5th and 97.5th percentiles along the first axis, over the draws that have a value."""
+    limits = np.full((2, *draws.shape[1:]), np.nan)
+    if (complete := np.isfinite(draws).all(0) & (len(draws) > 0)).any():
+        limits[:, complete] = np.percentile(draws[:, complete], (2.5, 97.5), axis=0)
+    if (partial := np.isfinite(draws).any(0) & ~complete).any():
+        limits[:, partial] = np.nanpercentile(draws[:, partial], (2.5, 97.5), axis=0)
+    return limits
+
+
+def _reachable(edges: NDArray) -> NDArray[np.bool_]:
+    """The transitive closure, over the last two axes."""
+    reach = edges | np.eye(edges.shape[-1], dtype=bool)
+    while not reach.all():
+        paths = reach.astype(np.float32)
+        if np.array_equal(further := paths @ paths > 0, reach):
+            break
+        reach = further
+    return reach

@@ -1,0 +1,104 @@
+"""The peak-performance frontier (Tschalzev et al. 2026)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from widebench.analysis.results import Results
+from widebench.analysis.significance import PairedTest, Wilcoxon, corrected_t
+
+TestName = Literal["wilcoxon", "corrected-t"]
+STATUSES = ("irreplaceable", "sufficient", "redundant", "fallible", "missing")
+
+
+def paired_tests(results: Results, name: TestName) -> Callable[[int], PairedTest]:
+    """Each dataset's test, made when first needed."""
+
+    @cache
+    def test(dataset: int) -> PairedTest:
+        if name == "wilcoxon":
+            return Wilcoxon(results.of(dataset))
+        return corrected_t(results.of(dataset), results.datasets["test_share"].iat[dataset])
+
+    return test
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Says where models stand on each dataset of `results`, by one test at one level."""
+
+    results: Results
+    name: TestName
+    tests: Callable[[int], PairedTest]
+    alpha: float
+
+    def order(self, dataset: int, among: NDArray | None = None) -> list[int]:
+        """The models that can be judged, best first. Models are sorted by name, which breaks exact ties."""
+        eligible = self.results.present[dataset] & ~self.results.imputed[dataset]
+        models = np.flatnonzero(eligible if among is None else eligible & among)
+        return models[np.argsort(self.results.means[dataset, models], kind="stable")].tolist()
+
+    def peak(self, dataset: int, among: NDArray | None = None) -> list[int]:
+        """The models that the best does not beat, best first."""
+        order = self.order(dataset, among)
+        beaten = self._beaten(dataset, order[0], order[1:]) if order else set()
+        return [model for model in order if model not in beaten]
+
+    def statuses(self, dataset: int, among: NDArray | None = None) -> dict[int, str]:
+        """By model, best first."""
+        order, peak = self.order(dataset, among), self.peak(dataset, among)
+        if not order:
+            return {}
+        median = order[(len(order) - 1) // 2]
+        fallible = self._beaten(dataset, median, [m for m in order if m not in peak and m != median])
+        at_peak = "irreplaceable" if len(peak) == 1 else "sufficient"
+        return {m: at_peak if m in peak else "fallible" if m in fallible else "redundant" for m in order}
+
+    def significant_ranks(self, dataset: int) -> dict[int, int]:
+        """For each model, the place of the first model that does not beat it."""
+        order, peak, test = self.order(dataset), self.peak(dataset), self.tests(dataset)
+        return {
+            model: 1
+            if model in peak
+            else next(place for place, rival in enumerate(order[1:], 2) if not test.beats(rival, model, self.alpha))
+            for model in order
+        }
+
+    def can_reject(self) -> NDArray[np.bool_]:
+        """By dataset: whether there are enough folds for any difference to count."""
+        folds = self.results.datasets["folds"].to_numpy()
+        return 0.5**folds < self.alpha if self.name == "wilcoxon" else folds > 1
+
+    def _beaten(self, dataset: int, model: int, rivals: Sequence[int]) -> set[int]:
+        test = self.tests(dataset)
+        return {rival for rival in rivals if test.beats(model, rival, self.alpha)}
+
+
+def frontier_table(judge: Judge, stricter: Judge | None) -> pd.DataFrame:
+    """A row for each dataset and model. `confirmed` is set for irreplaceable models, if it can be."""
+    results = judge.results
+    names = results.models.index.tolist()
+    rows = []
+    for dataset, name in enumerate(results.datasets.index):
+        statuses, ranks = judge.statuses(dataset), judge.significant_ranks(dataset)
+        for model in [*statuses, *sorted(set(range(len(names))) - statuses.keys())]:
+            status, confirmed = statuses.get(model, "missing"), None
+            if status == "irreplaceable" and stricter is not None:
+                confirmed = len(statuses) > 1 and stricter.peak(dataset) == [model]
+            error = results.means[dataset, model] if model in statuses else np.nan
+            rows.append((name, names[model], status, ranks.get(model), error, confirmed))
+    columns = ["dataset", "model", "status", "significant_rank", "mean_error", "confirmed"]
+    return pd.DataFrame(rows, columns=columns).astype({"significant_rank": "Int64", "confirmed": "boolean"})
+
+
+def frontier_counts(frontier: pd.DataFrame) -> pd.DataFrame:
+    """By model. As in the paper, `sufficient` includes `irreplaceable`."""
+    counts = pd.DataFrame({status: frontier["status"] == status for status in STATUSES})
+    counts["sufficient"] |= counts["irreplaceable"]
+    counts["confirmed"] = frontier["confirmed"].fillna(False)
+    return counts.groupby(frontier["model"]).sum().astype(int)

@@ -1,0 +1,80 @@
+"""One cell's errors as an array of dataset x model x fold."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+
+def significant(values: NDArray) -> NDArray:
+    """Rounded to 12 significant digits, so that float noise makes no winner."""
+    return np.array([float(f"{value:.11e}") for value in values.ravel().tolist()]).reshape(values.shape)
+
+
+@dataclass(frozen=True)
+class Results:
+    """Datasets, models and folds are sorted, so nothing depends on the order of the input's rows."""
+
+    datasets: pd.DataFrame  # as in Source, and `folds`
+    models: pd.DataFrame
+    errors: NDArray  # NaN past a dataset's last fold, and throughout for a model that lacks any fold
+    imputed: NDArray  # dataset x model
+    fit_seconds: NDArray
+    fits: NDArray  # the keys of the predictions, where there are any
+
+    @classmethod
+    def from_units(cls, units: pd.DataFrame, datasets: pd.DataFrame, models: pd.DataFrame) -> Self:
+        models = models.loc[sorted(set(units["model"]))]
+        # A fold that no model has an error on, such as one whose AUROC is undefined, is no fold.
+        units = units[np.isfinite(units["error"]) | (units["status"] == "pending")]
+        datasets = datasets.loc[sorted(set(units["dataset"]))]
+        row = datasets.index.get_indexer(units["dataset"])
+        column = models.index.get_indexer(units["model"])
+        codes = pd.Series(pd.factorize(units["fold"], sort=True)[0])
+        fold = codes.groupby(row).rank(method="dense").to_numpy(int) - 1
+        folds = np.zeros(len(datasets), int)
+        np.maximum.at(folds, row, fold + 1)
+
+        def spread(values: pd.Series, blank: object) -> Any:
+            array = np.full((len(datasets), len(models), folds.max(initial=1)), blank)
+            array[row, column, fold] = values
+            return array
+
+        errors = spread(units["error"], np.nan)
+        errors[np.isfinite(errors).sum(2) < folds[:, None]] = np.nan
+        imputed = spread(units["status"] == "imputed", False).any(2)
+        seconds, fits = spread(units["fit_seconds"], np.nan), spread(units["fit"], None)
+        return cls(datasets.assign(folds=folds), models, errors, imputed, seconds, fits)
+
+    @cached_property
+    def present(self) -> NDArray[np.bool_]:
+        """Dataset x model: has an error on every fold."""
+        return ~np.isnan(self.errors[..., 0])
+
+    @cached_property
+    def means(self) -> NDArray:
+        """Dataset x model, at 12 significant digits."""
+        means = np.empty(self.present.shape)
+        for dataset in range(len(means)):
+            means[dataset] = [math.fsum(errors) / len(errors) for errors in self.of(dataset).tolist()]
+        return significant(means)
+
+    @property
+    def mean_scores(self) -> NDArray:
+        """`means` on the scale of each dataset's metric."""
+        higher = self.datasets["higher_is_better"].to_numpy(bool)[:, None]
+        return np.where(higher, self.datasets["perfect_score"].to_numpy(float)[:, None] - self.means, self.means)
+
+    def of(self, dataset: int) -> NDArray:
+        """Model x fold."""
+        return self.errors[dataset, :, : self.datasets["folds"].iat[dataset]]
+
+    def take(self, datasets: NDArray | slice = slice(None), models: NDArray | slice = slice(None)) -> Self:
+        arrays = {
+            name: getattr(self, name)[datasets][:, models] for name in ("errors", "imputed", "fit_seconds", "fits")
+        }
+        return replace(self, datasets=self.datasets.iloc[datasets], models=self.models.iloc[models], **arrays)

@@ -1,0 +1,59 @@
+"""Per-fold errors from anywhere, in one shape."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from widebench.metrics import Metric
+from widebench.protocol.grid import Cell
+
+# Each table's columns, with the value that stands for "not known".
+DATASET_COLUMNS: dict[str, Any] = {
+    "metric": "error",
+    "higher_is_better": False,
+    "perfect_score": 0.0,  # the score whose error is 0
+    "task": None,
+    "modality": None,
+    "test_share": np.nan,  # held-out rows over training rows
+}
+MODEL_COLUMNS: dict[str, Any] = {"family": None, "role": "ranked", "released": None}
+UNIT_COLUMNS: dict[str, Any] = {
+    "dataset": None,
+    "fold": None,
+    "model": None,
+    "error": np.nan,
+    "status": "ok",  # or failed (the error is then the baseline's), pending, imputed
+    "reason": None,
+    "fit_seconds": np.nan,
+    "constant_prediction": False,
+    "fit": None,  # the key of the predictions behind the error
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    datasets: pd.DataFrame  # by name, with DATASET_COLUMNS
+    models: pd.DataFrame  # by name, with MODEL_COLUMNS
+    units: Callable[[Cell | None], pd.DataFrame]  # one cell's, with UNIT_COLUMNS
+    cells: Sequence[Cell] = ()  # none if the results do not come from a grid
+    warnings: list[str] = field(default_factory=list)
+
+
+def with_columns(table: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
+    """Exactly these columns, with absent ones set to their defaults."""
+    return table.assign(**{name: default for name, default in columns.items() if name not in table})[list(columns)]
+
+
+def metric_columns(metric: Metric) -> dict[str, Any]:
+    higher = metric.higher_is_better
+    return {"metric": metric.name, "higher_is_better": higher, "perfect_score": float(higher)}
+
+
+def to_errors(scores: pd.Series, scales: pd.DataFrame) -> pd.Series:
+    """`scales` has the columns of `metric_columns`, row for row. The same call turns errors into scores."""
+    flipped = scales["perfect_score"].to_numpy(float) - scores
+    return flipped.where(scales["higher_is_better"].to_numpy(bool), scores)

@@ -1,0 +1,157 @@
+"""The ranking of one array of errors: ratings, averages and the frontier."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from widebench.analysis.aggregates import aggregates, evaluation_errors, win_shares
+from widebench.analysis.elo import Elo, interval
+from widebench.analysis.frontier import Judge, TestName, frontier_counts, frontier_table, paired_tests
+from widebench.analysis.results import Results
+from widebench.analysis.settings import Options
+from widebench.metrics import METRICS
+
+DEFAULT_ANCHOR = "random-forest"
+_HAVE_UNITS = ("rmse", "mse", "mae")  # so their mean over datasets would mean nothing
+
+
+@dataclass(frozen=True)
+class Standings:
+    everyone: Results  # baselines and references too
+    options: Options
+
+    @cached_property
+    def results(self) -> Results:
+        """The ranked models, on the datasets where there is one."""
+        return self._where_ranked.take(models=self._is_ranked)
+
+    @cached_property
+    def anchor(self) -> str:
+        wanted = self.options.anchor or DEFAULT_ANCHOR
+        scored = self.results.models.index[self.results.present.any(0)]
+        return wanted if wanted in scored else "mean"
+
+    @cached_property
+    def metric(self) -> str:
+        """The metric of `mean_score`. Beside a classification metric, that of regression is left out."""
+        names = set(self.results.datasets["metric"])
+        if len(names) > 1 and names <= METRICS.keys():
+            names = {name for name in names if METRICS[name].task == "classification"}
+        return names.pop() if len(names) == 1 else "error"
+
+    @cached_property
+    def errors(self) -> NDArray:
+        return evaluation_errors(self.results, self.options.unit)
+
+    @cached_property
+    def elo(self) -> Elo:
+        anchor = None if self.anchor == "mean" else self.results.models.index.get_loc(self.anchor)
+        return Elo(win_shares(self.errors), anchor)
+
+    @cached_property
+    def judge(self) -> Judge:
+        return self.judge_of(self.results, self.options.test)
+
+    @cached_property
+    def stricter_test(self) -> TestName | None:
+        return "corrected-t" if self.results.datasets["test_share"].notna().all() else None
+
+    @cached_property
+    def stricter(self) -> Judge | None:
+        if self.stricter_test is None:
+            return None
+        return (
+            self.judge if self.stricter_test == self.options.test else self.judge_of(self.results, self.stricter_test)
+        )
+
+    def judge_of(self, results: Results, test: TestName) -> Judge:
+        return Judge(results, test, paired_tests(results, test), self.options.alpha)
+
+    @cached_property
+    def frontier(self) -> pd.DataFrame:
+        return frontier_table(self.judge, self.stricter)
+
+    @cached_property
+    def leaderboard(self) -> pd.DataFrame:
+        low, high = interval(self.elo.draws)
+        board = self._described(self.results, self.elo.ratings, low, high, self.elo.bounds)
+        board = pd.concat([board, aggregates(self.errors)], axis=1).join(frontier_counts(self.frontier), on="model")
+        board["confirmed"] = board["confirmed"].astype("Int64").where(np.full(len(board), self.stricter is not None))
+        # Rounded, so that equal ratings are not ordered by the solver's noise.
+        keys = board.assign(elo=board["elo"].round(4), mean_rank=board["mean_rank"].round(9))
+        order = keys.sort_values(["elo", "mean_rank", "model"], ascending=[False, True, True]).index
+        return board.loc[order].reset_index(drop=True)
+
+    @cached_property
+    def references(self) -> pd.DataFrame:
+        """Baselines and references, rated against the ranked models without moving them."""
+        outside = np.flatnonzero(~self._is_ranked)
+        wins = win_shares(evaluation_errors(self._where_ranked, self.options.unit))
+        ratings, limits, bounds = (np.empty(len(outside)), np.empty((2, len(outside))), np.empty(len(outside), bool))
+        for position, model in enumerate(outside):
+            won, lost = wins[:, model, self._is_ranked], wins[:, self._is_ranked, model]
+            ratings[position], draws = self.elo.place(won, lost)
+            limits[:, [position]] = interval(draws[:, None])
+            bounds[position] = np.isfinite(ratings[position]) and not (won.any() and lost.any())
+        results = self._where_ranked.take(models=outside)
+        return self._described(results, ratings, limits[0], limits[1], bounds).assign(
+            role=results.models["role"].to_numpy()
+        )
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """A row for each dataset and model, best first, with the stricter test's word on it."""
+        results = self._where_ranked
+        everyone = self.judge_of(results, self.stricter_test) if self.stricter_test else None
+        names, scores, rows = results.models.index, results.mean_scores, []
+        for dataset, (name, about) in enumerate(results.datasets.iterrows()):
+            peak = everyone.peak(dataset, self._is_ranked) if everyone and everyone.can_reject()[dataset] else []
+            spread = results.of(dataset).std(1, ddof=1) if about["folds"] > 1 else np.full(len(names), np.nan)
+            for model in np.argsort(results.means[dataset], kind="stable")[: results.present[dataset].sum()].tolist():
+                p = tied = None
+                if everyone and peak and not results.imputed[dataset, model]:
+                    p = None if model == peak[0] else everyone.tests(dataset).p_value(peak[0], model)
+                    tied = model in peak if self._is_ranked[model] else p is not None and p >= self.options.alpha
+                seconds = pd.Series(results.fit_seconds[dataset, model]).dropna().median()
+                row = (names[model], about["metric"], scores[dataset, model], spread[model], about["folds"], seconds)
+                rows.append((name, *row, tied, p))
+        columns = [
+            "dataset",
+            "model",
+            "metric",
+            "mean_score",
+            "sd",
+            "folds",
+            "fit_seconds",
+            "tied_with_best",
+            "p_value",
+        ]
+        return pd.DataFrame(rows, columns=columns).astype({"tied_with_best": "boolean", "p_value": float})
+
+    @cached_property
+    def _is_ranked(self) -> NDArray[np.bool_]:
+        return (self.everyone.models["role"] == "ranked").to_numpy()
+
+    @cached_property
+    def _where_ranked(self) -> Results:
+        return self.everyone.take(datasets=np.flatnonzero(self.everyone.present[:, self._is_ranked].any(1)))
+
+    def _described(self, results: Results, elo: NDArray, low: NDArray, high: NDArray, bound: NDArray) -> pd.DataFrame:
+        counted = (results.datasets["metric"] == self.metric).to_numpy()
+        if self.metric.removeprefix("neg_") in _HAVE_UNITS and counted.sum() > 1:
+            counted = np.zeros_like(counted)
+        return pd.DataFrame(
+            {
+                "model": results.models.index,
+                "family": results.models["family"].to_numpy(),
+                "elo": elo,
+                "elo_low": low,
+                "elo_high": high,
+                "elo_is_bound": bound,
+                "datasets": results.present.sum(0),
+                "mean_score": pd.DataFrame(results.mean_scores[counted]).mean().to_numpy(),
+            }
+        )

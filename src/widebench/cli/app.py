@@ -1,0 +1,46 @@
+"""The `widebench` command."""
+
+import sqlite3
+import sys
+from typing import Annotated
+
+import typer
+
+from widebench import __version__
+from widebench.cli import analyze, datasets, demo, models, report, run, status
+from widebench.errors import UserError
+
+app = typer.Typer(
+    help="Which model should I use on this wide biomedical table, and is the difference real?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (run.run, demo.demo, status.status, analyze.analyze, report.report, models.models):
+    app.command()(command)
+app.add_typer(datasets.app, name="datasets")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"widebench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="widebench")
+    except UserError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)
+    except (OSError, sqlite3.Error, MemoryError) as error:  # the machine's trouble, such as a full disk
+        typer.echo(f"Error: {str(error) or 'out of memory'}", err=True)
+        sys.exit(1)

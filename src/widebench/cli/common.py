@@ -1,0 +1,77 @@
+"""Options and output that several commands share."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from widebench.analysis.analysis import Analysis
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+JobsOption = Annotated[int | None, typer.Option(metavar="N", help="Worker processes. Default: one a core.")]
+MetricOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="M", help="macro_f1 (default), balanced_accuracy, mcc, auroc or log_loss; rmse (default) or r2."
+    ),
+]
+
+
+def list_option(metavar: str, description: str) -> Any:
+    """An option that takes a comma-separated list, and may be repeated."""
+    return typer.Option(metavar=metavar, help=description, show_default=False)
+
+
+def split(values: list[str] | None) -> list[str] | None:
+    """Commas inside brackets belong to the name, as in 'AutoGluon (best, 4h)'."""
+    if not values:
+        return None
+    parts, depth = [], 0
+    for value in values:
+        parts.append("")
+        for character in value:
+            depth += (character in "([") - (character in ")]")
+            if character == "," and depth <= 0:
+                parts.append("")
+            else:
+                parts[-1] += character
+    return [part.strip() for part in parts if part.strip()]
+
+
+def print_frames(frames: Mapping[str, "pd.DataFrame"], output: Format) -> None:
+    """Tables by name. CSV holds one table, so it gets the first."""
+    from widebench.report.serialize import to_csv, to_json
+    from widebench.report.tables import frame_table
+    from widebench.report.terminal import console, print_tables
+
+    if output == Format.json:
+        typer.echo(to_json(frames))
+    elif output == Format.csv:
+        typer.echo(to_csv(next(iter(frames.values()))), nl=False)
+    else:
+        print_tables((frame_table(name.capitalize(), frame) for name, frame in frames.items()), console())
+
+
+def print_analysis(analysis: "Analysis", output: Format) -> None:
+    from widebench.report.terminal import console, print_verdict, print_warnings
+    from widebench.report.verdict import verdict
+
+    if output == Format.table:
+        print_verdict(verdict(analysis), console())
+    elif output == Format.csv:
+        print_frames({"leaderboard": analysis.leaderboard}, output)
+    else:
+        keys = ("settings", "leaderboard", "frontier", "references", "scores", "warnings")
+        print_frames({key: getattr(analysis, key) for key in keys}, output)
+    print_warnings(analysis.warnings, console(stderr=True))

@@ -1,0 +1,97 @@
+"""widebench run"""
+
+import shlex
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from widebench.cli.common import (
+    Format,
+    FormatOption,
+    JobsOption,
+    MetricOption,
+    list_option,
+    print_analysis,
+    print_frames,
+    split,
+)
+from widebench.errors import UserError
+
+if TYPE_CHECKING:
+    from widebench.workflows.study import Study
+
+
+def run(
+    data: Annotated[list[str], typer.Argument(help="CSV, TSV or Parquet files, registry ids, or one study.toml.")],
+    target: Annotated[str | None, typer.Option(metavar="C", help="The column to predict.")] = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="C", help="Rows that share this column's value stay together.")
+    ] = None,
+    ignore: Annotated[list[str] | None, list_option("C,C", "Columns that are not features.")] = None,
+    task: Annotated[
+        str | None, typer.Option(metavar="T", help="classification or regression. Default: inferred.")
+    ] = None,
+    models: Annotated[list[str] | None, list_option("M,M", "Names, sets or file.py:name. Default: standard.")] = None,
+    features: Annotated[list[str] | None, list_option("N,full", "Feature caps. Default: full.")] = None,
+    samples: Annotated[list[str] | None, list_option("N,full", "Training sample budgets. Default: full.")] = None,
+    grid: Annotated[str | None, typer.Option(metavar="paper", help="The 28 cells of TabBench-Bio.")] = None,
+    folds: Annotated[int | None, typer.Option(metavar="N", help="Default: 5.")] = None,
+    repeats: Annotated[int | None, typer.Option(metavar="N", help="Default: 3.")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Default: 0.")] = None,
+    metric: MetricOption = None,
+    jobs: JobsOption = None,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="For each fit, and again to predict. Default: 3600.")
+    ] = None,
+    out: Annotated[str | None, typer.Option(metavar="DIR", help="The run's folder. Default: runs/<name>.")] = None,
+    refit: Annotated[list[str] | None, list_option("M,M", "Replace these models' stored results.")] = None,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Try failed fits again.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the work, and do none of it.")] = False,
+    output: FormatOption = Format.table,
+) -> None:
+    """Compare models on your data. The same command resumes."""
+    from widebench.workflows.study import make_study, read_study
+
+    lists = {"ignore": ignore, "models": models, "features": features, "samples": samples}
+    options = {
+        **{key: split(values) for key, values in lists.items()},
+        **{"target": target, "group": group, "task": task, "grid": grid, "folds": folds, "repeats": repeats},
+        **{"seed": seed, "metric": metric, "jobs": jobs, "timeout": timeout, "out": out},
+    }
+    if not any(name.lower().endswith(".toml") for name in data):
+        study = make_study({**options, "datasets": data})
+    elif len(data) == 1:
+        study = read_study(Path(data[0]), options)
+    else:
+        raise UserError(
+            "A study file cannot be run along with other data. List the data inside it, under [[datasets]]."
+        )
+    run_study(study, output, split(refit) or [], retry_failed, dry_run)
+
+
+def run_study(
+    study: "Study", output: Format, refit: Collection[str] = (), retry_failed: bool = False, dry_run: bool = False
+) -> None:
+    from widebench.report.progress import Narrator
+    from widebench.workflows.benchmark import prepare
+    from widebench.workflows.report import REPORT_FILE, write_report
+
+    narrator = Narrator()
+    work = prepare(study, narrator)
+    if dry_run:
+        print_frames({"work": work.preview(refit, retry_failed)}, output)
+        return
+    try:
+        finished = work.run(refit, retry_failed)
+    except KeyboardInterrupt:
+        folder = shlex.quote(str(work.folder))
+        narrator.say(
+            f"Stopped. Finished fits are kept: the same command resumes, and 'widebench analyze {folder}' reads them."
+        )
+        raise typer.Exit(130) from None
+    narrator.say("")
+    if analysis := work.conclude(finished):
+        print_analysis(analysis, output)
+        narrator.say(f"Report: {write_report(analysis, work.folder / REPORT_FILE)}")

@@ -1,0 +1,1 @@
+"""Datasets, and the files and sources they come from."""

@@ -1,0 +1,1 @@
+"""Features computed from something that is not yet a table."""

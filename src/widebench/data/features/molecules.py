@@ -1,0 +1,82 @@
+"""ECFP4 fingerprints and scaffold groups from SMILES."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from widebench.data.dataset import Dataset
+from widebench.errors import UserError, counted, import_extra, listed
+from widebench.metrics import Task
+
+BITS = 2048
+_LARGEST_SHARE_LOST = 0.01
+
+
+def require_rdkit() -> Any:
+    return import_extra("rdkit.Chem", "chem", "Reading molecules")
+
+
+def molecule_dataset(smiles: Sequence[str], targets: Sequence[Any], task: Task, name: str) -> Dataset:
+    """One row for each distinct parent structure, sorted by canonical SMILES and grouped by scaffold."""
+    chem = require_rdkit()
+    from rdkit import rdBase
+    from rdkit.Chem import rdFingerprintGenerator
+    from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
+
+    with rdBase.BlockLogs():
+        parents = [_parent(text) for text in smiles]
+        target_of, notes = _merge_structures(smiles, parents, targets, task, name)
+        structures = sorted(target_of)
+        molecules = [chem.MolFromSmiles(structure) for structure in structures]
+        generator = rdFingerprintGenerator.GetMorganGenerator(radius=2, fpSize=BITS)
+        X = np.array([generator.GetFingerprintAsNumPy(molecule) for molecule in molecules])
+        scaffolds = [MurckoScaffoldSmiles(mol=molecule, includeChirality=True) for molecule in molecules]
+    # Acyclic molecules have an empty scaffold, which would make one huge group.
+    groups = [scaffold or f"acyclic {own}" for scaffold, own in zip(scaffolds, structures, strict=True)]
+    dataset = Dataset(X, [target_of[structure] for structure in structures], groups, name, task=task)
+    dataset.feature_names = [f"ecfp4_{bit}" for bit in range(BITS)]
+    dataset.notes += notes
+    return dataset
+
+
+def _parent(smiles: str) -> str | None:
+    """The canonical SMILES of the molecule without its salts and solvents."""
+    from rdkit import Chem
+    from rdkit.Chem.MolStandardize.rdMolStandardize import FragmentParent
+
+    molecule = Chem.MolFromSmiles(smiles)
+    if molecule is None or not molecule.GetNumAtoms():
+        return None
+    try:
+        canonical = Chem.MolToSmiles(FragmentParent(molecule))
+    except Chem.MolSanitizeException:
+        return None
+    return canonical if Chem.MolFromSmiles(canonical) else None
+
+
+def _merge_structures(
+    smiles: Sequence[str], parents: list[str | None], targets: Sequence[Any], task: Task, name: str
+) -> tuple[dict[str, Any], list[str]]:
+    unreadable = [text for text, parent in zip(smiles, parents, strict=True) if parent is None]
+    notes = _drop(unreadable, len(smiles), "that RDKit cannot read", name)
+    measured = defaultdict(list)
+    for parent, target in zip(parents, targets, strict=True):
+        if parent is not None:
+            measured[parent].append(target)
+    if repeats := len(smiles) - len(unreadable) - len(measured):
+        notes.append(f"Merged {counted(repeats, 'row')} that repeat a structure.")
+    if task == "regression":
+        return {structure: median(values) for structure, values in measured.items()}, notes
+    agreed = {structure: labels[0] for structure, labels in measured.items() if len(set(labels)) == 1}
+    disputed = sorted(measured.keys() - agreed.keys())
+    return agreed, notes + _drop(disputed, len(measured), "whose labels disagree", name)
+
+
+def _drop(structures: list[str], total: int, why: str, name: str) -> list[str]:
+    what = f"{counted(len(structures), 'structure')} {why}"
+    if len(structures) > _LARGEST_SHARE_LOST * total:
+        raise UserError(f"{name} has {what}, over 1% of {total:,}: {listed(structures, 3)}. Correct or remove them.")
+    return [f"Dropped {what}."] if structures else []

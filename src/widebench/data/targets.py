@@ -1,0 +1,75 @@
+"""The target column: its missing values, its task and its labels."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from widebench.data.cells import MISSING_LABELS, parse_cells
+from widebench.errors import UserError, listed
+from widebench.metrics import Task
+
+MOST_CLASSES_CODED_AS_NUMBERS = 10
+
+
+def as_text(values: pd.Series) -> NDArray[np.str_]:
+    """Trimmed strings, empty where the value is missing."""
+    text = values.astype("string").fillna("").str.strip()
+    return text.mask(text.str.lower().isin(MISSING_LABELS), "").to_numpy(dtype=str)
+
+
+def read_target(values: pd.Series, task: Task | None, where: str) -> tuple[NDArray, NDArray, Task, str]:
+    """Which rows have a target, their targets, the task, and a sentence that states the task."""
+    text = as_text(values)
+    numbers, is_word = parse_cells(text.tolist())
+    if values.dtype.kind == "f":
+        numbers = values.to_numpy(dtype=float, na_value=np.nan)
+    is_number = ~np.isnan(numbers)
+    if not (is_number | is_word).any():
+        raise UserError(f"The target of {where} is empty in every row. Choose another column.")
+    if np.isinf(numbers).any():
+        row = np.isinf(numbers).argmax()
+        raise UserError(f"The target of {where} is infinite in sample {row + 1}. Correct it or leave it empty.")
+
+    distinct = np.unique(numbers[is_number])
+    fractional = bool(np.any(distinct != np.round(distinct)))
+    continuous = len(distinct) > (2 if fractional else MOST_CLASSES_CODED_AS_NUMBERS)
+    inferred: Task = "regression" if continuous and is_number.sum() >= is_word.sum() else "classification"
+    evidence = "labels" if is_word.any() else f"{len(distinct):,} distinct numbers"
+    chosen = task or inferred
+    reason = "as asked" if task else f"as the target holds {evidence} (--task overrides this)"
+    statement = f"The task is {chosen}, {reason}."
+
+    if chosen == "regression":
+        if is_word.any():
+            row = is_word.argmax()
+            raise UserError(
+                f"The target of {where} must be numbers for regression, but sample {row + 1} has "
+                f"{str(text[row])!r}. Put a number or nothing there, or pass --task classification."
+            )
+        return is_number, numbers[is_number], chosen, statement
+    if is_word.any():
+        _refuse_case_variants(text, where)
+        return text != "", text[text != ""], chosen, statement
+    return is_number, _numeric_labels(values, text, numbers)[is_number], chosen, statement
+
+
+def _numeric_labels(values: pd.Series, text: NDArray, numbers: NDArray) -> NDArray:
+    """Labels keep their type where they have one, and 1, 1.0 and 01 are the same class."""
+    whole = np.nan_to_num(numbers)
+    if values.dtype.kind == "b" or np.isin(np.char.lower(text), ("true", "false", "")).all():
+        return whole.astype(bool)
+    if np.all((whole == np.round(whole)) & (np.abs(whole) < 2**53)):
+        return whole.astype(np.int64)
+    return numbers.astype(str)  # scikit-learn refuses fractions as class labels
+
+
+def _refuse_case_variants(text: NDArray, where: str) -> None:
+    spellings: dict[str, list[str]] = {}
+    for label in np.unique(text).tolist():
+        spellings.setdefault(label.casefold(), []).append(label)
+    for variants in spellings.values():
+        if len(variants) > 1:
+            raise UserError(
+                f"The target of {where} has the labels {listed(map(repr, variants))}, which differ only in "
+                "case. Spell them alike if they are one class, or give them different names."
+            )

@@ -1,0 +1,1 @@
+"""Plans the fits, runs them in supervised workers and stores what comes back."""

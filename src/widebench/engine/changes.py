@@ -1,0 +1,62 @@
+"""Refuses to add to a run results that would not be comparable with those it holds."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from widebench.data.dataset import Dataset
+from widebench.errors import UserError, listed
+from widebench.models.spec import ModelSpec
+from widebench.store.records import DatasetRecord, Settings
+from widebench.store.run import Run
+
+
+def refuse_changes(
+    stored: Run, settings: Settings, datasets: Sequence[Dataset], models: Sequence[ModelSpec], refit: Collection[str]
+) -> None:
+    for option in ("folds", "seed"):
+        if (before := getattr(stored.settings, option)) != (now := getattr(settings, option)):
+            raise UserError(
+                f"{stored.folder} was run with --{option} {before}, not {now}. "
+                f"Pass --{option} {before} to go on with it, or another --out for a new run."
+            )
+    for dataset in datasets:
+        if (record := stored.datasets.get(dataset.name)) and record.digest != dataset.digest:
+            raise UserError(
+                f"The data of {dataset.name} has changed since {stored.folder} was run: "
+                f"{_data_change(record, dataset)}. Pass another --out for a new run, or restore the data."
+            )
+    changes = {}
+    for model in models:
+        if (known := stored.models.get(model.name)) and model.name not in refit:
+            versions = _differences(known.versions, model.versions())
+            if found := versions or _differences(known.identity, model.identity()):
+                changes[model.name] = listed(found, most=3)
+    if changes:
+        raise UserError(
+            f"Since {stored.folder} was run, "
+            + "; ".join(f"model {name!r} has changed ({change})" for name, change in changes.items())
+            + f". Pass --refit {','.join(changes)} to replace those results, or another --out to keep them."
+        )
+
+
+def _data_change(record: DatasetRecord, dataset: Dataset) -> str:
+    if record.task != dataset.task:
+        return f"the task was {record.task} and is {dataset.task}"
+    if (shape := (len(record.truth), record.features)) != dataset.X.shape:
+        return "it had {:,} samples x {:,} features and has {:,} x {:,}".format(*shape, *dataset.X.shape)
+    if record.classes != dataset.classes.tolist() or not np.array_equal(record.truth, dataset.truth):
+        return "the target differs"
+    same_groups = np.array_equal(np.asarray(record.groups), np.asarray(dataset.group_codes))
+    return "feature values differ" if same_groups else "the groups differ"
+
+
+def _differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    return [
+        f"the {key} was edited"
+        if key.startswith(("source of", "code of"))
+        else f"{key} was {before.get(key, 'absent')} and is {now.get(key, 'absent')}"
+        for key in sorted(before.keys() | now.keys())
+        if before.get(key) != now.get(key)
+    ]

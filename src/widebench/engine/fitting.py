@@ -1,0 +1,70 @@
+"""The one function that does a fit, wherever it runs."""
+
+import random
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from widebench.engine.predicting import InvalidPredictions, predict
+from widebench.engine.staging import StagedData
+from widebench.models.spec import ModelSpec
+from widebench.store.records import FailureReason, FitRecord
+
+Phase = Literal["loading", "fitting", "predicting"]
+_LONGEST_MESSAGE = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Fit:
+    key: str  # a digest of everything that decides the result
+    dataset: str  # the dataset's digest
+    model: str
+    train: NDArray
+    test: NDArray
+    columns: NDArray
+    seed: int
+    expected_seconds: float
+
+    def record(self, **results: Any) -> FitRecord:
+        return FitRecord(self.key, self.model, len(self.train), len(self.columns), **results)
+
+
+def run_fit(fit: Fit, model: ModelSpec, data: StagedData, begin: Callable[[Phase], None]) -> FitRecord:
+    """Fit and predict, calling `begin` before each. What the model raises from then on is a result."""
+    X, y, groups = data.load()
+    classes = np.unique(y) if data.task == "classification" else None
+    # For estimators that leave random_state unset.
+    random.seed(fit.seed)
+    np.random.seed(fit.seed)  # noqa: NPY002
+    estimator = model.build(data.task, fit.seed)
+
+    record = fit.record()
+    try:
+        begin("fitting")
+        X_train = X[np.ix_(fit.train, fit.columns)]
+        started = time.perf_counter()
+        model.fit(estimator, X_train, y[fit.train], None if groups is None else groups[fit.train])
+        record.fit_seconds = time.perf_counter() - started
+
+        begin("predicting")
+        X_test = X[np.ix_(fit.test, fit.columns)]
+        started = time.perf_counter()
+        record.predictions = predict(estimator, X_test, classes, y[fit.train], model.predicts_likeliest_class)
+        record.predict_seconds = time.perf_counter() - started
+    except BaseException as error:  # a model may call sys.exit
+        record.reason = _reason(error)
+        name = "" if isinstance(error, InvalidPredictions) else f"{type(error).__name__}: "
+        record.message = f"{name}{' '.join(str(error).split())}"[:_LONGEST_MESSAGE]
+        record.traceback = traceback.format_exc()
+    return record
+
+
+def _reason(error: BaseException) -> FailureReason:
+    if isinstance(error, InvalidPredictions):
+        return "invalid_predictions"
+    return "out_of_memory" if isinstance(error, MemoryError) else "exception"

@@ -1,0 +1,175 @@
+"""From datasets, cells and models to units, and the fits behind them that are still to be done."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from widebench.data.dataset import Dataset
+from widebench.data.leaks import leak_warnings
+from widebench.engine.fitting import Fit
+from widebench.models.spec import ModelSpec, Workload
+from widebench.protocol.budgets import budget_rows
+from widebench.protocol.caps import cap_columns, usable_columns
+from widebench.protocol.folds import partition
+from widebench.protocol.grid import FULL, Cell
+from widebench.protocol.seeds import fold_seed
+from widebench.store.records import DatasetRecord, ModelRecord, Settings, UnitRecord
+from widebench.store.run import Run
+
+_MOST_VALUES_SAMPLED = (1_000, 200)  # rows and columns, to judge how many levels a column has
+
+
+@dataclass
+class Plan:
+    settings: Settings
+    datasets: list[DatasetRecord]
+    models: list[ModelRecord]
+    refit: Collection[str]
+    units: list[UnitRecord] = field(default_factory=list)
+    fits: list[Fit] = field(default_factory=list)  # still to do, in order
+    retried: list[str] = field(default_factory=list)  # the keys of failed fits that are tried again
+
+
+def make_plan(
+    datasets: Sequence[Dataset],
+    models: Sequence[ModelSpec],
+    cells: Sequence[Cell],
+    settings: Settings,
+    repeats: int,
+    stored: Run | None = None,
+    refit: Collection[str] = (),
+    retry_failed: bool = False,
+) -> Plan:
+    plan = Plan(
+        settings,
+        [_dataset_record(dataset, settings, repeats, stored) for dataset in datasets],
+        [model_record(model) for model in models],
+        refit,
+    )
+    comparisons: dict[tuple[str, Cell], list[Fit]] = {}
+    for dataset, record in zip(datasets, plan.datasets, strict=True):
+        for unit, fit in _units(dataset, record, models, cells, settings):
+            plan.units.append(unit)
+            if fit is not None:
+                comparisons.setdefault((unit.dataset, Cell(unit.features, unit.samples)), []).append(fit)
+
+    statuses = stored.fit_statuses() if stored else {}
+    for fit in _cheap_first(comparisons.values()):
+        status = None if fit.model in refit else statuses.get(fit.key)
+        if status == "failed" and retry_failed:
+            plan.retried.append(fit.key)
+        elif status is not None:
+            continue
+        plan.fits.append(fit)
+    return plan
+
+
+def model_record(model: ModelSpec) -> ModelRecord:
+    return ModelRecord(model.name, model.family, model.role, model.released, model.identity(), model.versions())
+
+
+def _dataset_record(dataset: Dataset, settings: Settings, repeats: int, stored: Run | None) -> DatasetRecord:
+    # Splitters change between scikit-learn versions, so stored folds are replayed, never drawn again.
+    partitions = list(stored.datasets[dataset.name].partitions) if stored and dataset.name in stored.datasets else []
+    partitions += [partition(dataset, settings.folds, settings.seed, r) for r in range(len(partitions), repeats)]
+    return DatasetRecord(
+        name=dataset.name,
+        digest=dataset.digest,
+        task=dataset.task,
+        modality=dataset.modality,
+        features=dataset.X.shape[1],
+        repeats=repeats,
+        classes=dataset.classes.tolist(),
+        rows=dataset.rows,
+        truth=dataset.truth,
+        groups=dataset.group_codes,
+        partitions=np.array(partitions),
+        notes=dataset.notes,
+        warnings=leak_warnings(dataset),
+    )
+
+
+def _units(
+    dataset: Dataset, record: DatasetRecord, models: Sequence[ModelSpec], cells: Sequence[Cell], settings: Settings
+) -> Iterator[tuple[UnitRecord, Fit | None]]:
+    splits = [record.split(fold, settings.folds) for fold in range(settings.folds * record.repeats)]
+    fewest = min(len(train) for train, _ in splits)
+    binding = [cell for cell in cells if cell.samples == FULL or cell.samples <= fewest]
+    identities = {model.name: json.dumps([model.name, model.identity()], sort_keys=True) for model in models}
+    slicer = _Slicer(dataset)
+    for fold, (train, test) in enumerate(splits):
+        seed = fold_seed(settings.seed, fold, settings.folds)
+        slices = slicer.slices(train, test, binding, seed)
+        for cell in cells:
+            for model in models:
+                unit = (dataset.name, cell.features, cell.samples, fold, model.name)
+                if cell not in slices:
+                    why = f"the smallest training set has {fewest:,} rows"
+                    yield UnitRecord(*unit, None, "budget_does_not_bind", why), None
+                elif dataset.task not in model.tasks:
+                    yield UnitRecord(*unit, None, "task", f"the model does not do {dataset.task}"), None
+                else:
+                    rows, columns, content, work = slices[cell]
+                    key = _digest(content.encode(), identities[model.name].encode())
+                    seconds = model.expected_seconds(work)
+                    yield (
+                        UnitRecord(*unit, key),
+                        Fit(key, dataset.digest, model.name, rows, test, columns, seed, seconds),
+                    )
+
+
+class _Slicer:
+    """Applies the budgets and caps to one dataset's folds."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset = dataset
+        self._classes = dataset.truth if dataset.task == "classification" else None
+        self._all_columns = None if np.isnan(dataset.X).any() else np.arange(dataset.X.shape[1], dtype=np.int32)
+        self._known_columns: dict[str, NDArray] = {}  # equal selections share one array
+        steps = (1 + size // most for size, most in zip(dataset.X.shape, _MOST_VALUES_SAMPLED, strict=True))
+        sample = dataset.X[tuple(slice(None, None, step) for step in steps)]
+        self._levels = float(np.mean([len(np.unique(column)) for column in sample.T]))
+
+    def slices(
+        self, train: NDArray, test: NDArray, cells: Sequence[Cell], seed: int
+    ) -> dict[Cell, tuple[NDArray, NDArray, str, Workload]]:
+        """For each cell: the rows, the columns, a digest of all the data that a fit sees, and its size."""
+        slices = {}
+        for budget in {cell.samples for cell in cells}:
+            rows = budget_rows(train, self._classes, budget, seed)
+            usable = usable_columns(self._dataset.X, rows) if self._all_columns is None else self._all_columns
+            for cell in (cell for cell in cells if cell.samples == budget):
+                columns = cap_columns(usable, cell.features, seed)
+                columns_digest = _digest(_bytes(columns))
+                columns = self._known_columns.setdefault(columns_digest, columns)
+                names = f"{self._dataset.digest} {columns_digest} {seed}".encode()
+                work = Workload(len(rows), len(columns), len(self._dataset.classes), min(self._levels, len(rows)))
+                slices[cell] = rows, columns, _digest(names, _bytes(rows), _bytes(test)), work
+        return slices
+
+
+def _cheap_first(comparisons: Collection[list[Fit]]) -> Iterator[Fit]:
+    """Each distinct fit once. Cheap comparisons come first, and within one, each model's folds in turn."""
+    seen = set()
+    for fits in sorted(comparisons, key=lambda fits: sum(fit.expected_seconds for fit in fits)):
+        cost: dict[str, float] = defaultdict(float)
+        for fit in fits:
+            cost[fit.model] += fit.expected_seconds
+        # The baseline leads, because a failed unit is scored by it.
+        for fit in sorted(fits, key=lambda fit: (fit.model != fits[0].model, cost[fit.model], fit.model)):
+            if fit.key not in seen:
+                seen.add(fit.key)
+                yield fit
+
+
+def _bytes(positions: NDArray) -> bytes:
+    return positions.astype("<i4").tobytes()
+
+
+def _digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"".join(len(part).to_bytes(8) + part for part in parts)).hexdigest()[:32]

@@ -1,0 +1,143 @@
+"""The coordinator's handle on one worker process."""
+
+import signal
+import time
+from contextlib import suppress
+from multiprocessing import Pipe
+from pathlib import Path
+from typing import Any
+
+import psutil
+from loky.backend.process import LokyProcess
+
+from widebench.engine.fitting import Fit, Phase
+from widebench.engine.serving import READY, Unusable, serve
+from widebench.engine.staging import StagedData
+from widebench.errors import UserError
+from widebench.store.records import FailureReason, FitRecord
+
+# One thread a worker: the cores are never oversubscribed, and predictions do not depend on --jobs.
+_THREAD_LIMITS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "LOKY_MAX_CPU_COUNT",
+)
+_LEAST_SECONDS_TO_LOAD = 600
+
+
+class Worker:
+    def __init__(self) -> None:
+        self.channel, their_channel = Pipe()
+        their_lifeline, self._lifeline = Pipe(duplex=False)
+        # Unlike multiprocessing's, loky's processes do not run the user's script again, so scripts need
+        # no __main__ guard, and they never fork a process that has threads.
+        environment = dict.fromkeys(_THREAD_LIMITS, "1") | {"PYTHONHASHSEED": "0", "PYTHONUNBUFFERED": "1"}
+        self._process = LokyProcess(target=serve, args=(their_channel, their_lifeline), env=environment)
+        self._process.start()
+        their_channel.close()
+        their_lifeline.close()
+        self._usage = psutil.Process(self._process.pid)
+        self.alive = True
+        self.ready = False
+        self.fit: Fit | None = None
+        self._has_log = False
+        self._phase: Phase = "loading"
+        self._timeout = self._phase_began = self._fit_seconds = self._peak_bytes = 0.0
+
+    @property
+    def seconds_at_work(self) -> float:
+        """On the current fit, leaving out the loading of libraries."""
+        return 0.0 if self._phase == "loading" else self._fit_seconds + time.monotonic() - self._phase_began
+
+    def submit(self, fit: Fit, pickled_model: bytes, data: StagedData, timeout: float, log: Path) -> bool:
+        """False if the process turns out to be gone, which is then not the fit's doing."""
+        try:
+            if not self._has_log:
+                self.channel.send(str(log))
+                self._has_log = True
+            self.channel.send((fit, pickled_model, data))
+        except OSError:
+            self.stop()
+            return False
+        self.fit, self._timeout, self._fit_seconds, self._peak_bytes = fit, timeout, 0.0, 0.0
+        self._phase, self._phase_began = "loading", time.monotonic()
+        return True
+
+    def poll(self) -> FitRecord | None:
+        """The current fit's record, once it has ended in any way. Never waits."""
+        with suppress(psutil.Error):
+            self._peak_bytes = max(self._peak_bytes, self._usage.memory_info().rss)
+        exited = not self._process.is_alive()  # asked first, so that its last words are still read
+        try:
+            while self.channel.poll():
+                if record := self._receive(self.channel.recv()):
+                    return record
+        except (EOFError, OSError):
+            exited = True
+        if exited:
+            return self._died()
+        limit = max(self._timeout, _LEAST_SECONDS_TO_LOAD) if self._phase == "loading" else self._timeout
+        if self.fit is not None and time.monotonic() - self._phase_began > limit:
+            self.stop()
+            return self._failure("timeout", f"stopped after {limit:g} s of {self._phase}")
+        return None
+
+    def stop(self) -> None:
+        """Kill the process and any that a model has started."""
+        if not self.alive:
+            return
+        self.alive = False
+        with suppress(psutil.Error):
+            for process in [self._usage, *self._usage.children(recursive=True)]:
+                with suppress(psutil.Error):
+                    process.kill()
+        self._process.join()
+        self.channel.close()
+        self._lifeline.close()
+
+    def _receive(self, message: Any) -> FitRecord | None:
+        if isinstance(message, FitRecord):
+            return self._finish(message)
+        if isinstance(message, Unusable):
+            assert self.fit is not None
+            raise UserError(
+                f"Model {self.fit.model!r} cannot be set up in a worker ({message}). "
+                "Install or fix what it needs, or leave it out with --models."
+            )
+        if message == READY:
+            self.ready = True
+        else:
+            self._fit_seconds = self.seconds_at_work
+            self._phase, self._phase_began = message, time.monotonic()
+        return None
+
+    def _died(self) -> FitRecord | None:
+        self._process.join(1)  # the channel can close a moment before the exit code is known
+        self.stop()
+        ending = _ending(self._process.exitcode)
+        if not self.ready:
+            raise ChildProcessError(f"A worker process {ending} as it started.")
+        return self._failure("crash", f"the process {ending} while {self._phase}") if self.fit else None
+
+    def _failure(self, reason: FailureReason, message: str) -> FitRecord:
+        assert self.fit is not None
+        record = self.fit.record(reason=reason, message=message, fit_seconds=self.seconds_at_work)
+        if self._phase == "predicting":
+            record.fit_seconds, record.predict_seconds = (self._fit_seconds, time.monotonic() - self._phase_began)
+        return self._finish(record)
+
+    def _finish(self, record: FitRecord) -> FitRecord:
+        record.peak_memory_mb = self._peak_bytes / 1e6
+        self.fit = None
+        return record
+
+
+def _ending(exit_code: int) -> str:
+    if exit_code >= 0:
+        return f"exited with status {exit_code}"
+    name = next((known.name for known in signal.Signals if known == -exit_code), f"signal {-exit_code}")
+    return f"was ended by {name}" + " (often a lack of memory)" * (name == "SIGKILL")

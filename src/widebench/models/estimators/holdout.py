@@ -1,0 +1,31 @@
+"""The part of the training rows that early stopping is judged on."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def holdout_size(rows: int) -> float:
+    if rows < 2_500:
+        return rows / 5
+    return 500 if rows < 5_000 else min(rows / 10, 2_500)
+
+
+def holdout_mask(rows: int, classes: NDArray | None, groups: NDArray | None, seed: int) -> NDArray | None:
+    """Whole groups, in the classes' proportions, leaving every class to train on. None if none is usable."""
+    strata = np.zeros(rows, int) if classes is None else classes
+    group_of_row = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+    members = np.zeros((group_of_row.max() + 1, strata.max() + 1), int)
+    np.add.at(members, (group_of_row, strata), 1)
+    sizes = members.sum(0)
+    wanted = np.round(sizes * holdout_size(rows) / rows)
+
+    held = np.zeros_like(sizes)
+    chosen = np.zeros(len(members), bool)
+    for group in np.random.default_rng(seed).permutation(len(members)):
+        more = held + members[group]
+        if np.abs(wanted - more).sum() < np.abs(wanted - held).sum() and (more < sizes).all():
+            held, chosen[group] = more, True
+            if (held >= wanted).all():
+                break
+    usable = held.sum() >= 2 if classes is None else np.count_nonzero(held) >= 2
+    return chosen[group_of_row] if usable else None

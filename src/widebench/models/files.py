@@ -1,0 +1,55 @@
+"""Models named as file.py:name."""
+
+import contextlib
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+
+from widebench.errors import UserError, suggestion
+
+
+def split_reference(text: str) -> tuple[Path, str] | None:
+    """The file and the name in 'file.py:name', or None for any other text."""
+    file, _, name = text.rpartition(":")
+    if text.endswith(".py"):
+        raise UserError(f"{text!r} names a file but no model in it. Write {text}:name.")
+    return (Path(file), name) if file.endswith(".py") else None
+
+
+def load_object(path: Path, name: str) -> Any:
+    """The named object; a class or function is called to get it."""
+    if not path.is_file():
+        raise UserError(f"There is no model file {str(path)!r}. Check the path.")
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            module = _execute(path.resolve())
+            found = getattr(module, name, None)
+            found = found() if isinstance(found, type) or (callable(found) and not hasattr(found, "fit")) else found
+    except UserError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise UserError(
+            f"Loading {name!r} from {path} raised {type(error).__name__}: {error}. Fix the file."
+        ) from error
+    if found is None:
+        public = [key for key in vars(module) if not key.startswith("_")]
+        raise UserError(f"{path} defines no model {name!r}. {suggestion(name, public) if public else 'Add it.'}")
+    return found
+
+
+def _execute(path: Path) -> ModuleType:
+    # A prefix, so that a file called linear.py or random.py shadows nothing.
+    spec = importlib.util.spec_from_file_location(f"widebench_model_{path.stem.replace('.', '_')}", path)
+    assert spec is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # for the files that it imports
+    # Compiled afresh: cached bytecode misses an edit of the same length within the same second.
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    # Workers get the code as it is now, whatever happens to the file during the run.
+    cloudpickle.register_pickle_by_value(module)
+    return module

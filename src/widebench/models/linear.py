@@ -1,0 +1,27 @@
+"""Logistic and ridge regression."""
+
+from typing import Any
+
+from widebench.metrics import Task
+from widebench.models.spec import BuiltinModel
+
+
+def _linear(task: Task, seed: int, *, C: float, alpha: float) -> Any:
+    from sklearn.linear_model import LogisticRegression, Ridge
+    from sklearn.pipeline import make_pipeline
+
+    from widebench.models.estimators.scaling import SkewAwareScaler
+
+    # scikit-learn's default tolerance stops short of the optimum when columns outnumber rows.
+    final = LogisticRegression(C=C, tol=1e-8, max_iter=10_000) if task == "classification" else Ridge(alpha)
+    return make_pipeline(SkewAwareScaler(), final)
+
+
+LINEAR = BuiltinModel(
+    name="linear",
+    family="linear",
+    summary="Logistic regression (C = 1) or ridge (alpha = 1) on normalised columns",
+    estimator=_linear,
+    parameters={"C": 1.0, "alpha": 1.0},
+    seconds=lambda work: 0.02 + 2e-5 * work.columns + 4e-7 * work.values,
+)

@@ -1,0 +1,26 @@
+"""Nearest neighbours."""
+
+from typing import Any
+
+from widebench.metrics import Task
+from widebench.models.spec import BuiltinModel
+
+
+def _knn(task: Task, seed: int, *, k: int) -> Any:
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+
+    from widebench.models.estimators.neighbours import NeighboursClassifier, NeighboursRegressor
+
+    final = NeighboursClassifier if task == "classification" else NeighboursRegressor
+    return make_pipeline(SimpleImputer(strategy="median"), final(n_neighbors=k))
+
+
+KNN = BuiltinModel(
+    name="knn",
+    family="neighbours",
+    summary="5 nearest neighbours by Euclidean distance, unscaled",
+    estimator=_knn,
+    parameters={"k": 5},
+    seconds=lambda work: 0.01 + 1e-7 * work.values,
+)

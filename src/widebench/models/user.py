@@ -1,0 +1,131 @@
+"""A user's own estimator as a model."""
+
+from functools import cached_property
+from typing import Any, Literal
+
+import cloudpickle
+from numpy.typing import NDArray
+
+from widebench.errors import UserError, require_known
+from widebench.metrics import TASKS, Task
+from widebench.models.fingerprint import Fingerprint
+from widebench.models.spec import ModelSpec, Workload
+
+
+class Model(ModelSpec):
+    """Any scikit-learn estimator or pipeline, under a name. Each fit gets a fresh clone.
+
+    Parameters
+    ----------
+    name : str
+    classifier, regressor : estimator, optional
+        Either may be absent; datasets of that task are then skipped.
+    preprocess : {None, "standard"}
+        By default the estimator gets the capped columns and the target as they are. "standard" gives it
+        median imputation, standardised columns and a standardised regression target.
+    family : str
+        Shown beside the name on leaderboards.
+
+    Examples
+    --------
+    >>> from sklearn.svm import SVC, SVR
+    >>> Model("svm", classifier=SVC(), regressor=SVR(), preprocess="standard")
+    <Model 'svm'>
+    """
+
+    def __init__(
+        self,
+        name: str,
+        classifier: Any = None,
+        regressor: Any = None,
+        *,
+        preprocess: Literal["standard"] | None = None,
+        family: str = "custom",
+    ) -> None:
+        if not isinstance(name, str) or not name.strip():
+            raise UserError(f"A model's name must be text, not {name!r}. Write Model('name', classifier=...).")
+        if preprocess is not None:
+            require_known("preprocessing", preprocess, ["standard"])
+        self.name, self.family, self.preprocess = name, family, preprocess
+        given = zip(TASKS, (classifier, regressor), strict=True)
+        self.estimators = {task: estimator for task, estimator in given if estimator is not None}
+        self.tasks = tuple(self.estimators)
+        if not self.estimators:
+            raise UserError(f"Model {name!r} has no estimator. Pass classifier=, regressor= or both.")
+        for task, estimator in self.estimators.items():
+            _check_estimator(estimator, task, name)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name!r}>"
+
+    def frozen(self) -> "Model":
+        """A copy that later changes to the estimators cannot reach, checked to be fit to send to a worker."""
+        from sklearn.base import clone
+
+        try:
+            clones = [clone(self.estimators.get(task), safe=False) for task in TASKS]
+            copy = Model(self.name, *clones, preprocess=self.preprocess, family=self.family)
+            cloudpickle.dumps(copy)
+        except Exception as error:
+            raise UserError(
+                f"Model {self.name!r} cannot be copied to a worker ({type(error).__name__}: {error}). Have its "
+                "__init__ only store its arguments, and open files, locks and connections inside fit."
+            ) from error
+        return copy
+
+    @cached_property
+    def _fingerprint(self) -> Fingerprint:
+        return Fingerprint(dict([*self.estimators.items(), ("preprocess", self.preprocess)]))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_fingerprint"}
+
+    def identity(self) -> dict[str, Any]:
+        return self._fingerprint.facts
+
+    def versions(self) -> dict[str, str]:
+        return self._fingerprint.versions
+
+    def build(self, task: Task, seed: int) -> Any:
+        from sklearn.base import clone
+        from sklearn.compose import TransformedTargetRegressor
+        from sklearn.impute import SimpleImputer
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import StandardScaler
+
+        estimator = clone(self.estimators[task], safe=False)
+        if self.preprocess is None:
+            return estimator
+        imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+        pipeline = make_pipeline(imputer, StandardScaler(), estimator)
+        if task == "classification":
+            return pipeline
+        return TransformedTargetRegressor(pipeline, transformer=StandardScaler())
+
+    def fit(self, estimator: Any, X: NDArray, y: NDArray, groups: NDArray | None) -> None:
+        estimator.fit(X, y)
+
+    def expected_seconds(self, work: Workload) -> float:
+        return 0.1 + 5e-7 * work.values  # a guess, until its first fit is timed
+
+
+def declared_task(estimator: Any) -> Task | None:
+    """The task that an estimator's scikit-learn tags name, if it has any."""
+    from sklearn.base import is_classifier, is_regressor
+
+    try:
+        return "classification" if is_classifier(estimator) else "regression" if is_regressor(estimator) else None
+    except AttributeError:
+        return None
+
+
+def _check_estimator(estimator: Any, task: Task, name: str) -> None:
+    if isinstance(estimator, type):
+        raise UserError(f"Model {name!r} was given a class. Pass an instance: {estimator.__name__}().")
+    if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
+        raise UserError(
+            f"Model {name!r} was given a {type(estimator).__name__}, which lacks fit or predict. Pass an estimator."
+        )
+    if declared_task(estimator) not in (None, task):
+        other = "regressor" if task == "classification" else "classifier"
+        raise UserError(f"Model {name!r} was given a {other} for {task}. Pass it as {other}=.")

@@ -1,0 +1,1 @@
+"""Folds, sample budgets, feature caps and the grid: pure functions on index arrays."""

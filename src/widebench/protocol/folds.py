@@ -1,0 +1,103 @@
+"""Cross-validation partitions. A partition gives each row the number of the fold that holds it out."""
+
+import warnings
+
+import numpy as np
+from numpy.typing import NDArray
+
+from widebench.data.dataset import Dataset
+from widebench.errors import UserError, counted
+from widebench.protocol.seeds import is_reference_repeat, partition_seed
+
+
+def partition(dataset: Dataset, folds: int, seed: int, repeat: int) -> NDArray[np.int32]:
+    """No fold is empty, no group is divided, and every training set has every class."""
+    _refuse_too_few(dataset, folds)
+    fold_of_row = _propose(dataset, folds, seed, repeat)
+    return fold_of_row if _is_valid(dataset, fold_of_row, folds) else _repair(dataset, fold_of_row, folds)
+
+
+def split(fold_of_row: NDArray, fold: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The training rows and the held-out rows."""
+    return np.flatnonzero(fold_of_row != fold), np.flatnonzero(fold_of_row == fold)
+
+
+def _groups(dataset: Dataset) -> NDArray:
+    return np.arange(len(dataset.y)) if dataset.group_codes is None else dataset.group_codes
+
+
+def _refuse_too_few(dataset: Dataset, folds: int) -> None:
+    groups = _groups(dataset)
+    if (count := int(groups.max()) + 1) < folds:
+        what = counted(count, "row" if dataset.groups is None else "group")
+        remedy = f"Pass --folds {count}" if count > 1 else "Check the group column"
+        raise UserError(f"{dataset.name} has {what}, too few for {folds} folds. {remedy}.")
+    if len(dataset.classes) and (largest := np.bincount(dataset.truth).max()) < folds:
+        raise UserError(
+            f"The largest class of {dataset.name} has {largest} rows, too few for {folds} folds. "
+            f"Pass --folds {largest} or fewer."
+        )
+    for code, label in enumerate(dataset.classes.tolist()):
+        rows = dataset.truth == code
+        if dataset.groups is not None and np.ptp(groups[rows]) == 0:
+            raise UserError(
+                f"All {rows.sum():,} rows of class {label!r} in {dataset.name} are in one group, "
+                f"{str(dataset.groups[rows][0])!r}, so it cannot be both learned and tested. "
+                "Check the group column, or remove the class."
+            )
+
+
+def _propose(dataset: Dataset, folds: int, seed: int, repeat: int) -> NDArray[np.int32]:
+    from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+
+    grouped = dataset.groups is not None
+    if dataset.task == "classification":
+        kind = StratifiedGroupKFold if grouped else StratifiedKFold
+    else:
+        kind = GroupKFold if grouped else KFold
+    if kind is GroupKFold and is_reference_repeat(seed, repeat):
+        splitter = kind(folds)
+    else:
+        splitter = kind(folds, shuffle=True, random_state=partition_seed(seed, repeat))
+
+    fold_of_row = np.empty(len(dataset.y), np.int32)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")  # what matters is checked afterwards
+        for fold, (_, test) in enumerate(splitter.split(fold_of_row, dataset.truth, dataset.group_codes)):
+            fold_of_row[test] = fold
+    return fold_of_row
+
+
+def _is_valid(dataset: Dataset, fold_of_row: NDArray, folds: int) -> bool:
+    groups = _groups(dataset)
+    return (
+        len(np.unique(fold_of_row)) == folds
+        and len(np.unique(groups * folds + fold_of_row)) == groups.max() + 1
+        and all(np.ptp(fold_of_row[dataset.truth == code]) > 0 for code in range(len(dataset.classes)))
+    )
+
+
+def _repair(dataset: Dataset, proposed: NDArray, folds: int) -> NDArray[np.int32]:
+    """The valid partition that moves the fewest rows. The search is exact: if it finds none, none exists."""
+    from scipy import sparse
+    from scipy.optimize import Bounds, LinearConstraint, milp
+
+    groups = _groups(dataset)
+    count = groups.max() + 1
+    # One binary variable for each (group, fold): is this group held out in this fold?
+    rows_kept = np.zeros((count, folds))
+    np.add.at(rows_kept, (groups, proposed), 1)
+    constraints = [
+        LinearConstraint(sparse.kron(sparse.eye(count), np.ones((1, folds))), 1, 1),
+        LinearConstraint(sparse.kron(np.ones((1, count)), sparse.eye(folds)), lb=1),
+    ]
+    for code in range(len(dataset.classes)):
+        holds_class = np.isin(np.arange(count), groups[dataset.truth == code])[None].astype(float)
+        constraints.append(LinearConstraint(sparse.kron(holds_class, sparse.eye(folds)), ub=holds_class.sum() - 1))
+    solution = milp(-rows_kept.ravel(), constraints=constraints, integrality=1, bounds=Bounds(0, 1))
+    if not solution.success:
+        raise UserError(
+            f"The {count} groups of {dataset.name} cannot be put into {folds} folds that leave all "
+            f"{len(dataset.classes)} classes in every training set. Pass more --folds, or merge classes."
+        )
+    return solution.x.reshape(count, folds).argmax(1).astype(np.int32)[groups]

@@ -1,0 +1,1 @@
+"""What people read: the verdict, tables, figures and the page."""

@@ -1,0 +1,115 @@
+"""What a run says on standard error while it works."""
+
+import shlex
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from widebench.data.dataset import Dataset
+from widebench.engine.forecast import Forecast, dominant_models
+from widebench.engine.plan import Plan
+from widebench.engine.pool import LocalPool
+from widebench.errors import counted, listed
+from widebench.models.spec import ModelSpec
+from widebench.models.user import Model
+from widebench.report.early_scores import EarlyScores
+from widebench.report.terminal import console, plain, print_warnings
+from widebench.report.wording import duration
+from widebench.store.records import FitRecord
+
+_SECONDS_BETWEEN_FORECASTS = 0.5
+_SECONDS_BETWEEN_LOG_LINES = 30  # where there is no terminal to draw a bar on
+
+
+class Narrator:
+    def __init__(self, quiet: bool = False) -> None:
+        self.output = console(stderr=True, quiet=quiet)
+        self._named_as_slow: set[str] = set()
+
+    def say(self, text: str, style: str = "") -> None:
+        self.output.print(plain(text, style))
+
+    def describe(self, dataset: Dataset) -> None:
+        facts = [f"{dataset.X.shape[0]:,} samples x {dataset.X.shape[1]:,} features"]
+        if len(dataset.classes):
+            sizes = zip(dataset.classes.tolist(), np.bincount(dataset.truth), strict=True)
+            facts.append(f"classes {listed((f'{label} ({size:,})' for label, size in sizes), most=4)}")
+        facts.append("split by row" if dataset.groups is None else f"split by {len(set(dataset.groups)):,} groups")
+        self.say(f"{dataset.name}: {'; '.join(facts)}.")
+        for note in dataset.notes:
+            self.say(f"  {note}", "dim")
+
+    def announce(self, plan: Plan, models: Sequence[ModelSpec], workers: int, jobs: int | None, folder: Path) -> None:
+        if as_is := [model.name for model in models if isinstance(model, Model) and model.preprocess is None]:
+            self.say(f"Given the columns and the target as they are, with no imputation or scaling: {listed(as_is)}.")
+        skipped = {
+            (u.dataset, u.skip_reason, u.model if u.skip_reason == "task" else u.samples, u.skip_message)
+            for u in plan.units
+            if u.fit is None
+        }
+        for dataset, reason, why in sorted({(dataset, reason, why) for dataset, reason, _, why in skipped}):
+            which = sorted(what for *key, what, _ in skipped if key == [dataset, reason])
+            self.say(f"Skipped on {dataset}: {'' if reason == 'task' else '--samples '}{listed(which)}, as {why}.")
+        if jobs and jobs > workers:
+            self.say(f"Using {counted(workers, 'worker')}, not {jobs}: one for each core that this process may use.")
+        needed = len({unit.fit for unit in plan.units} - {None})
+        done = f" {needed - len(plan.fits):,} of them are already in {folder}." * (needed > len(plan.fits))
+        self.say(f"{counted(len(plan.units), 'unit')} need {counted(needed, 'fit')}.{done}")
+
+    def warn_of_slow_models(self, seconds: dict[str, float], models: Sequence[ModelSpec]) -> None:
+        slow = dominant_models(seconds)
+        rest = [model for model in models if model.name not in slow and model.role != "baseline"]
+        if not rest or self._named_as_slow.issuperset(slow):
+            return
+        self._named_as_slow.update(slow)
+        names = shlex.quote(",".join(model.reference or model.name for model in rest))
+        share, total = (duration(sum(seconds[name] for name in chosen)) for chosen in (slow, seconds))
+        print_warnings(
+            [
+                f"{listed(slow)} will take most of the time, roughly {share} of {total}. To go without, press "
+                f"Ctrl-C (finished fits are kept) and run with --models {names}. Or cap the width: --features 2000."
+            ],
+            self.output,
+        )
+
+    @contextmanager
+    def following(
+        self, plan: Plan, models: Sequence[ModelSpec], pool: LocalPool, timeout: float, folder: Path
+    ) -> Iterator[Callable[[list[FitRecord]], None]]:
+        """Yields the function to call with each batch of ended fits."""
+        forecast = Forecast(plan.fits, pool.size, timeout)
+        early = EarlyScores(plan, folder)
+        failures: Counter[str] = Counter()
+        columns = (BarColumn(), MofNCompleteColumn(), "fits in", TimeElapsedColumn(), TextColumn("{task.description}"))
+        drawn = self.output.is_terminal and not self.output.quiet
+        bar = Progress(*columns, console=self.output, transient=True, disable=not drawn, redirect_stdout=False)
+        task = bar.add_task("", total=len(plan.fits))
+        forecast_due, line_due = 0.0, time.monotonic() + _SECONDS_BETWEEN_LOG_LINES
+
+        def on_tick(ended: list[FitRecord]) -> None:
+            nonlocal forecast_due, line_due
+            bar.advance(task, len(ended))
+            for record in ended:
+                forecast.learn(record)
+                failures[record.model] += record.reason is not None
+                if record.reason and failures[record.model] == 1:
+                    self.say(f"  A fit of {record.model} failed ({record.reason}): {record.message}", "red")
+                for line in early.after(record):
+                    self.say(f"  {line}")
+            if (now := time.monotonic()) >= forecast_due:
+                forecast_due = now + _SECONDS_BETWEEN_FORECASTS
+                seconds = forecast.by_model(pool.in_flight())
+                left = f"about {duration(max(1, sum(seconds.values())))} left"
+                bar.update(task, description=left)
+                self.warn_of_slow_models(seconds, models)
+                if not drawn and now >= line_due:
+                    line_due = now + _SECONDS_BETWEEN_LOG_LINES
+                    self.say(f"{bar.tasks[0].completed:,.0f} of {len(plan.fits):,} fits, {left}.")
+
+        with bar:
+            yield on_tick

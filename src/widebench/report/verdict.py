@@ -1,0 +1,117 @@
+"""The answer, in a few sentences and a table or two."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from widebench.analysis.analysis import Analysis
+from widebench.analysis.elo import FEWEST_DATASETS_FOR_INTERVALS, interval
+from widebench.errors import counted, listed
+from widebench.report.tables import TextTable, best_by_dataset, leaderboard_table, one_dataset_table, score_matrix
+from widebench.report.wording import TEST_NAMES, decimals_for, metric_label, number
+
+
+@dataclass(frozen=True)
+class Verdict:
+    title: str
+    scope: str
+    sentences: list[str]
+    tables: list[TextTable]
+    details: list[TextTable]  # too long for a terminal unless asked for
+
+
+def verdict(analysis: Analysis) -> Verdict:
+    results, cell = analysis.standings.results, analysis.options.cell
+    datasets = len(results.datasets)
+    scope = f"{counted(datasets, 'dataset')}, {counted(len(results.models), 'ranked model')}"
+    if cell:
+        others = len(analysis.source.cells) - 1
+        scope += f", at {cell.describe()}" + f" (cell {cell}; --cell shows the other {others})" * bool(others)
+    content: tuple[list[str], list[TextTable], list[TextTable]]
+    if datasets == 1:
+        content = _one_dataset(analysis), [one_dataset_table(analysis)], []
+    elif datasets < FEWEST_DATASETS_FOR_INTERVALS:
+        content = _few_datasets(analysis), [score_matrix(analysis), leaderboard_table(analysis)], []
+    else:
+        content = _many_datasets(analysis), [leaderboard_table(analysis)], [best_by_dataset(analysis)]
+    return Verdict(analysis.source.name, f"{scope}.", *content)
+
+
+def _one_dataset(analysis: Analysis) -> list[str]:
+    scores = analysis.scores
+    ranked = scores[scores["model"].isin(analysis.leaderboard["model"])]
+    best, others = ranked.iloc[0], ranked.iloc[1:]
+    score = f"mean {metric_label(best['metric'])} {number(best['mean_score'], decimals_for(scores['mean_score']))}"
+    equal = others["model"][others["mean_score"] == best["mean_score"]]
+    if others.empty:
+        sentences = [f"{best['model']} is the only ranked model, with {score}."]
+    else:
+        sentences = [
+            f"{listed([best['model'], *equal])} {'share the best score' if len(equal) else 'scores best'}: {score}."
+        ]
+    if len(others) and others["tied_with_best"].notna().any():
+        tied = others["model"][others["tied_with_best"].fillna(False)]
+        sentences.append(
+            f"These data cannot tell {best['model']} from {listed(tied)}."
+            if len(tied)
+            else f"Its lead over every other ranked model holds up under the {TEST_NAMES[analysis.settings['stricter_test']]}."
+        )
+    return sentences + _against_the_baseline(analysis)
+
+
+def _few_datasets(analysis: Analysis) -> list[str]:
+    ranked = analysis.scores[analysis.scores["model"].isin(analysis.leaderboard["model"])]
+    tops = ranked[ranked["mean_score"] == ranked.groupby("dataset")["mean_score"].transform("first")]
+    bests = listed(f"{' = '.join(rows['model'])} on {dataset}" for dataset, rows in tops.groupby("dataset"))
+    return [f"The best scores: {bests}.", *_irreplaceable(analysis), *_against_the_baseline(analysis)]
+
+
+def _many_datasets(analysis: Analysis) -> list[str]:
+    board, standings = analysis.leaderboard, analysis.standings
+    rated = board["model"][board["elo"].notna()]
+    sentences = []
+    if len(rated) > 1:
+        draws = standings.elo.draws[:, standings.results.models.index.get_indexer(rated)]
+        close = rated.iloc[1:][~(np.round(interval(draws[:, :1] - draws[:, 1:])[0], 4) > 0)]
+        level = rated[np.isclose(board["elo"][rated.index], board["elo"].iat[0], rtol=0, atol=1e-4)]
+        sentences.append(f"{listed(level)} {'share' if len(level) > 1 else 'has'} the highest Elo.")
+        sentences.append(
+            f"With other datasets like these, {rated.iat[0]} might not lead {listed(close)}: "
+            "the 95% interval of the difference includes zero."
+            if len(close)
+            else "Its lead over every other model holds when the datasets are resampled."
+        )
+    return [*sentences, *_irreplaceable(analysis), *_against_the_baseline(analysis)]
+
+
+def _irreplaceable(analysis: Analysis) -> list[str]:
+    standings = analysis.standings
+    if not standings.judge.can_reject().any() or len(analysis.leaderboard) < 2:
+        return []
+    crowns = analysis.frontier[analysis.frontier["status"] == "irreplaceable"]
+    test = TEST_NAMES[standings.judge.name]
+    if crowns.empty:
+        return [f"By the {test}, no model is irreplaceable on any dataset."]
+    sentence = (
+        f"By the {test}, one model is irreplaceable on {len(crowns)} of {len(standings.results.datasets)} datasets"
+    )
+    if standings.stricter is None or standings.stricter is standings.judge:
+        return [f"{sentence}: {_crowned(crowns)}."]
+    confirmed = crowns[crowns["confirmed"].fillna(False)]
+    found = f"{len(confirmed)} of those: {_crowned(confirmed)}" if len(confirmed) else "none of those"
+    return [f"{sentence}. The stricter {TEST_NAMES[standings.stricter.name]} confirms {found}."]
+
+
+def _crowned(crowns: pd.DataFrame) -> str:
+    by_model = sorted(crowns.groupby("model")["dataset"], key=lambda pair: -len(pair[1]))
+    return listed(f"{model} on {names.iat[0] if len(names) == 1 else len(names)}" for model, names in by_model)
+
+
+def _against_the_baseline(analysis: Analysis) -> list[str]:
+    scores, roles = analysis.scores, analysis.source.models["role"]
+    unbeaten = scores[(scores["model"].map(roles) == "baseline") & scores["tied_with_best"].fillna(False)]
+    if unbeaten.empty:
+        return []
+    where = f"On {listed(unbeaten['dataset'])}, even" if scores["dataset"].nunique() > 1 else "Even"
+    return [f"{where} the best model is not clearly better than a constant prediction."]

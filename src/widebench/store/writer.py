@@ -1,0 +1,122 @@
+"""The one writer of a run."""
+
+import json
+import platform
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from widebench import __version__
+from widebench.errors import UserError
+from widebench.store.records import FLOATS, INTEGERS, DatasetRecord, FitRecord, ModelRecord, Settings, UnitRecord, pack
+from widebench.store.schema import DATABASE, SCHEMA, connect
+
+_LOCK = "run.lock"
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Hold the folder against other writers. If no run comes of it, leave no folder behind."""
+    created = [path for path in (folder, *folder.parents) if not path.exists()]
+    lock = FileLock(folder / _LOCK)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise UserError(f"Another widebench is writing to {folder}. Wait for it, or pass another --out.") from None
+    except OSError as error:
+        raise UserError(f"Cannot write a run to {folder} ({error.strerror}). Pass another --out.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+        if created and not (folder / DATABASE).exists():
+            with suppress(OSError):
+                (folder / _LOCK).unlink(missing_ok=True)
+                for path in created:
+                    path.rmdir()
+
+
+class Writer:
+    """Use it only inside `locked`. Each method is one transaction."""
+
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        if not (folder / DATABASE).exists():
+            _create(folder / DATABASE, settings)
+        self._settings = settings
+        self._connection = connect(folder / DATABASE)
+        self._environment = 0
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def start(
+        self,
+        datasets: Sequence[DatasetRecord],
+        models: Sequence[ModelRecord],
+        units: Iterable[UnitRecord],
+        refit: Collection[str] = (),
+        retried: Collection[str] = (),
+    ) -> None:
+        """Record a plan. Results of the `refit` models and the fits whose keys are `retried` are removed."""
+        with self._connection as db:
+            db.execute("UPDATE settings SET name = ?, metric = ?", (self._settings.name, self._settings.metric))
+            for model in refit:
+                db.execute("DELETE FROM predictions WHERE key IN (SELECT key FROM fits WHERE model = ?)", (model,))
+                db.execute("DELETE FROM fits WHERE model = ?", (model,))
+            db.executemany("DELETE FROM fits WHERE key = ?", [(key,) for key in retried])
+            # Work that waits on a model that is no longer asked for, or on its old code, is called off.
+            db.execute(
+                "DELETE FROM units WHERE fit IS NOT NULL AND fit NOT IN (SELECT key FROM fits)"
+                " AND model NOT IN (SELECT value FROM json_each(?))",
+                (json.dumps([model.name for model in models if model.name not in refit]),),
+            )
+            _put(db, "datasets", [dataset.to_row() for dataset in datasets])
+            _put(db, "models", [model.to_row() for model in models])
+            db.executemany("INSERT OR REPLACE INTO units VALUES (?, ?, ?, ?, ?, ?, ?, ?)", units)
+            db.execute("DELETE FROM models WHERE name NOT IN (SELECT model FROM units UNION SELECT model FROM fits)")
+            versions = (_environment(),)
+            db.execute("INSERT OR IGNORE INTO environments (versions) VALUES (?)", versions)
+            (self._environment,) = db.execute("SELECT id FROM environments WHERE versions = ?", versions).fetchone()
+
+    def add(self, fits: Sequence[FitRecord]) -> None:
+        with self._connection as db:
+            for fit in fits:
+                row = vars(fit) | {"environment": self._environment, "status": "failed"}
+                del row["predictions"]
+                if (made := fit.predictions) is not None:
+                    constant = len(made.predicted) > 1 and np.ptp(made.predicted) == 0
+                    row |= {"status": "ok", "constant_prediction": bool(constant)}
+                    predicted = pack(made.predicted, FLOATS if made.predicted.dtype.kind == "f" else INTEGERS)
+                    arrays = (predicted, pack(made.probabilities, FLOATS), pack(made.decisions, FLOATS))
+                    db.execute("INSERT INTO predictions VALUES (?, ?, ?, ?)", (fit.key, *arrays))
+                _put(db, "fits", [row])
+
+
+def _create(path: Path, settings: Settings) -> None:
+    """Built under another name, so that a run file either is whole or does not exist."""
+    draft = path.with_suffix(".draft")
+    draft.unlink(missing_ok=True)
+    with closing(sqlite3.connect(draft)) as db, db:
+        db.executescript(f"BEGIN; {SCHEMA}")
+        db.execute("INSERT INTO settings VALUES (?, ?, ?, ?)", settings)
+    draft.replace(path)
+
+
+def _put(db: sqlite3.Connection, table: str, rows: list[dict[str, Any]]) -> None:
+    for row in rows:
+        db.execute(
+            f"INSERT OR REPLACE INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", [*row.values()]
+        )
+
+
+def _environment() -> str:
+    libraries = {name: version(name) for name in ("numpy", "scipy", "pandas", "scikit-learn")}
+    system = {"python": platform.python_version(), "platform": f"{platform.system()} {platform.machine()}"}
+    return json.dumps({"widebench": __version__, **system, **libraries})

@@ -1,0 +1,1 @@
+"""The public interface: each file joins the other folders for one job."""

@@ -1,0 +1,211 @@
+"""From a study to a finished run."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import chain
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+
+from widebench.analysis.analysis import Analysis
+from widebench.data.dataset import Dataset
+from widebench.data.load import is_registry_id, load
+from widebench.data.registry.entries import suites
+from widebench.engine.changes import refuse_changes
+from widebench.engine.execute import execute
+from widebench.engine.forecast import Forecast
+from widebench.engine.plan import Plan, make_plan
+from widebench.engine.pool import LocalPool, worker_count
+from widebench.errors import UserError, listed, require_known
+from widebench.models.catalogue import resolve
+from widebench.models.files import split_reference
+from widebench.models.spec import ModelSpec
+from widebench.protocol.eligibility import eligible
+from widebench.protocol.grid import Size, main_cell
+from widebench.report.progress import Narrator
+from widebench.store.records import Settings
+from widebench.store.run import Run
+from widebench.store.schema import DATABASE
+from widebench.store.writer import Writer, locked
+from widebench.workflows.analyze import analyze
+from widebench.workflows.study import Columns, DatasetSpec, Study, make_study, save_study
+
+
+def benchmark(
+    datasets: Dataset | str | Iterable[Dataset | str],
+    models: Any = "standard",
+    *,
+    features: Iterable[Size] | Size | None = None,
+    samples: Iterable[Size] | Size | None = None,
+    grid: Literal["paper"] | None = None,
+    folds: int = 5,
+    repeats: int = 3,
+    seed: int = 0,
+    metric: str | None = None,
+    jobs: int | None = None,
+    timeout: float = 3600,
+    out: str | PathLike[str] | None = None,
+    refit: Iterable[str] | str = (),
+    retry_failed: bool = False,
+    progress: bool = True,
+) -> Run:
+    """Run models on shared folds, fitting only what `out` does not hold yet.
+
+    Parameters
+    ----------
+    datasets : Dataset, registry id or suite, or a list of them
+    models : list of names, sets, "file.py:name" references, `Model`s or estimators
+        The constant baseline always takes part.
+    features, samples : lists of numbers and "full"
+        The feature caps and sample budgets. Every pair is a cell. The default is "full" for both.
+    grid : {None, "paper"}
+        "paper" is the 4 x 7 grid of TabBench-Bio.
+    folds, repeats, seed : int
+    metric : str, optional
+        What the run is ranked by unless `analyze` is told otherwise. All metrics are always available.
+    jobs : int, optional
+        Worker processes, each with one thread. The default, and the most, is one a core.
+    timeout : float
+        Seconds allowed for each fit, and again for its predictions.
+    out : path, optional
+        The run's folder. The default is runs/<name of the data>.
+    refit : list of str
+        Models whose stored results are replaced.
+    retry_failed : bool
+    progress : bool
+        Whether to report on standard error.
+
+    Examples
+    --------
+    >>> run = benchmark(["khan"], ["linear", "knn"], samples=[20, "full"])  # doctest: +SKIP
+    >>> run.scores().groupby("model")["macro_f1"].mean()  # doctest: +SKIP
+    """
+    options: dict[str, Any] = {
+        "features": features,
+        "samples": samples,
+        "grid": grid,
+        "folds": folds,
+        "repeats": repeats,
+    }
+    options |= {"seed": seed, "metric": metric, "jobs": jobs, "timeout": timeout, "out": out and fspath(out)}
+    given: list[Any] = list(datasets) if isinstance(datasets, list | tuple) else [datasets]
+    for item in given:
+        if not isinstance(item, Dataset | str | PathLike):
+            raise UserError(f"A {type(item).__name__} is not a dataset. Pass wb.Dataset(X, y) or wb.load(...).")
+    named = [fspath(item) for item in given if not isinstance(item, Dataset)]
+    study = make_study({**options, "models": models, "datasets": named})
+    narrator = Narrator(quiet=not progress)
+    work = prepare(study, narrator, [item for item in given if isinstance(item, Dataset)])
+    return work.run([refit] if isinstance(refit, str) else list(refit), retry_failed)
+
+
+@dataclass(frozen=True)
+class Work:
+    """A study with its data read and its models found."""
+
+    study: Study
+    name: str
+    datasets: list[Dataset]
+    models: list[ModelSpec]
+    narrator: Narrator
+
+    @property
+    def folder(self) -> Path:
+        default = Path("runs", re.sub(r"[^\w.+-]+", "_", self.name).strip(".")[:100] or "run")
+        return Path(self.study.out).expanduser() if self.study.out else default
+
+    def plan(self, refit: Collection[str] = (), retry_failed: bool = False) -> Plan:
+        """What `run` would do. Writes nothing."""
+        study = self.study
+        for name in refit:
+            require_known("model in this study named", name, [model.name for model in self.models])
+        settings = Settings(self.name, study.folds, study.seed, study.metric)
+        stored = Run(self.folder) if (self.folder / DATABASE).exists() else None
+        if stored:
+            refuse_changes(stored, settings, self.datasets, self.models, refit)
+        plan = make_plan(self.datasets, self.models, study.cells, settings, study.repeats, stored, refit, retry_failed)
+        _refuse_nothing_to_compare(plan, self.models)
+        return plan
+
+    def run(self, refit: Collection[str] = (), retry_failed: bool = False) -> Run:
+        study, folder = self.study, self.folder
+        with locked(folder), LocalPool(worker_count(study.jobs)) as pool:
+            plan = self.plan(refit, retry_failed)
+            with closing(Writer(folder, plan.settings)) as writer:
+                writer.start(plan.datasets, plan.models, plan.units, plan.refit, plan.retried)
+                self._save_study()
+                self.narrator.announce(plan, self.models, pool.size, study.jobs, folder)
+                with self.narrator.following(plan, self.models, pool, study.timeout, folder) as on_tick:
+                    execute(plan, self.datasets, self.models, pool, writer, folder, study.timeout, on_tick)
+        return Run(folder)
+
+    def preview(self, refit: Collection[str] = (), retry_failed: bool = False) -> pd.DataFrame:
+        """For each dataset, cell and model: its units, how many are skipped, and the fits still to do."""
+        plan, workers = self.plan(refit, retry_failed), worker_count(self.study.jobs)
+        self.narrator.announce(plan, self.models, workers, self.study.jobs, self.folder)
+        self.narrator.warn_of_slow_models(Forecast(plan.fits, workers, self.study.timeout).by_model(), self.models)
+        units = pd.DataFrame(plan.units)
+        to_do = units["fit"].isin({fit.key for fit in plan.fits}) & ~units["fit"].duplicated()
+        counts = units.assign(units=1, skipped=units["fit"].isna(), fits_to_do=to_do)
+        by_block = counts.groupby(["dataset", "features", "samples", "model"], sort=False, as_index=False)
+        return by_block[["units", "skipped", "fits_to_do"]].sum()
+
+    def conclude(self, run: Run) -> Analysis | None:
+        """The analysis at the main one of this study's cells, if any model can be ranked there."""
+        cell = main_cell(set(self.study.cells).intersection(run.cells()))
+        baselines = [name for name, model in run.models.items() if model.role == "baseline"]
+        try:
+            return analyze(run, cell=str(cell), include=baselines if len(baselines) == len(run.models) else ())
+        except UserError as error:  # the run itself was done, so this is no mistake to exit on
+            self.narrator.say(str(error))
+            return None
+
+    def _save_study(self) -> None:
+        references = [model.reference for model in self.models if model.reference]
+        saved = {
+            **dict(Columns()),
+            "name": self.name,
+            "out": ".",
+            "datasets": [DatasetSpec(**dataset.origin) for dataset in self.datasets if dataset.origin],
+            "models": [f"{f[0].resolve()}:{f[1]}" if (f := split_reference(text)) else text for text in references],
+        }
+        from_python = [dataset.name for dataset in self.datasets if not dataset.origin]
+        from_python += [model.name for model in self.models if not model.reference]
+        save_study(self.study.model_copy(update=saved), self.folder, from_python)
+
+
+def prepare(study: Study, narrator: Narrator, loaded: Sequence[Dataset] = ()) -> Work:
+    models = resolve(study.models)  # first, as a mistake here is found quickest
+    datasets: dict[str, Dataset] = {}
+    for dataset in chain(loaded, _load(study)):
+        if dataset.name in datasets:
+            raise UserError(
+                f"Two datasets are named {dataset.name!r}. Rename a file, or give each a name= in the study or in Python."
+            )
+        datasets[dataset.name] = eligible(dataset)
+        narrator.describe(datasets[dataset.name])
+    if not datasets:
+        raise UserError("No dataset was given. Name a file or a registry id.")
+    names = [spec.data for spec in study.datasets if spec.data in suites()] or list(datasets)
+    name = study.name or ("+".join(names) if len(names) <= 3 else f"{names[0]}+{len(names) - 1}-more")
+    return Work(study, name, list(datasets.values()), models, narrator)
+
+
+def _load(study: Study) -> Iterable[Dataset]:
+    shared = {key: getattr(study, key) for key in Columns.model_fields}
+    for spec in study.datasets:
+        own = spec.model_dump(exclude_unset=True, exclude={"data"})
+        for source in suites().get(spec.data, [spec.data]) if not Path(spec.data).is_file() else [spec.data]:
+            yield load(source, **(own if is_registry_id(source) else shared | own))
+
+
+def _refuse_nothing_to_compare(plan: Plan, models: Sequence[ModelSpec]) -> None:
+    rivals = {model.name for model in models if model.role != "baseline"} or {model.name for model in models}
+    skipped = [unit for unit in plan.units if unit.model in rivals]
+    if all(unit.fit is None for unit in skipped):
+        reasons = dict.fromkeys(f"on {unit.dataset}, {unit.skip_message}" for unit in skipped)
+        raise UserError(f"Every unit would be skipped: {listed(reasons, most=3)}. Change --samples or --models.")

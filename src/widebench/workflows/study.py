@@ -1,0 +1,137 @@
+"""A study says what to run. The command line, `benchmark` and study.toml all make one."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import tomli_w
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from widebench.data.registry.entries import entries, suites
+from widebench.errors import UserError, listed, require_known, suggestion
+from widebench.metrics import METRICS, Task
+from widebench.models.files import split_reference
+from widebench.protocol.grid import FULL, PAPER_FEATURES, PAPER_SAMPLES, Cell, Size, grid, parse_size
+
+STUDY_FILE = "study.toml"
+_SAVED_MARK = "# Written by widebench, and again by each command that adds to this run.\n"
+
+
+def _as_list(value: Any) -> list[Any]:
+    return (
+        list(value) if isinstance(value, list | tuple | range) or (hasattr(value, "tolist") and value.ndim) else [value]
+    )
+
+
+def _sizes(what: str) -> BeforeValidator:
+    return BeforeValidator(lambda values: values if values is None else [parse_size(v, what) for v in _as_list(values)])
+
+
+class Columns(BaseModel):
+    """How to read a table. Set at the top of a study, they apply to every file that does not say otherwise."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    target: str | None = None
+    group: str | None = None
+    ignore: Annotated[list[str], BeforeValidator(_as_list)] = []
+    task: Task | None = None
+
+
+class DatasetSpec(Columns):
+    data: str  # a file, a registry id or a suite
+    name: str | None = None
+    modality: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any) -> Any:
+        return {"data": value} if isinstance(value, str) else value
+
+
+class Study(Columns):
+    name: str | None = None
+    models: Annotated[list[Any], BeforeValidator(_as_list), Field(min_length=1)] = ["standard"]
+    features: Annotated[list[Size] | None, _sizes("features"), Field(min_length=1)] = None
+    samples: Annotated[list[Size] | None, _sizes("samples"), Field(min_length=1)] = None
+    grid: Literal["paper"] | None = None
+    folds: Annotated[int, Field(ge=2, le=1_000)] = 5
+    repeats: Annotated[int, Field(ge=1, le=1_000)] = 3
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    metric: str | None = None
+    jobs: Annotated[int | None, Field(ge=1)] = None
+    timeout: Annotated[float, Field(gt=0)] = 3600
+    out: str | None = None
+    datasets: Annotated[list[DatasetSpec], BeforeValidator(_as_list)] = []
+
+    @model_validator(mode="after")
+    def _check_metric(self) -> Self:
+        if self.metric is not None:
+            require_known("metric", self.metric, METRICS)
+        return self
+
+    @property
+    def cells(self) -> list[Cell]:
+        """`features` and `samples` each replace that side of a named grid."""
+        features, samples = (PAPER_FEATURES, PAPER_SAMPLES) if self.grid else ((FULL,), (FULL,))
+        return grid(self.features or features, self.samples or samples)
+
+
+def make_study(options: Mapping[str, Any], where: str | None = None) -> Study:
+    """Options that are None take their defaults."""
+    try:
+        return Study(**{key: value for key, value in options.items() if value is not None})
+    except ValidationError as error:
+        raise UserError(f"In {where}: " * bool(where) + _explain(error.errors()[0])) from None
+
+
+def read_study(path: Path, overrides: Mapping[str, Any]) -> Study:
+    """Paths in the file are relative to its folder."""
+    try:
+        options = tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"Cannot read the study {path} ({error.strerror}). Check the path.") from error
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise UserError(f"{path} is not valid TOML in UTF-8: {error}. Correct that place.") from error
+    study = make_study(options, str(path))
+    if not study.datasets:
+        raise UserError(f'{path} names no data. Add a [[datasets]] table with data = "your-file.csv".')
+    for spec in study.datasets:
+        if spec.data not in (*entries(), *suites()):
+            spec.data = str(path.parent / Path(spec.data).expanduser())
+    study.models = [
+        f"{path.parent / found[0]}:{found[1]}"
+        if isinstance(model, str) and (found := split_reference(model))
+        else model
+        for model in study.models
+    ]
+    study.out = study.out and str(path.parent / Path(study.out).expanduser())
+    study.name = study.name or (path.resolve().parent.name if path.name == STUDY_FILE else path.stem)
+    given = {key: value for key, value in overrides.items() if value is not None}
+    if "grid" in given:
+        study.features = study.samples = None
+    return make_study(dict(study) | given)
+
+
+def save_study(study: Study, folder: Path, from_python: list[str]) -> None:
+    """Write the run's own study file, unless the user keeps theirs there."""
+    path = folder / STUDY_FILE
+    if path.exists() and not path.read_bytes().startswith(_SAVED_MARK.strip().encode()):
+        return
+    missing = f"# Given in Python, so not listed: {listed(map(repr, from_python), most=50)}.\n" * bool(from_python)
+    path.write_text(_SAVED_MARK + missing + tomli_w.dumps(study.model_dump(exclude_none=True)), "utf-8")
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    if isinstance(cause := problem.get("ctx", {}).get("error"), UserError):
+        return str(cause)
+    key = next(part for part in reversed(problem["loc"]) if isinstance(part, str))
+    if problem["type"] == "extra_forbidden":
+        known = DatasetSpec.model_fields if len(problem["loc"]) > 1 else Study.model_fields
+        misplaced = key in Study.model_fields
+        hint = "Move it above the first [[datasets]]." if misplaced else suggestion(key, known)
+        return f"{key!r} is not a setting{' of a dataset' * misplaced}. {hint}"
+    if problem["type"] == "missing":
+        return f"a dataset has no {key!r}. Add it."
+    return f"{key} cannot be {problem['input']!r}. {problem['msg'].replace('Input should', 'It should')}."
