@@ -11,7 +11,7 @@ _MOST_STEPS = 200
 def strengths(wins: NDArray, start: NDArray | None = None) -> NDArray:
     """Natural-log strengths with mean 0, shaped (tables, models), for wins shaped (tables, models, models)."""
     tables, models, _ = wins.shape
-    fitted = np.zeros((tables, models)) if start is None else np.tile(start, (tables, 1))
+    fitted = np.zeros((tables, models)) if start is None else np.tile(start - start.mean(), (tables, 1))
     active = np.arange(tables)
     games, diagonal = wins + wins.transpose(0, 2, 1), np.arange(models)
     for _ in range(_MOST_STEPS):

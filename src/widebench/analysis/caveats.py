@@ -47,7 +47,7 @@ def _about_coverage(standings: Standings, units: pd.DataFrame) -> Iterator[str]:
             f"{name} ({attempted[name] - folds} of {attempted[name]})"
             for name, folds in results.datasets["folds"][short].items()
         )
-        yield f"Folds on which no model has a score, such as those that lack a class under AUROC, are left out: {dropped}."
+        yield f"Left out are folds where no model has a score, as when AUROC lacks a class: {dropped}."
     covered = pd.Series(results.present.sum(0), results.models.index)
     if (covered == 0).any():
         yield f"Not ranked, as they lack a score on some fold: {listed(covered.index[covered == 0])}."

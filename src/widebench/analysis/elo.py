@@ -1,5 +1,6 @@
 """Elo ratings, with intervals from resampling datasets."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import log
@@ -51,13 +52,20 @@ class Elo:
     @cached_property
     def draws(self) -> NDArray:
         """Resample x model, anchored within each resample."""
-        datasets, models, _ = self.wins.shape
-        draws = np.empty((len(self.resamples), models))
-        batch = 1 + _VALUES_A_BATCH // models**2
-        for start in range(0, len(draws), batch):
-            wins = (self.resamples[start : start + batch] @ self.wins.reshape(datasets, -1)).reshape(-1, models, models)
-            draws[start : start + batch] = self._anchored(strengths(wins, self._strengths), wins)
-        return draws
+        batches = [self._anchored(strengths(wins, self._strengths), wins) for wins in self._resampled_wins()]
+        return np.concatenate([np.empty((0, self.wins.shape[1])), *batches])
+
+    @cached_property
+    def open_limits(self) -> NDArray[np.bool_]:
+        """(low, high) x model: limits that the ridge sets, as too many resamples put no floor or ceiling there."""
+        origin = np.isfinite(self.ratings) if self.anchor is None else np.arange(len(self.ratings)) == self.anchor
+        unbounded = [np.empty((2, 0, len(origin)), bool)]
+        for wins in self._resampled_wins():
+            beats = _reachable(wins > 0)
+            counted = origin & (wins.any(1) | wins.any(2))
+            unbounded.append(np.stack([(~beats & counted[:, None]).any(2), (~beats & counted[..., None]).any(1)]))
+        drawn = np.isfinite(self.draws)
+        return (np.concatenate(unbounded, axis=1) & drawn).sum(1) > 0.025 * drawn.sum(0)
 
     def place(self, wins: NDArray, losses: NDArray) -> tuple[float, NDArray]:
         """An outsider's rating and draws, given its games (dataset x model), with all other ratings held."""
@@ -77,6 +85,12 @@ class Elo:
     @cached_property
     def _strengths(self) -> NDArray:
         return strengths(self.wins.sum(0)[None])[0]
+
+    def _resampled_wins(self) -> Iterator[NDArray]:
+        datasets, models, _ = self.wins.shape
+        batch = 1 + _VALUES_A_BATCH // models**2
+        for start in range(0, len(self.resamples), batch):
+            yield (self.resamples[start : start + batch] @ self.wins.reshape(datasets, -1)).reshape(-1, models, models)
 
     def _anchored(self, fitted: NDArray, wins: NDArray) -> NDArray:
         met = (wins + wins.transpose(0, 2, 1)) > 0

@@ -78,6 +78,7 @@ class Standings:
     def leaderboard(self) -> pd.DataFrame:
         low, high = interval(self.elo.draws)
         board = self._described(self.results, self.elo.ratings, low, high, self.elo.bounds)
+        board["elo_low_is_bound"], board["elo_high_is_bound"] = self.elo.open_limits
         board = pd.concat([board, aggregates(self.errors)], axis=1).join(frontier_counts(self.frontier), on="model")
         board["confirmed"] = board["confirmed"].astype("Int64").where(np.full(len(board), self.stricter is not None))
         # Rounded, so that equal ratings are not ordered by the solver's noise.

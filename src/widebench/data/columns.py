@@ -50,7 +50,8 @@ def _is_id(table: Table, position: int) -> bool:
         return False
     # A leading column of distinct whole numbers could be counts, but then others look the same.
     neighbours = table.numbers[:, 1:50].T
-    return bool(np.all(values[1:] > values[:-1])) or not any(map(_distinct_whole_numbers, neighbours))
+    among_counts = any(map(_distinct_whole_numbers, neighbours)) and np.mean(neighbours == np.round(neighbours)) > 0.9
+    return bool(np.all(values[1:] > values[:-1]) or not among_counts)
 
 
 def _distinct_whole_numbers(values: NDArray) -> bool:

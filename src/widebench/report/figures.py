@@ -32,10 +32,15 @@ def main_figure(analysis: Analysis) -> tuple[alt.LayerChart, str] | None:
     board = board[~board["elo_is_bound"]]
     if datasets < FEWEST_DATASETS_FOR_INTERVALS or len(board) < 2:
         return None
-    points = board.assign(value=board["elo"], low=board["elo_low"], high=board["elo_high"], marked=True)
-    return _dots(
-        points, "Elo"
-    ), "Elo with its 95% interval, relative to the anchor. Overlap is not a test of two models."
+    limits = {side: board[f"elo_{side}"].mask(board[f"elo_{side}_is_bound"]) for side in ("low", "high")}
+    known = pd.concat([board["elo"], *limits.values()])
+    margin = (known.max() - known.min()) / 10
+    low, high = limits["low"].fillna(known.min() - margin), limits["high"].fillna(known.max() + margin)
+    points = board.assign(value=board["elo"], low=low, high=high, marked=limits["low"].notna() & limits["high"].notna())
+    caption = "Elo with its 95% interval, relative to the anchor. Overlap is not a test of two models."
+    return _dots(points, "Elo"), caption + " Hollow points have an interval that runs off the chart." * (
+        not points["marked"].all()
+    )
 
 
 def _dots(points: pd.DataFrame, title: str) -> alt.LayerChart:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from widebench.analysis.analysis import Analysis
-from widebench.analysis.elo import FEWEST_DATASETS_FOR_INTERVALS
+from widebench.analysis.elo import ANCHOR_RATING, FEWEST_DATASETS_FOR_INTERVALS
 from widebench.errors import listed
 from widebench.report.wording import ABSENT, TEST_NAMES, decimals_for, duration, metric_label, number, p_value
 
@@ -52,7 +52,8 @@ def one_dataset_table(analysis: Analysis) -> TextTable:
         columns["Against the best"] = [_standing(row.tied_with_best, row.p_value) for row in scores.itertuples()]
         columns["p"] = [p_value(value) for value in scores["p_value"]]
         test = TEST_NAMES[analysis.settings["stricter_test"]]
-        note += f" Tied: the {test} finds no difference at alpha = {analysis.options.alpha:g}, which does not prove there is none."
+        alpha = analysis.options.alpha
+        note += f" Tied: the {test} finds no difference at alpha = {alpha:g}, which does not prove there is none."
     if scores["fit_seconds"].notna().any():
         columns["Time a fit"] = [duration(value) for value in scores["fit_seconds"]]
     return TextTable("Scores", pd.DataFrame(columns), frozenset(columns) - {"Model", "Against the best"}, note)
@@ -105,7 +106,7 @@ def leaderboard_table(analysis: Analysis) -> TextTable:
 
     columns = {"Model": [labels[name] for name in board["model"]], "Elo": _ratings(board)}
     if datasets >= FEWEST_DATASETS_FOR_INTERVALS:
-        columns["95% interval"] = [_interval(row.elo_low, row.elo_high) for row in board.itertuples()]
+        columns["95% interval"] = [_interval(row) for _, row in board.iterrows()]
     if (board["datasets"] < datasets).any():
         columns["Datasets"] = [str(count) for count in board["datasets"]]
     if board["mean_score"].notna().any():
@@ -130,8 +131,8 @@ def leaderboard_table(analysis: Analysis) -> TextTable:
             f"the top{checked}; sufficient: at the top, alone or not; fallible: worse than the median model; "
             "or redundant: between those."
         )
-    if board["elo_is_bound"].any():
-        notes.append("~ marks a bound: the model won, or lost, every comparison with the main body of models.")
+    if board.filter(like="_is_bound").eq(True).any(axis=None):
+        notes.append("~ marks a number that the data do not pin down, as one side won every comparison.")
     return TextTable("Leaderboard", pd.DataFrame(columns), frozenset(columns) - {"Model"}, " ".join(notes))
 
 
@@ -143,5 +144,9 @@ def _ratings(board: pd.DataFrame) -> list[str]:
     return ["~" * bool(row.elo_is_bound) + _rating(row.elo) for row in board.itertuples()]
 
 
-def _interval(low: float, high: float) -> str:
-    return ABSENT if pd.isna(low) else "anchor" if low == high == 1000 else f"{_rating(low)} to {_rating(high)}"
+def _interval(row: pd.Series) -> str:
+    if pd.isna(row["elo_low"]) or pd.isna(row["elo_low_is_bound"]):  # the latter for references
+        return ABSENT
+    if row["elo_low"] == row["elo_high"] == ANCHOR_RATING:
+        return "anchor"
+    return " to ".join("~" * row[f"{limit}_is_bound"] + _rating(row[limit]) for limit in ("elo_low", "elo_high"))

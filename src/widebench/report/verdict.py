@@ -55,7 +55,7 @@ def _one_dataset(analysis: Analysis) -> list[str]:
         sentences.append(
             f"These data cannot tell {best['model']} from {listed(tied)}."
             if len(tied)
-            else f"Its lead over every other ranked model holds up under the {TEST_NAMES[analysis.settings['stricter_test']]}."
+            else f"Its lead over all the others passes the {TEST_NAMES[analysis.settings['stricter_test']]}."
         )
     return sentences + _against_the_baseline(analysis)
 

@@ -184,7 +184,7 @@ def prepare(study: Study, narrator: Narrator, loaded: Sequence[Dataset] = ()) ->
     for dataset in chain(loaded, _load(study)):
         if dataset.name in datasets:
             raise UserError(
-                f"Two datasets are named {dataset.name!r}. Rename a file, or give each a name= in the study or in Python."
+                f"Two datasets are named {dataset.name!r}. Rename a file, or set name in the study or in Python."
             )
         datasets[dataset.name] = eligible(dataset)
         narrator.describe(datasets[dataset.name])

@@ -73,8 +73,12 @@ def _records(text: Iterator[str], where: str) -> Records:
         raise UserError(f"{where} has no header line. Put the columns' names above the first sample.")
     if skipped:
         notes.append(f"Skipped above the header: line{'s' * (len(skipped) > 1)} {listed(skipped)}.")
-    # R's write.table gives the column of row names no heading.
-    names = [""] * (len(header) == width - 1) + [name.strip() for name in header]
+    names = [name.strip() for name in header]
+    # R's write.table gives the column of row names no heading. Rows that end in a separator only look like that.
+    if len(names) == width - 1 and not all(
+        line.rstrip("\r\n").endswith(delimiter) for line in head[number:] if line.strip()
+    ):
+        names.insert(0, "")
     return Records(names, _rows(lines, names, where, notes), delimiter, notes)
 
 

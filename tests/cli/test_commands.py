@@ -1,0 +1,191 @@
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import cohort, long_errors
+
+import widebench as wb
+
+RUN = ["run", "cohort.csv", "--target", "y"]
+
+
+@pytest.fixture(autouse=True)
+def _a_table(_work_in_a_scratch_folder):
+    cohort(groups=20).assign(site=["a", "b", "c"] * 20).to_csv("cohort.csv", index=False)
+
+
+def test_help_imports_no_model_library():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "widebench", "--help"], capture_output=True, text=True, check=True
+    )
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"sklearn", "lightgbm", "xgboost", "scipy", "numpy", "pandas"}
+
+
+def test_a_table_goes_in_and_a_verdict_comes_out(cli):
+    outcome = cli(*RUN, "--group", "patient", "--models", "linear,knn")
+    assert outcome.code == 0
+    for statement in ("The task is classification", "Set aside as ids: sample_id.", "as text: site.", "by 20 groups"):
+        assert statement in outcome.err
+    means = wb.open_run("runs/cohort").scores().groupby("model")["macro_f1"].mean()
+    sentence = f"{means.idxmax()} scores best: mean macro-F1 {means.max():.3f}."
+    assert sentence in outcome.out
+    assert sentence in Path("runs/cohort/report.html").read_text("utf-8")
+    assert f"cohort, knn: macro-F1 {means['knn']:.3f}" in outcome.err
+
+    again = cli("run", "runs/cohort/study.toml")
+    assert again.out == outcome.out
+    assert "45 of them are already in" in again.err
+
+
+def test_a_study_file_has_columns_for_each_dataset_and_paths_from_its_folder(cli):
+    Path("project").mkdir()
+    cohort(classes=0).rename(columns={"y": "dose"}).to_parquet("project/doses.parquet")
+    Path("project/mine.py").write_text("from sklearn.svm import SVR\nsvr = SVR()\n")
+    Path("project/trial.toml").write_text("""
+target = "y"
+models = ["knn", "mine.py:svr"]
+repeats = 2
+[[datasets]]
+data = "../cohort.csv"
+group = "patient"
+ignore = ["gene11"]
+[[datasets]]
+data = "doses.parquet"
+target = "dose"
+""")
+    outcome = cli("run", "project/trial.toml", "--repeats", 1)
+    assert "Skipped on cohort: svr, as the model does not do classification." in outcome.err
+    assert "Leaderboard" in outcome.out
+    run = wb.open_run("runs/trial")
+    described = {name: (d.task, d.features, d.groups is not None, d.repeats) for name, d in run.datasets.items()}
+    assert described == {"cohort": ("classification", 11, True, 1), "doses": ("regression", 12, False, 1)}
+
+
+def test_a_users_own_study_file_is_never_overwritten(cli):
+    text = '# mine\nout = "."\nmodels = "constant"\ntarget = "y"\ndatasets = ["cohort.csv"]\n'
+    Path("study.toml").write_text(text)
+    assert cli("run", "study.toml").code == 0
+    assert Path("study.toml").read_text() == text
+
+
+def test_a_dry_run_lists_the_work_and_writes_nothing(cli):
+    work = pd.read_csv(io.StringIO(cli(*RUN, "--grid", "paper", "--dry-run", "--format", "csv").out))
+    assert len(work) == 28 * 7
+    # Only the budgets 20 and full bind, and every cap leaves all 12 columns.
+    assert (work["skipped"].sum(), work["fits_to_do"].sum()) == (4 * 5 * 7 * 15, 2 * 7 * 15)
+    assert not Path("runs").exists()
+
+
+def test_slow_forests_are_named_before_any_fit(cli):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(3, size=(400, 4000), dtype=np.int8)).add_prefix("snp")
+    table.assign(y=rng.normal(size=400)).to_parquet("snps.parquet")
+    err = cli("run", "snps.parquet", "--target", "y", "--dry-run", "--jobs", 1).err
+    assert "random-forest and extra-trees will take most of the time" in err
+    assert "--models linear,knn,lightgbm,xgboost" in err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "cohort.csv"], "Name the column to predict with --target"),
+        (["run", "cohrot.csv", "--target", "y"], "Did you mean 'cohort.csv'?"),
+        (["run", "cohort.csv", "--target", "gene_1"], "no column 'gene_1'. Did you mean 'gene1'?"),
+        (["run", "cohort.csv", "--target", "sample_id"], "0 classes of at least 10 rows"),
+        (["run", "cohort.csv", "cohort.csv", "--target", "y"], "Two datasets are named 'cohort'"),
+        ([*RUN, "--group", "site"], "3 groups, too few for 5 folds"),
+        ([*RUN, "--models", "forest"], "no model 'forest'. Did you mean 'random-forest'?"),
+        ([*RUN, "--task", "regression"], "must be numbers for regression"),
+        ([*RUN, "--task", "regress"], "task cannot be 'regress'"),
+        ([*RUN, "--metric", "auc"], "Did you mean 'auroc'?"),
+        ([*RUN, "--features", "10,000"], "without a thousands separator"),
+        ([*RUN, "--folds", "1"], "folds cannot be 1"),
+        ([*RUN, "--out", "cohort.csv"], "Cannot write a run to cohort.csv"),
+        ([*RUN, "--refit", "svm"], "no model in this study named 'svm'"),
+        (["run", "absent.toml"], "Cannot read the study"),
+        (["status", "absent"], "is not a run"),
+    ],
+)
+def test_a_mistake_gets_exit_2_and_a_sentence(cli, arguments, message):
+    outcome = cli(*arguments)
+    assert (outcome.code, outcome.out) == (2, "")
+    assert message in outcome.err
+    assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('modles = ["knn"]', "'modles' is not a setting. Did you mean 'models'?"),
+        ('[[datasets]]\ndata = "cohort.csv"\nfolds = 3', "Move it above the first [[datasets]]"),
+        ('[[datasets]]\ntarget = "y"', "a dataset has no 'data'"),
+        ("target = y", "not valid TOML"),
+        ("folds = 3", "names no data"),
+    ],
+)
+def test_a_mistake_in_a_study_is_named(cli, text, message):
+    Path("study.toml").write_text(text)
+    outcome = cli("run", "study.toml")
+    assert (outcome.code, message in outcome.err) == (2, True)
+
+
+def test_analyze_prints_the_published_json(cli, small_run):
+    result = json.loads(cli("analyze", small_run.folder, "--cell", "5x20", "--metric", "auroc", "--format", "json").out)
+    settings = {
+        "cell": "5x20",
+        "metric": "auroc",
+        "test": "wilcoxon",
+        "alpha": 0.05,
+        "anchor": "mean",
+        "unit": "dataset",
+    }
+    assert result["settings"].items() >= {**settings, "failures": "strict"}.items()
+    assert set(result["leaderboard"][0]) >= {
+        *("model", "family", "elo", "elo_low", "elo_high", "datasets", "mean_score", "mean_rank", "harmonic_rank"),
+        *(
+            "win_rate",
+            "normalized_score",
+            "improvability",
+            "irreplaceable",
+            "sufficient",
+            "redundant",
+            "fallible",
+            "missing",
+        ),
+    }
+    assert list(result["frontier"][0]) == ["dataset", "model", "status", "significant_rank", "mean_error", "confirmed"]
+    scores = small_run.scores().query("features == 5 and samples == 20")
+    for row in result["leaderboard"]:
+        own = scores[scores["model"] == row["model"]]
+        assert row["mean_score"] == pytest.approx(own.groupby("dataset")["auroc"].mean().mean())
+    assert {row["metric"] for row in result["scores"]} == {"auroc", "rmse"}
+
+
+def test_analyze_says_which_cell_it_took(cli, small_run):
+    assert "cell fullxfull" in cli("analyze", small_run.folder).out
+    assert "Choose from 5x20, fullx20, 5xfull and fullxfull" in cli("analyze", small_run.folder, "--cell", "5x500").err
+
+
+def test_names_are_not_read_as_markup_or_split_at_a_bracketed_comma(cli):
+    names = ["[red]one", "two (best, 4h)", "three"]
+    long_errors(np.random.default_rng(0).random((6, 3, 5)), names).to_parquet("errors.parquet")
+    out = cli("analyze", "errors.parquet", "--reference", "two (best, 4h),three").out
+    assert "[red]one" in out
+    assert "two (best, 4h) (reference)" in out
+
+
+def test_report_models_and_datasets_answer(cli, small_run):
+    assert cli("report", small_run.folder, "--out", "page.html").out == "page.html\n"
+    assert [row["model"] for row in json.loads(cli("models", "--format", "json").out)["models"]][:2] == [
+        "constant",
+        "linear",
+    ]
+    assert len(json.loads(cli("datasets", "list", "--format", "json").out)["datasets"]) == 34
+    assert 'licence = "BSD"' in cli("datasets", "show", "khan").out

@@ -1,0 +1,53 @@
+import sys
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support import cohort
+
+import widebench as wb
+from widebench.cli.app import main
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _work_in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("WIDEBENCH_CACHE", str(tmp_path / "cache"))
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Runs the command in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["widebench", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return Outcome(ending.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def small_run(tmp_path_factory):
+    """Three classes, two classes in groups, and a regression, on a grid with a budget that does not bind."""
+    datasets = [
+        wb.load(cohort(classes=3), "y", name="three", modality="expression"),
+        wb.load(cohort(groups=20, seed=1), "y", "patient", name="grouped", modality="expression"),
+        wb.load(cohort(classes=0, seed=2), "y", name="amount", modality="chemistry"),
+    ]
+    grid = {"features": [5, "full"], "samples": [20, 500, "full"], "repeats": 2}
+    return wb.benchmark(datasets, ["linear", "knn"], **grid, out=tmp_path_factory.mktemp("run"), progress=False)

@@ -1,0 +1,131 @@
+import bz2
+import gzip
+import lzma
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import cohort, shared
+
+import widebench as wb
+
+TABLE = cohort(rows=24, columns=4, classes=0, groups=6)
+TABLE.loc[3, "gene1"] = np.nan
+CLEAN = TABLE.to_csv(index=False, lineterminator="\n")
+
+
+def read(content, name="table.csv", **options):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return wb.load(name, **{"target": "y", "group": "patient"} | options)
+
+
+def with_cell(value):
+    return (
+        TABLE.astype({"gene2": object}).assign(gene2=lambda t: t["gene2"].mask(t.index == 4, value)).to_csv(index=False)
+    )
+
+
+SAME_TABLE = {
+    "tabs.tsv": TABLE.to_csv(index=False, sep="\t"),
+    "semicolons.csv": TABLE.to_csv(index=False, sep=";"),
+    "decimal-commas.csv": TABLE.to_csv(index=False, sep=";", decimal=","),
+    "quoted-decimal-commas.csv": TABLE.to_csv(index=False, decimal=","),
+    "windows.csv": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old-mac.csv": CLEAN.replace("\n", "\r"),
+    "spaces.csv": CLEAN.replace(",", " , "),
+    "quoted.csv": TABLE.to_csv(index=False, quoting=1),
+    "title.csv": "Table S1, final,,,,,,\n,,,,,,\n# exported today\n" + CLEAN,
+    "blank-rows.csv": CLEAN.replace("\ns9,", "\n\n,,,,,,\ns9,") + "\n\n",
+    "empty-last-column.csv": CLEAN.replace("\n", ",\n"),
+    "rows-end-in-a-comma.csv": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
+    "pandas-index.csv": TABLE.to_csv(),
+    "r-write-table.tsv": TABLE.set_index("sample_id").to_csv(sep="\t", index_label=False, na_rep="NA"),
+    "missing-spelled.csv": TABLE.to_csv(index=False, na_rep="#N/A"),
+    "table.csv.gz": gzip.compress(CLEAN.encode()),
+    "table.csv.bz2": bz2.compress(CLEAN.encode()),
+    "table.CSV.xz": lzma.compress(CLEAN.encode()),
+    "table.parquet": TABLE.to_parquet(),
+    "indexed.parquet": TABLE.set_axis(np.arange(24)[::-1] * 7).to_parquet(),
+}
+
+
+@pytest.mark.parametrize("name", SAME_TABLE)
+def test_a_table_reads_the_same_however_it_was_saved(name):
+    data = read(SAME_TABLE[name], name)
+    assert data.feature_names == ["gene0", "gene1", "gene2", "gene3"]
+    np.testing.assert_array_equal(data.X, TABLE[data.feature_names].to_numpy(np.float32))
+    np.testing.assert_array_equal(data.y, TABLE["y"])
+    assert data.groups.tolist() == TABLE["patient"].tolist()
+    assert data.digest == read(CLEAN).digest
+
+
+def test_a_zip_of_one_table_is_read():
+    with zipfile.ZipFile("table.csv.zip", "w") as archive:
+        archive.writestr("table.csv", CLEAN)
+    assert wb.load("table.csv.zip", "y", "patient").digest == read(CLEAN).digest
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        (CLEAN.splitlines()[0], "header but no rows"),
+        (CLEAN[:-20], r"Line 25 of table.csv has \d fields but the header has 7"),
+        (CLEAN.replace("s3", "s\xe9").encode("latin-1"), "not UTF-8"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (CLEAN.replace("gene3", "y"), "2 columns named 'y'"),
+        (with_cell("<LOD"), "Column 'gene2' of table holds numbers, but sample 5 has '<LOD'"),
+        (with_cell("1_000"), "sample 5 has '1_000'"),
+        (with_cell("-Inf"), "1 infinite value.*column 'gene2' of sample 5"),
+        (with_cell("1e40"), "1 infinite value"),
+        (with_cell("1,234"), "both with a point .* and with a comma \\('1,234' in column 'gene2'\\)"),
+        ("patient;y;a\np;1;1,234\nq;2;56\n", "could mark decimals or thousands"),
+    ],
+    ids=lambda value: value[:30] if isinstance(value, str) else "bytes",
+)
+def test_a_bad_file_gets_a_message_that_names_the_cause(content, message):
+    with pytest.raises(wb.UserError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize("name", ["table.csv.gz", "table.csv.bz2", "table.CSV.xz", "table.parquet"])
+def test_a_truncated_file_is_refused(name):
+    with pytest.raises(wb.UserError, match="cannot be read"):
+        read(SAME_TABLE[name][:-40], name)
+
+
+@pytest.mark.parametrize("option", [{"target": "Y"}, {"group": "patinet"}, {"ignore": ["gene_1"]}])
+def test_an_unknown_column_gets_the_nearest(option):
+    with pytest.raises(wb.UserError, match="has no column .* Did you mean '(y|patient|gene1)'"):
+        read(CLEAN, **option)
+
+
+def test_an_ignored_column_may_hold_anything():
+    assert read(with_cell("1,5"), ignore=["gene2"]).feature_names == ["gene0", "gene1", "gene3"]
+
+
+def test_groups_are_compared_as_text():
+    assert read("patient,y,a\n7,1.5,1\n007,2.5,2\n7.0,3.5,4\n").groups.tolist() == ["7", "007", "7.0"]
+
+
+def test_a_file_longer_than_a_block_keeps_its_row_numbers(monkeypatch):
+    monkeypatch.setattr("widebench.data.readers.delimited._CELLS_A_BLOCK", 10)
+    assert read(CLEAN).digest == wb.load(TABLE, "y", "patient").digest
+    with pytest.raises(wb.UserError, match="sample 5 has 'low'"):
+        read(with_cell("low"))
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "task"),
+    [
+        ("arcene", (200, 10_000), "classification"),
+        ("riboflavin", (71, 4_088), "regression"),
+        ("kostic_crc", (172, 3_228), "classification"),
+        ("soynam_yield", (600, 4_312), "regression"),
+        ("chembl2034_ki", (750, 2_048), "regression"),
+    ],
+)
+def test_real_tables_have_their_catalogued_shape(name, shape, task):
+    data = wb.load(shared(f"tables/{name}.parquet"), "target")
+    assert (data.name, data.X.shape, data.task) == (name, shape, task)

@@ -1,0 +1,88 @@
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import long_errors
+
+import widebench as wb
+from widebench.report.serialize import to_csv
+from widebench.report.verdict import verdict
+from widebench.report.wording import decimals_for, number
+
+NOISE = np.random.default_rng(0).normal(0, 0.02, (8, 3, 15))
+
+
+def said(levels, datasets=1, **options):
+    errors = np.array(levels)[:, None] + NOISE[:datasets]
+    return " ".join(verdict(wb.analyze(long_errors(errors), test_share=0.25, **options)).sentences)
+
+
+def test_one_dataset_names_the_models_that_cannot_be_told_from_the_best():
+    assert "cannot tell m1 from m0." in said([0.22, 0.205, 0.5])
+    assert "Its lead over all the others" in said([0.2, 0.4, 0.5])
+
+
+def test_many_datasets_lead_with_elo_and_its_doubt():
+    assert said([0.4, 0.2, 0.5], 8).startswith("m1 has the highest Elo. Its lead over every other model holds")
+    assert "might not lead" in said([0.2, 0.2, 0.5], 8)
+    assert "confirms 8 of those: m1 on 8" in said([0.4, 0.2, 0.5], 8)
+
+
+def test_few_datasets_lead_with_scores():
+    assert said([0.4, 0.2, 0.5], 2).startswith("The best scores: m1 on d00 and m1 on d01.")
+
+
+def test_counts_are_not_shown_when_no_test_could_reject():
+    (table,) = verdict(wb.analyze(long_errors(NOISE[..., :3] + 1))).tables
+    assert "Elo" in table.cells
+    assert "Suff." not in table.cells
+
+
+def test_noise_is_called_no_better_than_the_baseline():
+    data = wb.Dataset(np.random.default_rng(0).normal(size=(60, 20)), np.arange(60) % 2)
+    run = wb.benchmark(data, ["linear", "knn"], metric="auroc")
+    assert "not clearly better than a constant" in verdict(wb.analyze(run)).sentences[-1]
+
+
+@pytest.mark.parametrize(
+    ("value", "text"), [(0.8567, "0.857"), (0.00012345, "0.000123"), (23.456, "23.46"), (45678.9, "45,679")]
+)
+def test_scores_keep_their_digits_in_any_unit(value, text):
+    assert number(value, decimals_for(pd.Series([value]))) == text
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.addresses, self.texts = set(), [], []
+        self.feed(Path(path).read_text("utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.addresses += [value for name, value in attributes if name.endswith(("src", "href"))]
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
+@pytest.mark.parametrize("datasets", [1, 3, 8])
+def test_the_page_shows_the_verdict_and_keeps_names_as_text(datasets):
+    names = ["</script><b>", '"><img src=x>', "[red]a_b & 50%"]
+    analysis = wb.analyze(long_errors(NOISE[:datasets] + 1, names), test_share=0.25)
+    page = Page(wb.write_report(analysis, "page.html"))
+    shown = verdict(analysis)
+    assert {*names, *shown.sentences, *shown.tables[0].cells.to_numpy().ravel()} <= set(page.texts)
+    assert ("svg" in page.tags) == (datasets != 3)
+    assert not page.tags & {"script", "b", "img"}
+    assert page.addresses == ["data:,"]
+
+
+def test_a_report_overwrites_nothing_but_a_page(small_run):
+    with pytest.raises(wb.UserError, match=r"does not end in \.html"):
+        wb.write_report(small_run, "cohort.csv")
+
+
+def test_a_spreadsheet_gets_names_as_text_and_numbers_as_numbers():
+    assert to_csv(pd.DataFrame({"model": ["=1+1", "svm"], "r2": [-0.5, 0.1]})) == "model,r2\n'=1+1,-0.5\nsvm,0.1\n"

@@ -1,0 +1,39 @@
+"""Made-up tables, and the way to the real ones."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def shared(relative):
+    if not (path := SHARED / relative).exists():
+        pytest.skip(f"needs ../shared/{relative}")
+    return path
+
+
+def cohort(rows=60, columns=12, classes=2, groups=0, seed=0):
+    """A table whose first three columns carry the signal. `classes=0` makes a regression."""
+    rng = np.random.default_rng(seed)
+    hidden = np.arange(rows) % classes if classes else rng.normal(size=rows)
+    X = rng.normal(size=(rows, columns))
+    X[:, :3] += 1.5 * hidden[:, None]
+    table = pd.DataFrame(X.round(4), columns=[f"gene{n}" for n in range(columns)])
+    table.insert(
+        0, "y", np.array(["case", "control", "other", "rare"])[hidden] if classes else (50 + 9 * hidden).round(3)
+    )
+    if groups:
+        table.insert(0, "patient", [f"p{n}" for n in rng.permutation(rows) % groups])
+    table.insert(0, "sample_id", [f"s{n}" for n in range(rows)])
+    return table
+
+
+def long_errors(errors, models=None):
+    """The long table of an array of dataset x model x fold."""
+    errors = np.asarray(errors, float)
+    models = models or [f"m{n}" for n in range(errors.shape[1])]
+    rows = [(f"d{d:02}", models[m], f, errors[d, m, f]) for d, m, f in np.ndindex(errors.shape)]
+    return pd.DataFrame(rows, columns=["dataset", "model", "fold", "error"])
