@@ -42,6 +42,8 @@ SAME_TABLE = {
     "pandas-index.csv": TABLE.to_csv(),
     "r-write-table.tsv": TABLE.set_index("sample_id").to_csv(sep="\t", index_label=False, na_rep="NA"),
     "missing-spelled.csv": TABLE.to_csv(index=False, na_rep="#N/A"),
+    "total-row.csv": CLEAN + "Total,,1234.5,1,2,3,4\n",
+    "capitals.csv": CLEAN.replace("patient,y", "Patient,Y"),
     "table.csv.gz": gzip.compress(CLEAN.encode()),
     "table.csv.bz2": bz2.compress(CLEAN.encode()),
     "table.CSV.xz": lzma.compress(CLEAN.encode()),
@@ -76,6 +78,7 @@ def test_a_zip_of_one_table_is_read():
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN.replace("gene3", "y"), "2 columns named 'y'"),
         (with_cell("<LOD"), "Column 'gene2' of table holds numbers, but sample 5 has '<LOD'"),
+        (TABLE.assign(gene2=["3 919"] * 20 + ["12"] * 4).to_csv(), "sample 1 has '3 919'"),
         (with_cell("1_000"), "sample 5 has '1_000'"),
         (with_cell("-Inf"), "1 infinite value.*column 'gene2' of sample 5"),
         (with_cell("1e40"), "1 infinite value"),
@@ -95,7 +98,7 @@ def test_a_truncated_file_is_refused(name):
         read(SAME_TABLE[name][:-40], name)
 
 
-@pytest.mark.parametrize("option", [{"target": "Y"}, {"group": "patinet"}, {"ignore": ["gene_1"]}])
+@pytest.mark.parametrize("option", [{"target": "y1"}, {"group": "patinet"}, {"ignore": ["gene_1"]}])
 def test_an_unknown_column_gets_the_nearest(option):
     with pytest.raises(wb.UserError, match="has no column .* Did you mean '(y|patient|gene1)'"):
         read(CLEAN, **option)

@@ -75,11 +75,11 @@ def run_study(
     study: "Study", output: Format, refit: Collection[str] = (), retry_failed: bool = False, dry_run: bool = False
 ) -> None:
     from widebench.report.progress import Narrator
-    from widebench.workflows.benchmark import prepare
+    from widebench.workflows.benchmark import Work
     from widebench.workflows.report import REPORT_FILE, write_report
 
     narrator = Narrator()
-    work = prepare(study, narrator)
+    work = Work(study, narrator)
     if dry_run:
         print_frames({"work": work.preview(refit, retry_failed)}, output)
         return

@@ -17,15 +17,16 @@ _ID_NAME = re.compile(
     r"|.*[a-z]I[dD]"
 )
 _FEWEST_ROWS_TO_SEE_A_PATTERN = 10
+_SHARE_THAT_MAKES_A_COLUMN_NUMERIC = 0.05  # of numbers to words: most of a column can be "<LOD"
 
 
-def choose_features(table: Table, taken: Collection[str], where: str) -> tuple[NDArray[np.intp], list[str]]:
+def choose_features(table: Table, taken: Collection[int], where: str) -> tuple[NDArray[np.intp], list[str]]:
     """The positions of the feature columns, and notes that name every other column not in `taken`."""
     counters = _counts_rows(table.numbers)
     features: list[int] = []
     aside: dict[str, list[str]] = {"ids": [], "text": []}
     for position, name in enumerate(table.names):
-        if name in taken:
+        if position in taken:
             continue
         if _is_id(table, position) or counters[position]:
             aside["ids"].append(name or f"unnamed column {position + 1}")
@@ -70,7 +71,7 @@ def _counts_rows(numbers: NDArray) -> NDArray[np.bool_]:
 
 def _refuse_spoilt_numbers(table: Table, position: int, where: str) -> None:
     words = table.words[position]
-    if np.count_nonzero(~np.isnan(table.numbers[:, position])) >= words.count:
+    if np.count_nonzero(~np.isnan(table.numbers[:, position])) >= words.count * _SHARE_THAT_MAKES_A_COLUMN_NUMERIC:
         name = table.names[position]
         raise UserError(
             f"Column {name!r} of {where} holds numbers, but sample {words.first_row + 1} has {words.first!r} "

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from widebench.data.columns import choose_features
-from widebench.data.table import Table, as_float32, table_from_frame
+from widebench.data.table import Table, as_float32, find_columns, table_from_frame
 from widebench.data.targets import as_text, read_target
 from widebench.errors import UserError, counted, listed, require_known
 from widebench.metrics import TASKS, Task
@@ -70,7 +70,8 @@ class Dataset:
 
     @classmethod
     def from_table(cls, table: Table, target: str, group: str | None, ignore: Collection[str], **options: Any) -> Self:
-        positions, notes = choose_features(table, {target, *ignore, *filter(None, [group])}, options["name"])
+        taken = find_columns(table.names, [*table.kept, *ignore], options["name"])
+        positions, notes = choose_features(table, set(taken), options["name"])
         if ignore:
             notes.append(f"Ignored: {listed(ignore, most=30)}.")
         features = Table([table.names[i] for i in positions], table.numbers[:, positions])

@@ -10,7 +10,7 @@ from widebench.data.dataset import Dataset
 from widebench.data.readers.formats import read_table, stem_and_format
 from widebench.data.registry.entries import entries, suites
 from widebench.data.registry.fetch import fetch
-from widebench.data.table import find_column, table_from_frame
+from widebench.data.table import table_from_frame
 from widebench.errors import UserError, suggestion
 from widebench.metrics import Task
 
@@ -61,8 +61,6 @@ def load(
         raise UserError(f"{target!r} is both the target and the group of {name}. Group by another column.")
     keep = [target, *([group] if group else [])]
     table = read_table(path, keep, [*keep[1:], *ignore]) if path else table_from_frame(source, keep)
-    for column in set(ignore).difference(table.names):
-        find_column(table.names, column, name)
     dataset = Dataset.from_table(table, target, group, ignore, name=name, task=task, modality=modality)
     if path:
         columns = {"target": target, "group": group, "ignore": ignore}

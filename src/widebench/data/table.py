@@ -1,6 +1,6 @@
 """A table as read, before its columns have roles."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -44,11 +44,21 @@ def as_float32(values: NDArray) -> NDArray[np.float32]:
 
 
 def find_column(names: Sequence[str], name: str, where: str) -> int:
-    if name not in names:
-        raise UserError(f"{where} has no column {name!r}. {suggestion(name, names)}")
-    if (count := names.count(name)) > 1:
-        raise UserError(f"{where} has {count} columns named {name!r}. Rename or remove all but one.")
-    return names.index(name)
+    first, *others = find_columns(names, [name], where)
+    if others:
+        raise UserError(f"{where} has {len(others) + 1} columns named {name!r}. Rename or remove all but one.")
+    return first
+
+
+def find_columns(names: Sequence[str], wanted: Iterable[str], where: str) -> list[int]:
+    """Every column with one of the wanted names. Case counts only where some column matches exactly."""
+    found = []
+    for name in wanted:
+        exact = [position for position, known in enumerate(names) if known == name]
+        if not (matches := exact or [at for at, known in enumerate(names) if known.casefold() == name.casefold()]):
+            raise UserError(f"{where} has no column {name!r}. {suggestion(name, names)}")
+        found += matches
+    return found
 
 
 def table_from_frame(frame: pd.DataFrame, keep: Collection[str] = ()) -> Table:

@@ -48,7 +48,7 @@ def _dots(points: pd.DataFrame, title: str) -> alt.LayerChart:
         y=alt.Y("model:N", sort=None, title=None, axis=alt.Axis(labelLimit=260, ticks=False, domain=False, grid=True)),
         color=alt.condition("datum.marked", alt.value(_BLUE), alt.value(_GREY)),
     )
-    scale = alt.Scale(zero=False, padding=12)
+    scale = alt.Scale(zero=False, nice=False, padding=8)
     ranges = base.mark_rule(strokeWidth=2).encode(x=alt.X("low:Q", title=title, scale=scale), x2="high:Q")
     dots = base.mark_point(size=80, opacity=1).encode(
         x="value:Q", fill=alt.condition("datum.marked", alt.value(_BLUE), alt.value("white"))

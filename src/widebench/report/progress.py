@@ -68,10 +68,11 @@ class Narrator:
             return
         self._named_as_slow.update(slow)
         names = shlex.quote(",".join(model.reference or model.name for model in rest))
-        share, total = (duration(sum(seconds[name] for name in chosen)) for chosen in (slow, seconds))
+        theirs = sum(seconds[name] for name in slow)
+        times = f"roughly {duration(theirs)}, against {duration(max(1, sum(seconds.values()) - theirs))} for the rest"
         print_warnings(
             [
-                f"{listed(slow)} will take most of the time, roughly {share} of {total}. To go without, press "
+                f"{listed(slow)} will take most of the time: {times}. To go without, press "
                 f"Ctrl-C (finished fits are kept) and run with --models {names}. Or cap the width: --features 2000."
             ],
             self.output,

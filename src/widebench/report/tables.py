@@ -131,8 +131,8 @@ def leaderboard_table(analysis: Analysis) -> TextTable:
             f"the top{checked}; sufficient: at the top, alone or not; fallible: worse than the median model; "
             "or redundant: between those."
         )
-    if board.filter(like="_is_bound").eq(True).any(axis=None):
-        notes.append("~ marks a number that the data do not pin down, as one side won every comparison.")
+    if board["elo_is_bound"].any():
+        notes.append("~ marks a rating that the data do not pin down, as one side won every comparison.")
     return TextTable("Leaderboard", pd.DataFrame(columns), frozenset(columns) - {"Model"}, " ".join(notes))
 
 
@@ -149,4 +149,7 @@ def _interval(row: pd.Series) -> str:
         return ABSENT
     if row["elo_low"] == row["elo_high"] == ANCHOR_RATING:
         return "anchor"
-    return " to ".join("~" * row[f"{limit}_is_bound"] + _rating(row[limit]) for limit in ("elo_low", "elo_high"))
+    low, high = (None if row[f"{limit}_is_bound"] else _rating(row[limit]) for limit in ("elo_low", "elo_high"))
+    return (
+        f"{low} to {high}" if low and high else f"{low} or more" if low else f"{high} or less" if high else "unbounded"
+    )

@@ -27,7 +27,7 @@ def verdict(analysis: Analysis) -> Verdict:
     scope = f"{counted(datasets, 'dataset')}, {counted(len(results.models), 'ranked model')}"
     if cell:
         others = len(analysis.source.cells) - 1
-        scope += f", at {cell.describe()}" + f" (cell {cell}; --cell shows the other {others})" * bool(others)
+        scope += f", at {cell.describe()}" + f" (cell {cell}, one of {others + 1})" * bool(others)
     content: tuple[list[str], list[TextTable], list[TextTable]]
     if datasets == 1:
         content = _one_dataset(analysis), [one_dataset_table(analysis)], []
@@ -94,7 +94,7 @@ def _irreplaceable(analysis: Analysis) -> list[str]:
     if crowns.empty:
         return [f"By the {test}, no model is irreplaceable on any dataset."]
     sentence = (
-        f"By the {test}, one model is irreplaceable on {len(crowns)} of {len(standings.results.datasets)} datasets"
+        f"By the {test}, there is an irreplaceable model on {len(crowns)} of {len(standings.results.datasets)} datasets"
     )
     if standings.stricter is None or standings.stricter is standings.judge:
         return [f"{sentence}: {_crowned(crowns)}."]

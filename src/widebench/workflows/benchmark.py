@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from os import PathLike, fspath
 from pathlib import Path
@@ -99,19 +99,37 @@ def benchmark(
     named = [fspath(item) for item in given if not isinstance(item, Dataset)]
     study = make_study({**options, "models": models, "datasets": named})
     narrator = Narrator(quiet=not progress)
-    work = prepare(study, narrator, [item for item in given if isinstance(item, Dataset)])
+    work = Work(study, narrator, [item for item in given if isinstance(item, Dataset)])
     return work.run([refit] if isinstance(refit, str) else list(refit), retry_failed)
 
 
-@dataclass(frozen=True)
 class Work:
-    """A study with its data read and its models found."""
+    """A study on its way to a run. `loaded` are datasets that it has besides those it names."""
 
-    study: Study
-    name: str
-    datasets: list[Dataset]
-    models: list[ModelSpec]
-    narrator: Narrator
+    def __init__(self, study: Study, narrator: Narrator, loaded: Sequence[Dataset] = ()) -> None:
+        self.study = study
+        self.narrator = narrator
+        self.models = resolve(study.models)
+        self._loaded = loaded
+
+    @cached_property
+    def datasets(self) -> list[Dataset]:
+        """Read when first needed, by when a worker is warming up."""
+        datasets: dict[str, Dataset] = {}
+        for dataset in chain(self._loaded, _load(self.study)):
+            if dataset.name in datasets:
+                raise UserError(f"Two datasets are named {dataset.name!r}. Rename a file, or give one another name.")
+            datasets[dataset.name] = eligible(dataset)
+            self.narrator.describe(datasets[dataset.name])
+        if not datasets:
+            raise UserError("No dataset was given. Name a file or a registry id.")
+        return list(datasets.values())
+
+    @cached_property
+    def name(self) -> str:
+        names = [dataset.name for dataset in self.datasets]
+        names = [spec.data for spec in self.study.datasets if spec.data in suites()] or names
+        return self.study.name or ("+".join(names) if len(names) <= 3 else f"{names[0]}+{len(names) - 1}-more")
 
     @property
     def folder(self) -> Path:
@@ -132,8 +150,8 @@ class Work:
         return plan
 
     def run(self, refit: Collection[str] = (), retry_failed: bool = False) -> Run:
-        study, folder = self.study, self.folder
-        with locked(folder), LocalPool(worker_count(study.jobs)) as pool:
+        study = self.study
+        with LocalPool(worker_count(study.jobs)) as pool, locked(folder := self.folder):
             plan = self.plan(refit, retry_failed)
             with closing(Writer(folder, plan.settings)) as writer:
                 writer.start(plan.datasets, plan.models, plan.units, plan.refit, plan.retried)
@@ -176,23 +194,6 @@ class Work:
         from_python = [dataset.name for dataset in self.datasets if not dataset.origin]
         from_python += [model.name for model in self.models if not model.reference]
         save_study(self.study.model_copy(update=saved), self.folder, from_python)
-
-
-def prepare(study: Study, narrator: Narrator, loaded: Sequence[Dataset] = ()) -> Work:
-    models = resolve(study.models)  # first, as a mistake here is found quickest
-    datasets: dict[str, Dataset] = {}
-    for dataset in chain(loaded, _load(study)):
-        if dataset.name in datasets:
-            raise UserError(
-                f"Two datasets are named {dataset.name!r}. Rename a file, or set name in the study or in Python."
-            )
-        datasets[dataset.name] = eligible(dataset)
-        narrator.describe(datasets[dataset.name])
-    if not datasets:
-        raise UserError("No dataset was given. Name a file or a registry id.")
-    names = [spec.data for spec in study.datasets if spec.data in suites()] or list(datasets)
-    name = study.name or ("+".join(names) if len(names) <= 3 else f"{names[0]}+{len(names) - 1}-more")
-    return Work(study, name, list(datasets.values()), models, narrator)
 
 
 def _load(study: Study) -> Iterable[Dataset]:

@@ -16,9 +16,9 @@ _MAYBE_THOUSANDS = r"^\s*[+-]?[1-9]\d{0,2},\d{3}\s*$"
 class DecimalMarks:
     """Parses blocks of cells with either mark, then checks that the file as a whole leaves no doubt."""
 
-    def __init__(self, names: Sequence[str], unparsed: Collection[str]) -> None:
+    def __init__(self, names: Sequence[str], unparsed: Collection[int]) -> None:
         self._names = names
-        self._unparsed = [position for position, name in enumerate(names) if name in unparsed]
+        self._unparsed = unparsed
         # For each kind of cell, one example from each column that has it.
         self._examples = {kind: np.full(len(names), None) for kind in ("point", "comma", "doubtful")}
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from widebench.data.readers.decimals import DecimalMarks
 from widebench.data.readers.records import open_records
-from widebench.data.table import Table, Words, as_float32, find_column
+from widebench.data.table import Table, Words, as_float32, find_column, find_columns
 from widebench.errors import UserError
 
 _CELLS_A_BLOCK = 500_000
@@ -19,8 +19,10 @@ def read_delimited(path: Path, keep: Collection[str], unparsed: Collection[str] 
     """Read a table. Commas and points in the `unparsed` columns, such as ids, are no decimal marks."""
     with open_records(path) as records:
         names = records.names
-        kept: dict[int, list[str]] = {find_column(names, name, path.name): [] for name in keep}
-        marks = DecimalMarks(names, unparsed)
+        positions = {name: find_column(names, name, path.name) for name in keep}
+        kept: dict[int, list[str]] = {position: [] for position in positions.values()}
+        as_typed = find_columns(names, unparsed, path.name)
+        marks = DecimalMarks(names, as_typed)
         blocks = []
         words: dict[int, Words] = {}
         rows_read = 0
@@ -41,8 +43,9 @@ def read_delimited(path: Path, keep: Collection[str], unparsed: Collection[str] 
     decimal_comma = marks.settle(words.keys(), path.name)
     if decimal_comma:
         table.notes.append("Commas in numbers were read as decimal marks.")
-    for position, cells in kept.items():
-        if decimal_comma and position not in words and names[position] not in unparsed:
+    for name, position in positions.items():
+        cells = kept[position]
+        if decimal_comma and position not in words and position not in as_typed:
             cells = [cell.replace(",", ".") for cell in cells]
-        table.kept[names[position]] = pd.Series(cells, dtype=object)
+        table.kept[name] = pd.Series(cells, dtype=object)
     return table

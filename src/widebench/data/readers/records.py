@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +19,13 @@ from widebench.errors import UserError, counted, listed
 
 _DELIMITERS = "\t;,|"  # on a tie the earlier wins, as commas may be decimal marks
 _LINES_TO_SEE_THE_LAYOUT = 40
+_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 @dataclass
 class Records:
     names: list[str]
     rows: Iterator[list[str]]  # each as long as `names`
-    delimiter: str
     notes: list[str]
 
 
@@ -79,7 +79,7 @@ def _records(text: Iterator[str], where: str) -> Records:
         line.rstrip("\r\n").endswith(delimiter) for line in head[number:] if line.strip()
     ):
         names.insert(0, "")
-    return Records(names, _rows(lines, names, where, notes), delimiter, notes)
+    return Records(names, _without_summary(_rows(lines, names, where, notes), notes), notes)
 
 
 def _layout(head: list[str], where: str) -> tuple[str, int]:
@@ -126,4 +126,17 @@ def _rows(
         elif row[-1].strip() == names[-1] and [cell.strip() for cell in row] == names:
             notes.append(f"Skipped the repeated header on line {number}.")
         else:
+            yield row
+
+
+def _without_summary(rows: Iterator[list[str]], notes: list[str]) -> Iterator[list[str]]:
+    """Leaves out a last row such as "Total", unless earlier rows begin with that word too."""
+    beginnings = set()
+    for row, following in pairwise(chain(rows, [None])):
+        assert row is not None
+        beginning = row[0].strip(" :").lower()
+        if following is None and beginning in _SUMMARIES and beginning not in beginnings:
+            notes.append(f"Skipped the last row, {row[0]!r}, as a summary.")
+        else:
+            beginnings.add(beginning)
             yield row
