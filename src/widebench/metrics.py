@@ -5,7 +5,7 @@ Classes are coded 0 to classes - 1.
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,10 +20,6 @@ class Metric:
     label: str
     task: Task
     higher_is_better: bool
-
-    def flip(self, values: Any) -> Any:
-        """Scores to errors (lower is better, 0 is perfect), or errors back to scores."""
-        return 1 - values if self.higher_is_better else values
 
 
 METRICS = {
@@ -47,27 +43,36 @@ def metric_for(task: str, chosen: str | None) -> Metric:
     return METRICS["macro_f1" if task == "classification" else "rmse"]
 
 
-def confusion(truth: NDArray, predicted: NDArray, classes: int) -> NDArray:
-    """Counts with shape (models, true class, predicted class)."""
+class Tally(NamedTuple):
+    """Rows by class, each shaped (models, classes): called rightly, truly in it, and called it."""
+
+    hits: NDArray
+    actual: NDArray
+    called: NDArray
+
+
+def tally(truth: NDArray, predicted: NDArray, classes: int) -> Tally:
     models = len(predicted)
-    cells = (np.arange(models)[:, None] * classes + truth) * classes + predicted
-    counts = np.bincount(cells.ravel(), minlength=models * classes**2)
-    return counts.reshape(models, classes, classes).astype(float)
+    slots = np.arange(models)[:, None] * classes + predicted
+    hits, called = (
+        np.bincount(chosen, minlength=models * classes).reshape(models, classes).astype(float)
+        for chosen in (slots[predicted == truth], slots.ravel())
+    )
+    return Tally(hits, np.broadcast_to(np.bincount(truth, minlength=classes).astype(float), hits.shape), called)
 
 
-def macro_f1(counts: NDArray) -> NDArray:
+def macro_f1(counts: Tally) -> NDArray:
     """The mean over the classes seen in the truth or the predictions."""
-    hits, actual, called = _margins(counts)
-    return _ratio(2 * hits, actual + called).sum(-1) / np.count_nonzero(actual + called, axis=-1)
+    seen = counts.actual + counts.called
+    return _ratio(2 * counts.hits, seen).sum(-1) / np.count_nonzero(seen, axis=-1)
 
 
-def balanced_accuracy(counts: NDArray) -> NDArray:
-    hits, actual, _ = _margins(counts)
-    return _ratio(hits, actual).sum(-1) / np.count_nonzero(actual, axis=-1)
+def balanced_accuracy(counts: Tally) -> NDArray:
+    return _ratio(counts.hits, counts.actual).sum(-1) / np.count_nonzero(counts.actual, axis=-1)
 
 
-def mcc(counts: NDArray) -> NDArray:
-    hits, actual, called = _margins(counts)
+def mcc(counts: Tally) -> NDArray:
+    hits, actual, called = counts
     rows = actual.sum(-1)
     covariance = hits.sum(-1) * rows - (actual * called).sum(-1)
     variances = (rows**2 - (actual**2).sum(-1)) * (rows**2 - (called**2).sum(-1))
@@ -107,10 +112,6 @@ def r2(truth: NDArray, predicted: NDArray) -> NDArray:
     if np.ptp(truth) == 0:
         return np.full(len(predicted), np.nan)
     return 1 - ((predicted - truth) ** 2).mean(-1) / truth.var()
-
-
-def _margins(counts: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    return np.diagonal(counts, axis1=-2, axis2=-1), counts.sum(-1), counts.sum(-2)
 
 
 def _ratio(above: NDArray, below: NDArray) -> NDArray:

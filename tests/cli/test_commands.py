@@ -10,6 +10,7 @@ import pytest
 from support import cohort, long_errors
 
 import widebench as wb
+from widebench.cli.analyze import VIEWS
 
 RUN = ["run", "cohort.csv", "--target", "y"]
 
@@ -189,3 +190,36 @@ def test_report_models_and_datasets_answer(cli, small_run):
     ]
     assert len(json.loads(cli("datasets", "list", "--format", "json").out)["datasets"]) == 34
     assert 'licence = "BSD"' in cli("datasets", "show", "khan").out
+
+
+def test_flags_hold_for_every_dataset_of_a_study_and_ignored_columns_add_up(cli):
+    Path("study.toml").write_text('ignore = "gene1"\n[[datasets]]\ndata = "cohort.csv"\ntarget = "y"\nignore = "gene2"')
+    err = cli("run", "study.toml", "--target", "gene0", "--ignore", "gene3", "--dry-run").err
+    assert "The task is regression" in err
+    assert "Ignored: gene1, gene3 and gene2." in err
+
+
+def test_copies_of_a_table_and_a_metric_that_does_not_apply_are_pointed_out(cli):
+    Path("copy.csv").write_bytes(Path("cohort.csv").read_bytes())
+    err = cli(*RUN, "copy.csv", "--models", "knn", "--repeats", 1, "--metric", "r2").err
+    assert "cohort and copy hold the same data" in err
+    assert "r2 applies to none of the datasets, so the ranking is by macro_f1" in err
+
+
+@pytest.mark.parametrize("view", sorted(set(VIEWS) - {"tuning", "automl", "metric-correlations", "fallbacks"}))
+def test_every_table_prints_in_every_format(cli, small_run, view):
+    command = ["analyze", small_run.folder, "--show", view]
+    records = json.loads(cli(*command, "--format", "json").out)[view.replace("-", "_")]
+    table = pd.read_csv(io.StringIO(cli(*command, "--format", "csv").out))
+    assert (len(table), list(table)) == (len(records), list(records[0]))
+    assert str(table.iat[0, 0]) in cli(*command).out
+
+
+def test_a_table_is_read_by_flags_and_a_model_is_asked_what_it_adds(cli):
+    long_errors([[np.arange(6) + 1, np.arange(6) + 9]]).set_axis(list("abcd"), axis=1).to_csv("t.csv")
+    flags = ["--dataset-column", "a", "--model-column", "b", "--fold-column", "c", "--value-column", "d"]
+    outcome = cli(
+        "analyze", "t.csv", *flags, "--direction", "higher", "--adds", "m1", "--format", "csv", "--report", "r.html"
+    )
+    assert outcome.out.splitlines()[1] == "d00,extends,,d,11.5,m0,3.5"
+    assert "m1 scores best" in Path("r.html").read_text("utf-8")

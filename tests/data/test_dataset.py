@@ -66,7 +66,7 @@ def test_ids_and_text_are_set_aside_and_named():
     table = cohort(columns=3)
     shuffled = np.random.default_rng(0).permutation(60)
     table.insert(0, "tube", shuffled + 5000)
-    table = table.assign(PatientID=shuffled // 2, row=shuffled, order=np.arange(60), sex=["f", "m"] * 30)
+    table = table.assign(PatientID=shuffled // 2, row=shuffled, order=np.arange(60) * 3, sex=["f", "m"] * 30)
     genes = {"ID1": shuffled, "BID": shuffled, "lipid": shuffled, "index": shuffled + 0.5, "smoker": shuffled > 9}
     data = wb.load(table.assign(**genes), "y")
     assert data.feature_names == ["gene0", "gene1", "gene2", *genes]
@@ -98,10 +98,28 @@ def test_the_digest_follows_the_content_and_nothing_else():
     assert len({digest, *(data.digest for data in changed)}) == 4
 
 
-def test_the_input_array_is_left_alone():
+def test_a_dataset_cannot_be_changed_and_leaves_its_input_alone():
     X = np.array([[-0.0], [1]], np.float32)
-    wb.Dataset(X, [0, 1]).X[:] = 9
+    data = wb.Dataset(X, [0, 1])
     assert np.signbit(X[0, 0])
+    assert X.flags.writeable
+    with pytest.raises(ValueError, match="read-only"):
+        data.X[0] = 9
+    for name in ("X", "y", "groups"):
+        with pytest.raises(AttributeError, match="Make a new one"):
+            setattr(data, name, X)
+
+
+def test_masked_values_are_missing():
+    data = wb.Dataset(np.ma.masked_equal([[1], [-999], [3]], -999), np.ma.masked_equal([0, 1, -999], -999))
+    np.testing.assert_array_equal(data.X, [[1], [np.nan]])
+
+
+def test_columns_labelled_with_numbers_can_be_named():
+    data = wb.load(pd.DataFrame([[7, 0.5, 1, 2.5], [8, 1.5, 0, 3.5]]), 2, 0, ignore=3)
+    assert (data.y.tolist(), data.groups.tolist(), data.feature_names) == ([1, 0], ["7", "8"], ["1"])
+    with pytest.raises(wb.UserError, match="group must name one column"):
+        wb.load(cohort(), "y", ["a", "b"])
 
 
 @pytest.mark.parametrize("classes", [0, 3])
@@ -109,5 +127,6 @@ def test_a_column_that_restates_the_target_is_named(classes):
     table = cohort(classes=classes).assign(flat=1.0)
     assert leak_warnings(wb.load(table, "y")) == []
     copy = pd.factorize(table["y"])[0] if classes else 3 - table["y"] / 7
+    copy = np.where(table.index == 4, np.nan, copy)
     (warning,) = leak_warnings(wb.load(table.assign(outcome=copy), "y"))
     assert "read straight from 'outcome'" in warning

@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import cohort, shared
 
@@ -42,7 +43,10 @@ SAME_TABLE = {
     "pandas-index.csv": TABLE.to_csv(),
     "r-write-table.tsv": TABLE.set_index("sample_id").to_csv(sep="\t", index_label=False, na_rep="NA"),
     "missing-spelled.csv": TABLE.to_csv(index=False, na_rep="#N/A"),
-    "total-row.csv": CLEAN + "Total,,1234.5,1,2,3,4\n",
+    "total-row.csv": CLEAN + "Total,,1234.5,1,2,3,4\nSD,,1.5,1,2,3,4\n",
+    "semicolons-in-text.csv": TABLE.assign(**{"k__B;p__F": "k__A;p__B"}).to_csv(index=False),
+    "notes-on-two-lines.csv": TABLE.assign(note="one, two\nthree").to_csv(index=False),
+    "named-index.parquet": TABLE.set_axis(pd.Index(np.arange(24)[::-1] * 7, name="tube")).to_parquet(),
     "capitals.csv": CLEAN.replace("patient,y", "Patient,Y"),
     "table.csv.gz": gzip.compress(CLEAN.encode()),
     "table.csv.bz2": bz2.compress(CLEAN.encode()),
@@ -79,6 +83,8 @@ def test_a_zip_of_one_table_is_read():
         (CLEAN.replace("gene3", "y"), "2 columns named 'y'"),
         (with_cell("<LOD"), "Column 'gene2' of table holds numbers, but sample 5 has '<LOD'"),
         (TABLE.assign(gene2=["3 919"] * 20 + ["12"] * 4).to_csv(), "sample 1 has '3 919'"),
+        (CLEAN.replace("\n", ",ok\n").replace("ok\ns9,", '"odd\ns9,'), "quotation mark on line 10"),
+        (CLEAN.replace("s8,", '",').replace("s9,", '",'), "quotation mark on line 10"),
         (with_cell("1_000"), "sample 5 has '1_000'"),
         (with_cell("-Inf"), "1 infinite value.*column 'gene2' of sample 5"),
         (with_cell("1e40"), "1 infinite value"),

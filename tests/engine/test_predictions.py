@@ -17,6 +17,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, SVR
 from support import cohort
+from xgboost import XGBClassifier
 
 import widebench as wb
 from widebench.engine.fitting import run_fit
@@ -150,3 +151,20 @@ print(run.scores().query("model == 'first'")["rmse"].tolist())
         assert done.stdout == f"started\n{[2.0] * 5 * repeats}\n"
     assert "as they are" in done.stderr
     assert "10 of them are already in" in done.stderr
+
+
+def test_xgboosts_own_classifier_works_on_text_labels():
+    data = wb.load(cohort(rows=100), "y")
+    model = resolve([make_pipeline(XGBClassifier(n_estimators=5))])[1]
+    fit = first_fit(data, model)
+    assert (fit_here(data, model, fit).predicted == data.truth[fit.test]).mean() > 0.65
+
+
+def test_a_library_that_fit_cannot_import_is_no_result():
+    class Lazy(SVC):
+        def fit(self, X, y):
+            import a_library_that_is_not_installed  # noqa: F401
+
+    data, model = wb.load(cohort(), "y"), resolve([Lazy()])[1]
+    with pytest.raises(ImportError):
+        fit_here(data, model, first_fit(data, model))

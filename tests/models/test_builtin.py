@@ -29,9 +29,9 @@ def fitted(name, X, y, task="classification"):
 @pytest.mark.parametrize("name", LEARNERS)
 def test_every_model_learns_despite_missing_values(name, classes):
     data = wb.load(cohort(rows=240, columns=6, classes=classes), "y")
-    data.X[np.random.default_rng(0).random(data.X.shape) < 0.05] = np.nan
-    model = fitted(name, data.X[:180], data.y[:180], data.task)
-    assert model.score(data.X[180:], data.y[180:]) > 0.65  # accuracy or R2
+    X = np.where(np.random.default_rng(0).random(data.X.shape) < 0.05, np.nan, data.X)
+    model = fitted(name, X[:180], data.y[:180], data.task)
+    assert model.score(X[180:], data.y[180:]) > 0.65  # accuracy or R2
 
 
 @pytest.mark.parametrize("name", BUILTIN)

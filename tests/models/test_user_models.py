@@ -1,15 +1,21 @@
+import pickle
+import random
+import sys
 import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import loguniform
 from sklearn.feature_selection import SelectKBest, f_classif, mutual_info_classif
+from sklearn.model_selection import RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC, SVR
 
 import widebench as wb
 from widebench.models.catalogue import resolve
+from widebench.models.shipping import pickled
 
 NOTEBOOK = """
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -49,13 +55,57 @@ def test_the_rest_of_a_notebook_does_not_count():
     assert in_a_notebook(f"# a remark\nrepeats = 4\n{NOTEBOOK}") == in_a_notebook(NOTEBOOK)
 
 
-def test_a_file_counts_with_the_files_that_it_imports():
-    Path("my_shift.py").write_text("SHIFT = 1\n")
-    Path("mine.py").write_text(NOTEBOOK.replace("SHIFT = 1", "import my_shift"))
+@pytest.fixture(autouse=True)
+def _forget_helpers(monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    yield
+    for name in [name for name in sys.modules if name.startswith("my_")]:
+        del sys.modules[name]
+
+
+@pytest.mark.parametrize(
+    ("statement", "file"),
+    [
+        ("import my_shift", "my_shift.py"),
+        ("from my_shift import SHIFT", "my_shift.py"),
+        ("import my_tools.shift", "my_tools/shift.py"),
+        ("def later():\n    from my_tools import shift", "my_tools/shift.py"),
+    ],
+)
+def test_a_file_counts_with_the_files_that_it_imports(statement, file):
+    Path(file).parent.mkdir(exist_ok=True)
+    Path(file).write_text("SHIFT = 1\n")
+    Path("mine.py").write_text(NOTEBOOK.replace("SHIFT = 1", statement))
     before = identity("mine.py:Mine")
     assert identity("mine.py:Mine") == before
-    Path("my_shift.py").write_text("SHIFT = 2\n")
-    assert [key for key, value in identity("mine.py:Mine").items() if before[key] != value] == ["source of my_shift.py"]
+    Path(file).write_text("SHIFT = 2\n")
+    (changed,) = [key for key, value in identity("mine.py:Mine").items() if before[key] != value]
+    assert "shift" in changed
+
+
+def test_files_of_one_name_in_two_folders_are_told_apart():
+    for folder in ("one", "two"):
+        Path(folder).mkdir()
+        Path(folder, "model.py").write_text(f"{NOTEBOOK}\n{folder} = Mine()")
+    together = resolve(["one/model.py:one", "two/model.py:two"])[1].identity()
+    assert together == identity("one/model.py:one")
+
+    for folder in ("one", "two"):
+        Path(folder, "my_helpers.py").touch()
+        Path(folder, "model.py").write_text(f"import my_helpers\n{NOTEBOOK}\n{folder} = Mine()")
+    with pytest.raises(wb.UserError, match="imports my_helpers, but would get .*one"):
+        resolve(["one/model.py:one", "two/model.py:two"])
+
+
+def test_the_state_of_the_global_generators_is_no_part_of_a_model():
+    def identities():
+        random.random(), np.random.random()  # noqa: NPY002
+        source = NOTEBOOK.replace("SHIFT = 1", "from random import random as one\nfrom numpy.random import random")
+        search = RandomizedSearchCV(SVC(), {"C": loguniform(0.01, 10)})
+        return in_a_notebook(source.replace("SHIFT", "one() + random()")), identity(search)
+
+    assert identities() == identities()
+    assert pickle.loads(pickled(np.random.permutation)).__self__ is np.random.permutation.__self__
 
 
 def test_a_file_may_hold_a_model_an_estimator_or_a_factory():

@@ -86,3 +86,16 @@ def test_a_report_overwrites_nothing_but_a_page(small_run):
 
 def test_a_spreadsheet_gets_names_as_text_and_numbers_as_numbers():
     assert to_csv(pd.DataFrame({"model": ["=1+1", "svm"], "r2": [-0.5, 0.1]})) == "model,r2\n'=1+1,-0.5\nsvm,0.1\n"
+
+
+def test_one_dataset_on_a_grid_says_whether_more_samples_helped():
+    table = pd.concat(
+        long_errors(np.array([[level], [0.6], [0.7]]) + NOISE[[n]]).assign(features="full", samples=size)
+        for n, (level, size) in enumerate([(0.5, 20), (0.2, 40)])
+    )
+    shown = verdict(wb.analyze(table, test_share=0.25))
+    assert shown.sentences[-1].startswith("From 20 to 40 training samples, m0 was still improving (gain 0.")
+    assert shown.tables[1].cells[["Samples", "Best", "Confirmed lead"]].to_numpy().tolist() == [
+        ["20", "m0", "yes"],
+        ["40", "m0", "yes"],
+    ]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from widebench.analysis.results import Results, significant
+from widebench.analysis.results import Results
 
 Unit = Literal["dataset", "fold"]
 _SMALLEST_SPREAD = 1e-5
@@ -14,7 +14,7 @@ _SMALLEST_SPREAD = 1e-5
 
 def evaluation_errors(results: Results, unit: Unit) -> NDArray:
     """Dataset x evaluation x model: one evaluation a dataset, or one a fold. NaN where there is none."""
-    return results.means[:, None] if unit == "dataset" else significant(results.errors).transpose(0, 2, 1)
+    return results.means[:, None] if unit == "dataset" else results.comparable(results.errors).transpose(0, 2, 1)
 
 
 def win_shares(errors: NDArray) -> NDArray:

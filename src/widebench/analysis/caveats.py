@@ -24,8 +24,13 @@ def _about_units(standings: Standings, units: pd.DataFrame) -> Iterator[str]:
         yield f"The run is unfinished: units are pending for {_tally(units, pending)}."
     if (failed := units["status"] == "failed").any():
         yield (
-            f"Units failed for {_tally(units, failed)}. Each takes the baseline's score on its fold; "
-            "'widebench status' gives the causes."
+            f"Units failed for {_tally(units, failed)}. Each takes the baseline's score on its fold. "
+            f"The causes: {listed(sorted(set(units.loc[failed, 'reason'].astype(str))))}."
+        )
+    if (substituted := units["status"] == "substituted").any():
+        yield (
+            f"After running out of memory, these are scored at a smaller sample budget: {_tally(units, substituted)}. "
+            "--show fallbacks lists them."
         )
     if (imputed := units["status"] == "imputed").any():
         yield (
@@ -84,8 +89,8 @@ def _about_statistics(standings: Standings) -> Iterator[str]:
             f"{counted(int(blind.sum()), 'dataset')} of {datasets}. Every model counts as sufficient there, "
             "which is no finding."
         )
-    if standings.stricter is None and (standings.frontier["status"] == "irreplaceable").any():
+    if standings.stricter is None and not blind.all():
         yield (
-            "No stricter test has checked the claims of irreplaceability, and the Wilcoxon test often crowns one "
-            "of two equal models. Pass --test-share (held-out rows over training rows) to check them."
+            "No stricter test could be run, and the Wilcoxon test often crowns one of two equal models. "
+            "Pass --test-share (held-out rows over training rows) to have its claims checked."
         )

@@ -1,6 +1,6 @@
 """The peak-performance frontier (Tschalzev et al. 2026)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal
@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from widebench.analysis.calibrated import calibrated
 from widebench.analysis.results import Results
-from widebench.analysis.significance import PairedTest, Wilcoxon, corrected_t
+from widebench.analysis.significance import Among, PairedTest, Wilcoxon, corrected_t
 
-TestName = Literal["wilcoxon", "corrected-t"]
+TestName = Literal["wilcoxon", "corrected-t", "calibrated"]
 STATUSES = ("irreplaceable", "sufficient", "redundant", "fallible", "missing")
 
 
@@ -23,7 +24,18 @@ def paired_tests(results: Results, name: TestName) -> Callable[[int], PairedTest
     def test(dataset: int) -> PairedTest:
         if name == "wilcoxon":
             return Wilcoxon(results.of(dataset))
-        return corrected_t(results.of(dataset), results.datasets["test_share"].iat[dataset])
+        about = results.datasets.iloc[dataset]
+        if name == "corrected-t":
+            return corrected_t(results.of(dataset), about["test_share"])
+        assert results.held_out is not None
+        models = np.flatnonzero(results.present[dataset]).tolist()
+        keys = results.fits[dataset, models].T.tolist()
+        folds = [
+            results.held_out(about.name, int(label), keys[fold]) for fold, label in enumerate(about["fold_labels"])
+        ]
+        return Among(
+            calibrated(results.of(dataset)[models], folds, about["metric"]), {m: at for at, m in enumerate(models)}
+        )
 
     return test
 
@@ -36,6 +48,7 @@ class Judge:
     name: TestName
     tests: Callable[[int], PairedTest]
     alpha: float
+    holm: bool = False
 
     def order(self, dataset: int, among: NDArray | None = None) -> list[int]:
         """The models that can be judged, best first. Models are sorted by name, which breaks exact ties."""
@@ -48,6 +61,10 @@ class Judge:
         order = self.order(dataset, among)
         beaten = self._beaten(dataset, order[0], order[1:]) if order else set()
         return [model for model in order if model not in beaten]
+
+    def crowns(self, dataset: int, models: Collection[int], among: NDArray | None = None) -> bool:
+        """Whether these models have rivals, and hold the whole peak against them."""
+        return set(self.peak(dataset, among)) <= set(models) < set(self.order(dataset, among))
 
     def statuses(self, dataset: int, among: NDArray | None = None) -> dict[int, str]:
         """By model, best first."""
@@ -72,26 +89,36 @@ class Judge:
     def can_reject(self) -> NDArray[np.bool_]:
         """By dataset: whether there are enough folds for any difference to count."""
         folds = self.results.datasets["folds"].to_numpy()
-        return 0.5**folds < self.alpha if self.name == "wilcoxon" else folds > 1
+        if self.name != "wilcoxon":
+            return folds > 1
+        comparisons = np.maximum(1, (self.results.present & ~self.results.imputed).sum(1) - 1) if self.holm else 1
+        return 0.5**folds * comparisons < self.alpha
 
     def _beaten(self, dataset: int, model: int, rivals: Sequence[int]) -> set[int]:
         test = self.tests(dataset)
-        return {rival for rival in rivals if test.beats(model, rival, self.alpha)}
+        if not self.holm:
+            return {rival for rival in rivals if test.beats(model, rival, self.alpha)}
+        beaten: set[int] = set()
+        for p, rival in sorted((test.p_value(model, rival), rival) for rival in rivals):
+            if p * (len(rivals) - len(beaten)) >= self.alpha:
+                break
+            beaten.add(rival)
+        return beaten
 
 
-def frontier_table(judge: Judge, stricter: Judge | None) -> pd.DataFrame:
+def frontier_table(judge: Judge, stricter: Judge | None, ranks: bool = True) -> pd.DataFrame:
     """A row for each dataset and model. `confirmed` is set for irreplaceable models, if it can be."""
     results = judge.results
     names = results.models.index.tolist()
     rows = []
     for dataset, name in enumerate(results.datasets.index):
-        statuses, ranks = judge.statuses(dataset), judge.significant_ranks(dataset)
+        statuses, rank_of = judge.statuses(dataset), judge.significant_ranks(dataset) if ranks else {}
         for model in [*statuses, *sorted(set(range(len(names))) - statuses.keys())]:
             status, confirmed = statuses.get(model, "missing"), None
             if status == "irreplaceable" and stricter is not None:
-                confirmed = len(statuses) > 1 and stricter.peak(dataset) == [model]
+                confirmed = stricter.crowns(dataset, [model])
             error = results.means[dataset, model] if model in statuses else np.nan
-            rows.append((name, names[model], status, ranks.get(model), error, confirmed))
+            rows.append((name, names[model], status, rank_of.get(model), error, confirmed))
     columns = ["dataset", "model", "status", "significant_rank", "mean_error", "confirmed"]
     return pd.DataFrame(rows, columns=columns).astype({"significant_rank": "Int64", "confirmed": "boolean"})
 
@@ -101,4 +128,7 @@ def frontier_counts(frontier: pd.DataFrame) -> pd.DataFrame:
     counts = pd.DataFrame({status: frontier["status"] == status for status in STATUSES})
     counts["sufficient"] |= counts["irreplaceable"]
     counts["confirmed"] = frontier["confirmed"].fillna(False)
-    return counts.groupby(frontier["model"]).sum().astype(int)
+    totals = counts.groupby(frontier["model"]).sum().astype(int).astype({"confirmed": "Int64"})
+    if (frontier["confirmed"].isna() & counts["irreplaceable"]).any():
+        totals["confirmed"] = pd.array([None] * len(totals), "Int64")
+    return totals

@@ -9,29 +9,28 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-
-def significant(values: NDArray) -> NDArray:
-    """Rounded to 12 significant digits, so that float noise makes no winner."""
-    return np.array([float(f"{value:.11e}") for value in values.ravel().tolist()]).reshape(values.shape)
+from widebench.analysis.source import ReadFold, Source
 
 
 @dataclass(frozen=True)
 class Results:
     """Datasets, models and folds are sorted, so nothing depends on the order of the input's rows."""
 
-    datasets: pd.DataFrame  # as in Source, and `folds`
+    datasets: pd.DataFrame  # as in Source, with the number of `folds` and their `fold_labels`
     models: pd.DataFrame
     errors: NDArray  # NaN past a dataset's last fold, and throughout for a model that lacks any fold
     imputed: NDArray  # dataset x model
     fit_seconds: NDArray
     fits: NDArray  # the keys of the predictions, where there are any
+    held_out: ReadFold | None
+    exact_ties: bool = False  # compare every digit, float noise included
 
     @classmethod
-    def from_units(cls, units: pd.DataFrame, datasets: pd.DataFrame, models: pd.DataFrame) -> Self:
-        models = models.loc[sorted(set(units["model"]))]
+    def from_units(cls, units: pd.DataFrame, source: Source, exact_ties: bool) -> Self:
+        models = source.models.loc[sorted(set(units["model"]))]
         # A fold that no model has an error on, such as one whose AUROC is undefined, is no fold.
         units = units[np.isfinite(units["error"]) | (units["status"] == "pending")]
-        datasets = datasets.loc[sorted(set(units["dataset"]))]
+        datasets = source.datasets.loc[sorted(set(units["dataset"]))]
         row = datasets.index.get_indexer(units["dataset"])
         column = models.index.get_indexer(units["model"])
         codes = pd.Series(pd.factorize(units["fold"], sort=True)[0])
@@ -48,7 +47,10 @@ class Results:
         errors[np.isfinite(errors).sum(2) < folds[:, None]] = np.nan
         imputed = spread(units["status"] == "imputed", False).any(2)
         seconds, fits = spread(units["fit_seconds"], np.nan), spread(units["fit"], None)
-        return cls(datasets.assign(folds=folds), models, errors, imputed, seconds, fits)
+        labels = units.groupby("dataset")["fold"].unique().map(sorted)
+        return cls(
+            datasets.assign(folds=folds, fold_labels=labels), models, errors, imputed, seconds, fits, source.held_out
+        )
 
     @cached_property
     def present(self) -> NDArray[np.bool_]:
@@ -57,17 +59,23 @@ class Results:
 
     @cached_property
     def means(self) -> NDArray:
-        """Dataset x model, at 12 significant digits."""
+        """Dataset x model, rounded for comparing."""
         means = np.empty(self.present.shape)
         for dataset in range(len(means)):
             means[dataset] = [math.fsum(errors) / len(errors) for errors in self.of(dataset).tolist()]
-        return significant(means)
+        return self.comparable(means)
 
     @property
     def mean_scores(self) -> NDArray:
         """`means` on the scale of each dataset's metric."""
         higher = self.datasets["higher_is_better"].to_numpy(bool)[:, None]
         return np.where(higher, self.datasets["perfect_score"].to_numpy(float)[:, None] - self.means, self.means)
+
+    def comparable(self, values: NDArray) -> NDArray:
+        """Rounded to 12 significant digits, so that float noise makes no winner."""
+        if self.exact_ties:
+            return values
+        return np.array([float(f"{value:.11e}") for value in values.ravel().tolist()]).reshape(values.shape)
 
     def of(self, dataset: int) -> NDArray:
         """Model x fold."""

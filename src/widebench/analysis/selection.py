@@ -1,13 +1,22 @@
 """A user's changes to a source: who is ranked, and what the table does not say."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import pandas as pd
 
+from widebench.analysis.importers.sheets import texts
 from widebench.analysis.source import Source
+from widebench.analysis.views.history import parse_date
+from widebench.analysis.views.tuning import VARIANTS
+from widebench.data.table import find_column
 from widebench.errors import UserError, listed, require_known
+from widebench.metrics import TASKS
 from widebench.protocol.grid import Cell
+
+# The columns that a user's tables may fill, each with its allowed values if it has any.
+_MODEL_FACTS = {"family": (), "released": (), "method": (), "variant": VARIANTS}
+_DATASET_FACTS = {"modality": (), "task": TASKS}
 
 
 def with_roles(
@@ -35,3 +44,39 @@ def with_test_share(source: Source, share: float | None) -> Source:
     if not 0 < share < float("inf"):
         raise UserError(f"--test-share is {share}. Give held-out rows over training rows, such as 0.25 for 5 folds.")
     return replace(source, datasets=source.datasets.fillna({"test_share": share}))
+
+
+def with_facts(source: Source, models: pd.DataFrame | None, datasets: pd.DataFrame | None) -> Source:
+    """Adds what the user's tables say about models and datasets. An empty cell changes nothing."""
+    if models is not None:
+        source = replace(source, models=_updated(source.models, models, "model", _MODEL_FACTS))
+    if datasets is not None:
+        source = replace(source, datasets=_updated(source.datasets, datasets, "dataset", _DATASET_FACTS))
+    return source
+
+
+def _updated(
+    known: pd.DataFrame, given: pd.DataFrame, kind: str, allowed: Mapping[str, Collection[str]]
+) -> pd.DataFrame:
+    where = f"The table of {kind}s"
+    given = given.rename(columns=str.lower).rename(columns={"date": "released"})
+    names = texts(given.iloc[:, find_column(list(given.columns), kind, where)])
+    if names.duplicated().any():
+        raise UserError(f"{where} has several rows for {names[names.duplicated()].iat[0]!r}. Keep one.")
+    if not (shared := names.isin(known.index)).any():
+        raise UserError(
+            f"{where} names none of the {kind}s in the results, such as {known.index[0]!r}. Use their names."
+        )
+    if not allowed.keys() & set(given.columns):
+        raise UserError(f"{where} has none of the columns {listed(allowed)}. Add one.")
+    updated = known.astype(dict.fromkeys(allowed, object))
+    for column in allowed.keys() & set(given.columns):
+        values = texts(given.iloc[:, find_column(list(given.columns), column, where)])
+        filled = shared & (values != "")
+        for value in set(values[filled]):
+            if allowed[column]:
+                require_known(column, value, allowed[column])
+            if column == "released":
+                parse_date(value)
+        updated.loc[names[filled].tolist(), column] = values[filled].tolist()
+    return updated

@@ -8,7 +8,7 @@ from widebench.analysis.frontier import TestName
 from widebench.errors import UserError, require_known
 from widebench.protocol.grid import Cell
 
-Failures = Literal["strict"]
+Failures = Literal["strict", "adaptive"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Options:
     anchor: str | None = None
     unit: Unit = "dataset"
     failures: Failures = "strict"
+    holm: bool = False
+    exact_ties: bool = False
 
     def __post_init__(self) -> None:
         require_known("test", self.test, get_args(TestName))

@@ -1,5 +1,7 @@
 """Tests of whether one model beats another on one dataset, from their errors on shared folds."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import lru_cache
 from math import erfc, sqrt
 from typing import Protocol
@@ -60,6 +62,20 @@ class Wilcoxon:
         return (self._z[a][b] > 0 or alpha > 0.5) and self.p_value(a, b) < alpha
 
 
+@dataclass(frozen=True)
+class Among:
+    """A test of some of the models, asked about them by their places among all."""
+
+    test: PairedTest
+    places: Mapping[int, int]
+
+    def p_value(self, a: int, b: int) -> float:
+        return self.test.p_value(self.places[a], self.places[b])
+
+    def beats(self, a: int, b: int, alpha: float) -> bool:
+        return self.test.beats(self.places[a], self.places[b], alpha)
+
+
 class TTest:
     """A t test of every pair. p is doubled, because the better of two is picked after looking."""
 
@@ -77,10 +93,14 @@ class TTest:
 
 
 def corrected_t(errors: NDArray, test_share: float) -> TTest:
-    """Nadeau and Bengio's (2003) allowance for training sets that overlap."""
-    differences, folds = paired_differences(errors), errors.shape[1]
-    variance = (1 / folds + test_share) * differences.var(2) * folds / max(1, folds - 1)
-    return TTest(np.round(differences.mean(2), 12), variance, folds - 1)
+    differences = paired_differences(errors)
+    return TTest(np.round(differences.mean(2), 12), corrected_variance(differences, test_share), errors.shape[1] - 1)
+
+
+def corrected_variance(by_fold: NDArray, test_share: float) -> NDArray:
+    """Of the mean over the last axis, with Nadeau and Bengio's (2003) allowance for overlapping training sets."""
+    folds = by_fold.shape[-1]
+    return (1 / folds + test_share) * by_fold.var(-1) * folds / max(1, folds - 1)
 
 
 def _doubled_ranks(sizes: NDArray) -> NDArray:

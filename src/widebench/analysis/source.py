@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widebench.metrics import Metric
+from widebench.analysis.calibrated import HeldOut
 from widebench.protocol.grid import Cell
 
 # Each table's columns, with the value that stands for "not known".
@@ -19,18 +19,22 @@ DATASET_COLUMNS: dict[str, Any] = {
     "modality": None,
     "test_share": np.nan,  # held-out rows over training rows
 }
-MODEL_COLUMNS: dict[str, Any] = {"family": None, "role": "ranked", "released": None}
+MODEL_COLUMNS: dict[str, Any] = {"family": None, "role": "ranked", "released": None, "method": None, "variant": None}
 UNIT_COLUMNS: dict[str, Any] = {
     "dataset": None,
     "fold": None,
     "model": None,
     "error": np.nan,
-    "status": "ok",  # or failed (the error is then the baseline's), pending, imputed
+    "status": "ok",  # or failed (the error is then the baseline's), substituted, pending, imputed
     "reason": None,
     "fit_seconds": np.nan,
+    "train_rows": np.nan,
+    "columns": np.nan,
     "constant_prediction": False,
     "fit": None,  # the key of the predictions behind the error
 }
+
+ReadFold = Callable[[str, int, Sequence[str]], HeldOut]  # from a dataset, a fold and the keys of some fits
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Source:
     units: Callable[[Cell | None], pd.DataFrame]  # one cell's, with UNIT_COLUMNS
     cells: Sequence[Cell] = ()  # none if the results do not come from a grid
     warnings: list[str] = field(default_factory=list)
+    held_out: ReadFold | None = None  # only if the predictions, and the groups, are known
 
 
 def with_columns(table: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
@@ -48,12 +53,7 @@ def with_columns(table: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
     return table.assign(**{name: default for name, default in columns.items() if name not in table})[list(columns)]
 
 
-def metric_columns(metric: Metric) -> dict[str, Any]:
-    higher = metric.higher_is_better
-    return {"metric": metric.name, "higher_is_better": higher, "perfect_score": float(higher)}
-
-
 def to_errors(scores: pd.Series, scales: pd.DataFrame) -> pd.Series:
-    """`scales` has the columns of `metric_columns`, row for row. The same call turns errors into scores."""
+    """`scales` holds each score's row of the table of datasets."""
     flipped = scales["perfect_score"].to_numpy(float) - scores
     return flipped.where(scales["higher_is_better"].to_numpy(bool), scores)

@@ -26,7 +26,7 @@ class Standings:
     @cached_property
     def results(self) -> Results:
         """The ranked models, on the datasets where there is one."""
-        return self._where_ranked.take(models=self._is_ranked)
+        return self.compared.take(models=self._is_ranked)
 
     @cached_property
     def anchor(self) -> str:
@@ -52,23 +52,32 @@ class Standings:
         return Elo(win_shares(self.errors), anchor)
 
     @cached_property
-    def judge(self) -> Judge:
-        return self.judge_of(self.results, self.options.test)
-
-    @cached_property
     def stricter_test(self) -> TestName | None:
+        if self.everyone.held_out is not None:
+            return "calibrated"
         return "corrected-t" if self.results.datasets["test_share"].notna().all() else None
 
-    @cached_property
-    def stricter(self) -> Judge | None:
-        if self.stricter_test is None:
-            return None
-        return (
-            self.judge if self.stricter_test == self.options.test else self.judge_of(self.results, self.stricter_test)
-        )
+    @property
+    def judge(self) -> Judge:
+        return self._judges[0]
 
-    def judge_of(self, results: Results, test: TestName) -> Judge:
-        return Judge(results, test, paired_tests(results, test), self.options.alpha)
+    @property
+    def stricter(self) -> Judge | None:
+        return self._judges[1]
+
+    def judges_of(self, results: Results) -> tuple[Judge, Judge | None]:
+        """By the chosen test, and by the stricter one."""
+        options = self.options
+        judges = {
+            test: Judge(results, test, paired_tests(results, test), options.alpha, options.holm)
+            for test in (options.test, self.stricter_test)
+            if test is not None
+        }
+        return judges[options.test], judges[self.stricter_test] if self.stricter_test else None
+
+    @cached_property
+    def _judges(self) -> tuple[Judge, Judge | None]:
+        return self.judges_of(self.results)
 
     @cached_property
     def frontier(self) -> pd.DataFrame:
@@ -81,6 +90,10 @@ class Standings:
         board["elo_low_is_bound"], board["elo_high_is_bound"] = self.elo.open_limits
         board = pd.concat([board, aggregates(self.errors)], axis=1).join(frontier_counts(self.frontier), on="model")
         board["confirmed"] = board["confirmed"].astype("Int64").where(np.full(len(board), self.stricter is not None))
+        ranks = self.frontier["significant_rank"].astype(float)
+        rivals = ranks.groupby(self.frontier["dataset"]).transform("count") - 1
+        normalized = (1 - (ranks - 1) / rivals.clip(lower=1)).groupby(self.frontier["model"]).mean()
+        board["significant_normalized_rank"] = board["model"].map(normalized)
         # Rounded, so that equal ratings are not ordered by the solver's noise.
         keys = board.assign(elo=board["elo"].round(4), mean_rank=board["mean_rank"].round(9))
         order = keys.sort_values(["elo", "mean_rank", "model"], ascending=[False, True, True]).index
@@ -90,14 +103,14 @@ class Standings:
     def references(self) -> pd.DataFrame:
         """Baselines and references, rated against the ranked models without moving them."""
         outside = np.flatnonzero(~self._is_ranked)
-        wins = win_shares(evaluation_errors(self._where_ranked, self.options.unit))
+        wins = win_shares(evaluation_errors(self.compared, self.options.unit))
         ratings, limits, bounds = (np.empty(len(outside)), np.empty((2, len(outside))), np.empty(len(outside), bool))
         for position, model in enumerate(outside):
             won, lost = wins[:, model, self._is_ranked], wins[:, self._is_ranked, model]
             ratings[position], draws = self.elo.place(won, lost)
             limits[:, [position]] = interval(draws[:, None])
             bounds[position] = np.isfinite(ratings[position]) and not (won.any() and lost.any())
-        results = self._where_ranked.take(models=outside)
+        results = self.compared.take(models=outside)
         return self._described(results, ratings, limits[0], limits[1], bounds).assign(
             role=results.models["role"].to_numpy()
         )
@@ -105,11 +118,12 @@ class Standings:
     @cached_property
     def scores(self) -> pd.DataFrame:
         """A row for each dataset and model, best first, with the stricter test's word on it."""
-        results = self._where_ranked
-        everyone = self.judge_of(results, self.stricter_test) if self.stricter_test else None
+        results = self.compared
+        everyone = self.judges_of(results)[1]
+        testable = everyone.can_reject() if everyone else np.zeros(len(results.datasets), bool)
         names, scores, rows = results.models.index, results.mean_scores, []
         for dataset, (name, about) in enumerate(results.datasets.iterrows()):
-            peak = everyone.peak(dataset, self._is_ranked) if everyone and everyone.can_reject()[dataset] else []
+            peak = everyone.peak(dataset, self._is_ranked) if everyone and testable[dataset] else []
             spread = results.of(dataset).std(1, ddof=1) if about["folds"] > 1 else np.full(len(names), np.nan)
             for model in np.argsort(results.means[dataset], kind="stable")[: results.present[dataset].sum()].tolist():
                 p = tied = None
@@ -137,7 +151,8 @@ class Standings:
         return (self.everyone.models["role"] == "ranked").to_numpy()
 
     @cached_property
-    def _where_ranked(self) -> Results:
+    def compared(self) -> Results:
+        """Every model, on the datasets where a ranked one is present."""
         return self.everyone.take(datasets=np.flatnonzero(self.everyone.present[:, self._is_ranked].any(1)))
 
     def _described(self, results: Results, elo: NDArray, low: NDArray, high: NDArray, bound: NDArray) -> pd.DataFrame:

@@ -1,44 +1,85 @@
 """widebench analyze"""
 
+from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from widebench.cli.common import Format, FormatOption, MetricOption, list_option, print_analysis, split
+from widebench.errors import require_known
+
+VIEWS = (
+    *("leaderboard", "frontier", "scores", "references", "pairs", "by-modality", "by-task", "cost", "fallbacks"),
+    *("grid", "grid-frontier", "rank-paths", "cell-correlations", "curves", "trends"),
+    *("significant-ranks", "metric-correlations", "hypothetical-rank", "hypothetical-wins", "alpha-sensitivity"),
+    *("tuning", "automl", "families", "history", "history-by-dataset", "strategy", "smallest-set"),
+)
+
+
+def _text(metavar: str, description: str) -> Any:
+    return typer.Option(metavar=metavar, help=description)
 
 
 def analyze(
-    results: Annotated[Path, typer.Argument(help="A run, or a table of per-fold errors.")],
-    cell: Annotated[
-        str | None, typer.Option(metavar="FxS", help="Default: 10000x100 if it was run, else the largest.")
-    ] = None,
+    results: Annotated[list[Path], typer.Argument(help="Runs; or tables of per-fold results, or folders of them.")],
+    show: Annotated[list[str] | None, list_option("T,T", f"Tables to print: {', '.join(VIEWS)}.")] = None,
+    adds: Annotated[str | None, _text("MODEL", "Print what this model adds to the frontier of the rest.")] = None,
+    cell: Annotated[str | None, _text("FxS", "Default: 10000x100 if it was run, else the largest.")] = None,
+    cells: Annotated[list[str] | None, list_option("FxS,FxS", "For tables over the grid. Default: all.")] = None,
     metric: MetricOption = None,
-    test: Annotated[str, typer.Option(metavar="T", help="wilcoxon or corrected-t.")] = "wilcoxon",
-    alpha: Annotated[float, typer.Option(metavar="A", help="The tests' level.")] = 0.05,
-    anchor: Annotated[
-        str | None, typer.Option(metavar="MODEL|mean", help="Who is rated 1000. Default: random-forest.")
-    ] = None,
-    unit: Annotated[str, typer.Option(metavar="dataset|fold", help="What counts as one comparison.")] = "dataset",
+    test: Annotated[str, _text("T", "wilcoxon, corrected-t or calibrated.")] = "wilcoxon",
+    alpha: Annotated[float, _text("A", "The tests' level.")] = 0.05,
+    holm: Annotated[bool, typer.Option("--holm", help="Apply Holm's correction within each dataset.")] = False,
+    anchor: Annotated[str | None, _text("MODEL|mean", "Who is rated 1000. Default: random-forest.")] = None,
+    unit: Annotated[str, _text("dataset|fold", "What counts as one comparison.")] = "dataset",
+    failures: Annotated[
+        str, _text("strict|adaptive", "adaptive: use fewer samples after a memory failure.")
+    ] = "strict",
+    exact_ties: Annotated[bool, typer.Option("--exact-ties", help="Rank by every digit, as other tools do.")] = False,
     include: Annotated[list[str] | None, list_option("M,M", "Rank these baselines or references too.")] = None,
     exclude: Annotated[list[str] | None, list_option("M,M", "Leave these models out.")] = None,
     reference: Annotated[list[str] | None, list_option("M,M", "Show these models, but do not rank them.")] = None,
-    test_share: Annotated[
-        float | None, typer.Option(metavar="R", help="Held-out rows over training rows, for a table.")
-    ] = None,
+    since: Annotated[str | None, _text("DATE", "For history: models up to this day are there from the start.")] = None,
+    test_share: Annotated[float | None, _text("R", "A table's held-out rows over training rows.")] = None,
+    direction: Annotated[str | None, _text("higher|lower", "Which of a table's values are better.")] = None,
+    dataset_column: Annotated[str | None, _text("C", "A table's column of datasets.")] = None,
+    model_column: Annotated[str | None, _text("C", "A table's column of models.")] = None,
+    fold_column: Annotated[str | None, _text("C", "A table's column of folds.")] = None,
+    value_column: Annotated[str | None, _text("C", "A table's column of scores or errors.")] = None,
+    model_info: Annotated[Path | None, _text("FILE", "A table of model, family, released, method, variant.")] = None,
+    dataset_info: Annotated[Path | None, _text("FILE", "A table of dataset, modality, task.")] = None,
+    report: Annotated[Path | None, _text("FILE", "Also write the verdict, under these options, as HTML.")] = None,
     output: FormatOption = Format.table,
 ) -> None:
     """Rank models by Elo, and place them on the frontier."""
     from widebench.workflows.analyze import analyze as run_analysis
+    from widebench.workflows.report import write_report
 
+    for view in (views := split(show) or []):
+        require_known("table", view.replace("_", "-"), VIEWS)
+    named = {"dataset": dataset_column, "model": model_column, "fold": fold_column, "value": value_column}
     roles = {"include": include, "exclude": exclude, "reference": reference}
     options: dict[str, Any] = {
-        "cell": cell,
-        "metric": metric,
-        "test": test,
-        "alpha": alpha,
-        "anchor": anchor,
-        "unit": unit,
+        **{"cell": cell, "metric": metric, "test": test, "alpha": alpha, "holm": holm, "anchor": anchor},
+        **{"unit": unit, "failures": failures, "test_share": test_share, "direction": direction},
+        **{"model_info": model_info, "dataset_info": dataset_info, "exact_ties": exact_ties},
+        **{key: split(names) or () for key, names in roles.items()},
     }
-    options |= {key: split(names) or () for key, names in roles.items()}
-    print_analysis(run_analysis(results, test_share=test_share, **options), output)
+    analysis = run_analysis(results, columns={role: name for role, name in named.items() if name}, **options)
+
+    tables = {
+        name: _view(analysis, name, cells=split(cells), since=since) for name in (v.replace("-", "_") for v in views)
+    }
+    if adds:
+        tables["contribution"] = analysis.contribution(adds)
+    print_analysis(analysis, output, tables)
+    if report:
+        write_report(analysis, report)
+
+
+def _view(analysis: Any, name: str, **arguments: Any) -> Any:
+    member = getattr(analysis, name)
+    if not callable(member):
+        return member
+    return member(**{key: value for key, value in arguments.items() if key in signature(member).parameters})

@@ -1,5 +1,6 @@
 """The `widebench` command."""
 
+import signal
 import sqlite3
 import sys
 from typing import Annotated
@@ -37,6 +38,7 @@ def _options(
 
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
     try:
         app(prog_name="widebench")
     except UserError as error:

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from widebench.errors import UserError
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -60,18 +62,23 @@ def print_frames(frames: Mapping[str, "pd.DataFrame"], output: Format) -> None:
     elif output == Format.csv:
         typer.echo(to_csv(next(iter(frames.values()))), nl=False)
     else:
-        print_tables((frame_table(name.capitalize(), frame) for name, frame in frames.items()), console())
+        print_tables(
+            (frame_table(name.replace("_", " ").capitalize(), frame) for name, frame in frames.items()), console()
+        )
 
 
-def print_analysis(analysis: "Analysis", output: Format) -> None:
+def print_analysis(analysis: "Analysis", output: Format, tables: Mapping[str, "pd.DataFrame"] | None = None) -> None:
+    """The verdict, or else the `tables`. JSON always has the main tables as well."""
     from widebench.report.terminal import console, print_verdict, print_warnings
     from widebench.report.verdict import verdict
 
-    if output == Format.table:
-        print_verdict(verdict(analysis), console())
-    elif output == Format.csv:
-        print_frames({"leaderboard": analysis.leaderboard}, output)
-    else:
+    if output == Format.json:
         keys = ("settings", "leaderboard", "frontier", "references", "scores", "warnings")
-        print_frames({key: getattr(analysis, key) for key in keys}, output)
+        print_frames({key: getattr(analysis, key) for key in keys} | dict(tables or {}), output)
+    elif output == Format.csv and tables and len(tables) > 1:
+        raise UserError("CSV holds one table. Ask for one at a time, or use --format json.")
+    elif tables or output == Format.csv:
+        print_frames(tables or {"leaderboard": analysis.leaderboard}, output)
+    else:
+        print_verdict(verdict(analysis), console())
     print_warnings(analysis.warnings, console(stderr=True))

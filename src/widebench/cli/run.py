@@ -1,6 +1,5 @@
 """widebench run"""
 
-import shlex
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -86,9 +85,8 @@ def run_study(
     try:
         finished = work.run(refit, retry_failed)
     except KeyboardInterrupt:
-        folder = shlex.quote(str(work.folder))
         narrator.say(
-            f"Stopped. Finished fits are kept: the same command resumes, and 'widebench analyze {folder}' reads them."
+            "Stopped. Any finished fits are kept: the same command resumes, and 'widebench analyze' reads them."
         )
         raise typer.Exit(130) from None
     narrator.say("")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +10,10 @@ from numpy.typing import NDArray
 from widebench.data.table import Table
 from widebench.errors import UserError, listed
 
-_WHO = "sample|patient|subject|participant|donor|individual|person|specimen|case|record|row|animal"
+_WHO = "sample|patient|pat|pt|subject|u?subj|participant|donor|individual|person|specimen|case|record|row|animal|study"
 _ID_NAME = re.compile(
-    rf"(?i:({_WHO})?[ _.-]?(id|idx|index|no\.?|nr|number|name|code|barcode)?"
-    r"|.*[ _.-]id|id[ _.-].*|[efip]id|mrn|unnamed: \d+|__index_level_\d+__|\.\.\.\d+"
+    rf"(?i:({_WHO})?[ _.-]?(id|idx|index|no\.?|nr|num|number|#|name|code|barcode)?"
+    r"|.*[ _.-]id|id[ _.-].*|[efipr]id|mrn|seqn|accession|unnamed: \d+|__index_level_\d+__|\.\.\.\d+"
     r"|group|batch|plate|fold|split)"
     r"|.*[a-z]I[dD]"
 )
@@ -22,13 +23,13 @@ _SHARE_THAT_MAKES_A_COLUMN_NUMERIC = 0.05  # of numbers to words: most of a colu
 
 def choose_features(table: Table, taken: Collection[int], where: str) -> tuple[NDArray[np.intp], list[str]]:
     """The positions of the feature columns, and notes that name every other column not in `taken`."""
-    counters = _counts_rows(table.numbers)
+    rising = _always_rises(table.numbers)
     features: list[int] = []
     aside: dict[str, list[str]] = {"ids": [], "text": []}
     for position, name in enumerate(table.names):
         if position in taken:
             continue
-        if _is_id(table, position) or counters[position]:
+        if _is_id(table, position) or rising[position] or name in table.ids:
             aside["ids"].append(name or f"unnamed column {position + 1}")
         elif position in table.words:
             _refuse_spoilt_numbers(table, position, where)
@@ -52,21 +53,21 @@ def _is_id(table: Table, position: int) -> bool:
     # A leading column of distinct whole numbers could be counts, but then others look the same.
     neighbours = table.numbers[:, 1:50].T
     among_counts = any(map(_distinct_whole_numbers, neighbours)) and np.mean(neighbours == np.round(neighbours)) > 0.9
-    return bool(np.all(values[1:] > values[:-1]) or not among_counts)
+    return not among_counts
 
 
 def _distinct_whole_numbers(values: NDArray) -> bool:
     return bool(np.all(values == np.round(values))) and len(np.unique(values)) == len(values)
 
 
-def _counts_rows(numbers: NDArray) -> NDArray[np.bool_]:
-    """Which columns go up by one on every row."""
-    counts = np.full(numbers.shape[1], len(numbers) >= _FEWEST_ROWS_TO_SEE_A_PATTERN)
-    for row in range(1, len(numbers)):
-        if not counts.any():
+def _always_rises(numbers: NDArray) -> NDArray[np.bool_]:
+    """Which columns hold whole numbers that go up on every row."""
+    rising = np.full(numbers.shape[1], len(numbers) >= _FEWEST_ROWS_TO_SEE_A_PATTERN)
+    for above, row in pairwise(numbers):
+        if not rising.any():
             break
-        counts &= (numbers[row] == numbers[row - 1] + 1) & (numbers[row] != numbers[row - 1])
-    return counts
+        rising &= (row > above) & (row == np.round(row))
+    return rising
 
 
 def _refuse_spoilt_numbers(table: Table, position: int, where: str) -> None:

@@ -17,9 +17,11 @@ from widebench.data.targets import as_text, read_target
 from widebench.errors import UserError, counted, listed, require_known
 from widebench.metrics import TASKS, Task
 
+_CONTENT = ("X", "y", "groups", "rows", "task")
+
 
 class Dataset:
-    """Samples in rows, with one target each.
+    """Samples in rows, with one target each. Its content cannot be changed.
 
     Rows without a target are dropped. A data frame's id and text columns are set aside. `notes` says
     what was done, and `rows` holds each remaining sample's position in the input.
@@ -65,8 +67,15 @@ class Dataset:
         self._refuse_infinite_values()
         # One bit pattern for NaN and one for zero, so that equal tables have equal digests.
         self.X[np.isnan(self.X)] = np.nan
-        self.X += np.float32(0)
+        self.X[self.X == 0] = 0
         self.groups = None if groups is None else self._groups(_column(groups, "groups", X, len(matrix)))
+        self._lock_arrays()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # The digest, the classes and the group codes are computed once, and must stay true.
+        if name in _CONTENT and name in vars(self):
+            raise AttributeError(f"A Dataset's {name} cannot be changed. Make a new one with wb.Dataset(X, y, groups).")
+        super().__setattr__(name, value)
 
     @classmethod
     def from_table(cls, table: Table, target: str, group: str | None, ignore: Collection[str], **options: Any) -> Self:
@@ -76,7 +85,7 @@ class Dataset:
             notes.append(f"Ignored: {listed(ignore, most=30)}.")
         features = Table([table.names[i] for i in positions], table.numbers[:, positions])
         features.notes = table.notes + notes
-        return cls(features, table.kept[target], table.kept[group] if group else None, **options)
+        return cls(features, table.kept[target], None if group is None else table.kept[group], **options)
 
     @cached_property
     def classes(self) -> NDArray:
@@ -105,13 +114,20 @@ class Dataset:
         subset = copy.copy(self)
         for cached in ("classes", "truth", "group_codes", "digest"):
             vars(subset).pop(cached, None)
-        subset.X, subset.y, subset.rows = self.X[keep], self.y[keep], self.rows[keep]
-        subset.groups = None if self.groups is None else self.groups[keep]
+        vars(subset).update({name: array[keep] for name, array in self._arrays().items()})
+        subset._lock_arrays()
         subset.notes = [*self.notes, note]
         return subset
 
     def __repr__(self) -> str:
         return f"<Dataset {self.name!r}: {self.X.shape[0]:,} x {self.X.shape[1]:,}, {self.task}>"
+
+    def _arrays(self) -> dict[str, NDArray]:
+        return {name: value for name in _CONTENT if isinstance(value := getattr(self, name), np.ndarray)}
+
+    def _lock_arrays(self) -> None:
+        for array in self._arrays().values():
+            array.flags.writeable = False
 
     def _refuse_infinite_values(self) -> None:
         infinite = np.isinf(self.X)
@@ -155,7 +171,7 @@ def _column(values: Any, argument: str, X: Any, rows: int) -> pd.Series:
     if np.shape(values) not in ((rows,), (rows, 1)):
         raise UserError(f"{argument} has shape {np.shape(values)} but X has {rows:,} rows. Pass one value a row.")
     if not isinstance(values, pd.Series):
-        return pd.Series(np.ravel(values)).infer_objects()
+        return pd.Series(np.ravel(values)).infer_objects()  # a masked value becomes missing
     if isinstance(X, pd.DataFrame) and not values.index.equals(X.index) and set(values.index) == set(X.index):
         raise UserError(
             f"X and {argument} have the same index in a different order. Pass {argument}.loc[X.index] to "

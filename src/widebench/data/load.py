@@ -1,6 +1,7 @@
 """From a file or a registry id to a dataset."""
 
 from collections.abc import Iterable
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 
@@ -44,7 +45,8 @@ def load(
     --------
     >>> data = load("cohort.csv", target="response", group="patient")  # doctest: +SKIP
     """
-    ignore = [ignore] if isinstance(ignore, str) else list(ignore)
+    target, group = _column_name(target, "target"), _column_name(group, "group")
+    ignore = [str(column) for column in ([ignore] if isinstance(ignore, str | int) else ignore)]
     if isinstance(source, str) and is_registry_id(source):
         if target or group or ignore or task:
             raise UserError(f"{source} is a registry entry, which sets its own columns and task. Leave them out.")
@@ -59,13 +61,22 @@ def load(
         raise UserError(f"No target was given for {name}. Name the column to predict with --target.")
     if target == group:
         raise UserError(f"{target!r} is both the target and the group of {name}. Group by another column.")
-    keep = [target, *([group] if group else [])]
+    keep = [target, *([] if group is None else [group])]
     table = read_table(path, keep, [*keep[1:], *ignore]) if path else table_from_frame(source, keep)
     dataset = Dataset.from_table(table, target, group, ignore, name=name, task=task, modality=modality)
     if path:
         columns = {"target": target, "group": group, "ignore": ignore}
         dataset.origin = {"data": str(path.resolve()), "name": name, "task": task, "modality": modality, **columns}
     return dataset
+
+
+def _column_name(value: object, argument: str) -> str | None:
+    """A data frame's columns may be labelled with numbers."""
+    if value is not None and not isinstance(value, str | Integral):
+        raise UserError(
+            f"{argument} must name one column, but is a {type(value).__name__}. To pass values, use wb.Dataset."
+        )
+    return None if value is None else str(value)
 
 
 def is_registry_id(source: str) -> bool:

@@ -26,6 +26,7 @@ class Table:
     numbers: NDArray[np.float32]  # rows x columns; NaN for missing cells and for words
     words: dict[int, Words] = field(default_factory=dict)  # by column position
     kept: dict[str, pd.Series] = field(default_factory=dict)  # columns asked for, not rounded to float32
+    ids: set[str] = field(default_factory=set)  # columns that the file itself marks as row labels
     notes: list[str] = field(default_factory=list)
 
     def fill_from_text(self, position: int, values: pd.Series) -> None:
@@ -40,7 +41,11 @@ class Table:
 
 def as_float32(values: NDArray) -> NDArray[np.float32]:
     with np.errstate(over="ignore"):  # too large becomes infinite, which Dataset refuses by name
-        return np.asarray(values, dtype=np.float32)
+        return (
+            np.ma.filled(np.ma.asarray(values, dtype=np.float32), np.nan)
+            if np.ma.isMaskedArray(values)
+            else np.asarray(values, dtype=np.float32)
+        )
 
 
 def find_column(names: Sequence[str], name: str, where: str) -> int:

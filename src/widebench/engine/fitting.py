@@ -37,6 +37,8 @@ class Fit:
 def run_fit(fit: Fit, model: ModelSpec, data: StagedData, begin: Callable[[Phase], None]) -> FitRecord:
     """Fit and predict, calling `begin` before each. What the model raises from then on is a result."""
     X, y, groups = data.load()
+    if model.needs_coded_labels and data.task == "classification":
+        y = np.unique(y, return_inverse=True)[1]
     classes = np.unique(y) if data.task == "classification" else None
     # For estimators that leave random_state unset.
     random.seed(fit.seed)
@@ -56,6 +58,8 @@ def run_fit(fit: Fit, model: ModelSpec, data: StagedData, begin: Callable[[Phase
         started = time.perf_counter()
         record.predictions = predict(estimator, X_test, classes, y[fit.train], model.predicts_likeliest_class)
         record.predict_seconds = time.perf_counter() - started
+    except ImportError:  # a library that is not installed is not the model's loss
+        raise
     except BaseException as error:  # a model may call sys.exit
         record.reason = _reason(error)
         name = "" if isinstance(error, InvalidPredictions) else f"{type(error).__name__}: "

@@ -7,12 +7,12 @@ from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Self
 
-import cloudpickle
 from loky import cpu_count
 
 from widebench.engine.fitting import Fit
 from widebench.engine.staging import StagedData
 from widebench.engine.worker import Worker
+from widebench.models.shipping import pickled
 from widebench.models.spec import ModelSpec
 from widebench.store.records import FitRecord
 
@@ -50,7 +50,7 @@ class LocalPool:
         log: Path,
     ) -> Iterator[list[FitRecord]]:
         """Yields the fits that have just ended, and at least ten times a second even if none has."""
-        pickled = {model.name: cloudpickle.dumps(model) for model in models}
+        shipped = {model.name: pickled(model) for model in models}
         # The baseline scores the failures of the others, so a short timeout must not fail it too.
         timeouts = {model.name: inf if model.role == "baseline" else timeout for model in models}
         queue = deque(fits)
@@ -61,7 +61,7 @@ class LocalPool:
             for worker in self._workers:
                 if queue and worker.alive and worker.ready and worker.fit is None:
                     fit = queue[0]
-                    if worker.submit(fit, pickled[fit.model], data[fit.dataset], timeouts[fit.model], log):
+                    if worker.submit(fit, shipped[fit.model], data[fit.dataset], timeouts[fit.model], log):
                         queue.popleft()
             self._workers = [worker for worker in self._workers if worker.alive]
             while len(self._workers) < min(self.size, len(queue) + len(self.in_flight())):

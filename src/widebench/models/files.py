@@ -2,7 +2,9 @@
 
 import contextlib
 import importlib.util
+import os
 import sys
+import zlib
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -10,6 +12,7 @@ from typing import Any
 import cloudpickle
 
 from widebench.errors import UserError, suggestion
+from widebench.models.user_code import imported_names, own_file
 
 
 def split_reference(text: str) -> tuple[Path, str] | None:
@@ -42,14 +45,26 @@ def load_object(path: Path, name: str) -> Any:
 
 
 def _execute(path: Path) -> ModuleType:
-    # A prefix, so that a file called linear.py or random.py shadows nothing.
-    spec = importlib.util.spec_from_file_location(f"widebench_model_{path.stem.replace('.', '_')}", path)
+    # Named by its path, so that it shadows neither a library nor a file of the same name elsewhere.
+    spec = importlib.util.spec_from_file_location(f"widebench_model_{zlib.crc32(os.fsencode(path)):08x}", path)
     assert spec is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # for the files that it imports
+    _refuse_shadowed_imports(path)
     # Compiled afresh: cached bytecode misses an edit of the same length within the same second.
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
     # Workers get the code as it is now, whatever happens to the file during the run.
     cloudpickle.register_pickle_by_value(module)
     return module
+
+
+def _refuse_shadowed_imports(path: Path) -> None:
+    """One process can hold only one module of a name."""
+    for name in imported_names(path, ""):
+        beside = path.parent.joinpath(*name.split("."))
+        candidates = [file for file in (beside.with_suffix(".py"), beside / "__init__.py") if file.is_file()]
+        if candidates and (found := own_file(name)) and found not in candidates:
+            raise UserError(
+                f"{path} imports {name}, but would get {found} and not the one beside it. Rename one of them."
+            )

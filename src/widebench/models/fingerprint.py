@@ -2,27 +2,20 @@
 
 import dis
 import hashlib
-import site
 import sys
-import sysconfig
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from inspect import isroutine
-from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
-_INSTALLED = [
-    Path(folder).resolve()
-    for folder in (
-        *site.getsitepackages(),
-        site.getusersitepackages(),
-        sysconfig.get_path("stdlib"),
-        str(Path(__file__).parents[1]),
-    )
-]
+from widebench.models.libraries import library_version
+from widebench.models.shipping import global_generators
+from widebench.models.user_code import imported_names, own_file
+
 # Set on classes by Python and scikit-learn, and no part of their behaviour.
 _BOOKKEEPING = {"__dict__", "__doc__", "__firstlineno__", "__module__", "__slotnames__", "__weakref__", "_abc_impl"}
 
@@ -30,15 +23,17 @@ _BOOKKEEPING = {"__dict__", "__doc__", "__firstlineno__", "__module__", "__slotn
 class Fingerprint:
     """The parameters, the user's own code and the library versions that some objects depend on.
 
-    Code in a file counts by that file's text. Code in a notebook or in the running script counts by its
-    bytecode and the globals it reads, so that editing the rest of the script changes nothing.
+    Code in a file counts by the text of that file and of those it imports. Code that travels to the workers
+    as it is in memory counts by its bytecode and the globals it reads. For a notebook or the running script
+    that is all, so that editing the rest of it changes nothing.
     """
 
     def __init__(self, roots: Mapping[str, Any]) -> None:
         self.facts: dict[str, Any] = {}
         self.versions: dict[str, str] = {}
         self._open: list[int] = []
-        self._seen_code: set[int] = set()
+        self._seen_classes: set[type] = set()
+        self._seen_modules = {"__main__"}
         for name, root in roots.items():
             self._parameters(name, root)
 
@@ -74,6 +69,10 @@ class Fingerprint:
             return value.__name__
         if isinstance(value, type | FunctionType):
             return self._describe_definition(value)
+        if any(value is generator for generator in global_generators()):
+            return "the global generator"  # seeded afresh for each fit
+        if hasattr(value, "rvs") and hasattr(value, "kwds"):  # a SciPy distribution, which holds a copy of that
+            return describe((type(value.dist), value.args, value.kwds))
         if isinstance(value, MethodType):
             return describe((value.__self__, value.__func__))
         if isinstance(value, classmethod | staticmethod):
@@ -108,35 +107,47 @@ class Fingerprint:
 
     def _describe_definition(self, definition: Any) -> str:
         name, module = definition.__qualname__, definition.__module__ or "builtins"
-        in_script = module == "__main__" or module not in sys.modules
-        if not in_script:
-            self._note_module(module)
-        if isinstance(definition, FunctionType) and (in_script or "<" in name):
+        by_value = module in ("__main__", *cloudpickle.list_registry_pickle_by_value()) or module not in sys.modules
+        self._note_module(module)
+        if isinstance(definition, FunctionType) and by_value:
+            for imported in sorted(_names_used(definition.__code__, "IMPORT_NAME")):
+                self._note_module(imported)
+        if isinstance(definition, FunctionType) and (by_value or "<" in name):
             # Lambdas and inner functions share their names, and closures carry parameters.
-            return f"{name}:{_digest(self._describe(_function_parts(definition, with_globals=in_script)))}"
-        if isinstance(definition, type) and (in_script or "<" in name) and id(definition) not in self._seen_code:
-            self._seen_code.add(id(definition))
+            return f"{name}:{_digest(self._describe(_function_parts(definition, with_globals=by_value)))}"
+        if isinstance(definition, type) and (by_value or "<" in name) and definition not in self._seen_classes:
+            self._seen_classes.add(definition)
             members = {key: member for key, member in vars(definition).items() if key not in _BOOKKEEPING}
             self.facts[f"code of {name}"] = _digest(self._describe((definition.__bases__, members)))
         return name
 
     def _note_module(self, name: str) -> None:
-        module = sys.modules.get(name)
-        if module is None or name == "__main__" or id(module) in self._seen_code:
+        if name in self._seen_modules:
             return
-        self._seen_code.add(id(module))
-        file = Path(origin).resolve() if (origin := getattr(module, "__file__", None)) else None
-        if file is None or file.suffix != ".py" or any(map(file.is_relative_to, _INSTALLED)):
-            package = name.partition(".")[0]
-            version = getattr(sys.modules.get(package), "__version__", None)
-            if isinstance(version, str) and package not in (*sys.stdlib_module_names, "widebench"):
-                self.versions["scikit-learn" if package == "sklearn" else package] = version
+        self._seen_modules.add(name)
+        if file := own_file(name):
+            source = file.read_bytes().replace(b"\r\n", b"\n")
+            key = f"source of {name if '.' in name or file.stem == '__init__' else file.name}"
+            self.facts[key] = _digest(self.facts.get(key, "") + source.hex())
+            for imported in imported_names(file, name):
+                self._note_module(imported)
             return
-        source = file.read_bytes().replace(b"\r\n", b"\n")
-        self.facts[f"source of {file.name if '.' not in name else name}"] = hashlib.sha256(source).hexdigest()[:16]
-        for used in list(vars(module).values()):
-            if isinstance(used, ModuleType | type | FunctionType):
-                self._note_module(used.__name__ if isinstance(used, ModuleType) else used.__module__)
+        # A module's attributes can be submodules, which are its files too if it is a folder without an __init__.
+        for submodule in (
+            [known for known in sys.modules if known.startswith(f"{name}.")] if _is_plain_folder(name) else ()
+        ):
+            self._note_module(submodule)
+        package = name.partition(".")[0]
+        if package not in (*sys.stdlib_module_names, "widebench"):
+            self.versions |= library_version(package)
+
+
+def _is_plain_folder(name: str) -> bool:
+    return (
+        name in sys.modules
+        and hasattr(sys.modules[name], "__path__")
+        and not getattr(sys.modules[name], "__file__", None)
+    )
 
 
 def _is_estimator(value: Any) -> bool:
@@ -156,14 +167,14 @@ def _function_parts(function: FunctionType, with_globals: bool) -> list[Any]:
     parts: list[Any] = [function.__code__, function.__defaults__, function.__kwdefaults__]
     parts += [cell.cell_contents for cell in function.__closure__ or ()]
     if with_globals:
-        names = _globals_read(function.__code__) & function.__globals__.keys()
+        names = _names_used(function.__code__, "LOAD_GLOBAL", "LOAD_NAME") & function.__globals__.keys()
         parts.append({name: function.__globals__[name] for name in names})
     return parts
 
 
-def _globals_read(code: CodeType) -> set[str]:
-    names = {step.argval for step in dis.get_instructions(code) if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-    return names.union(*(_globals_read(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+def _names_used(code: CodeType, *operations: str) -> set[str]:
+    names = {step.argval for step in dis.get_instructions(code) if step.opname in operations}
+    return names.union(*(_names_used(inner, *operations) for inner in code.co_consts if isinstance(inner, CodeType)))
 
 
 def _digest(text: str) -> str:

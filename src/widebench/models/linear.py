@@ -21,6 +21,7 @@ LINEAR = BuiltinModel(
     name="linear",
     family="linear",
     summary="Logistic regression (C = 1) or ridge (alpha = 1) on normalised columns",
+    released="1970",  # of ridge regression
     estimator=_linear,
     parameters={"C": 1.0, "alpha": 1.0},
     seconds=lambda work: 0.02 + 2e-5 * work.columns + 4e-7 * work.values,

@@ -20,6 +20,7 @@ KNN = BuiltinModel(
     name="knn",
     family="neighbours",
     summary="5 nearest neighbours by Euclidean distance, unscaled",
+    released="1967",
     estimator=_knn,
     parameters={"k": 5},
     seconds=lambda work: 0.01 + 1e-7 * work.values,

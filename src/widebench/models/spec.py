@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from importlib import import_module, metadata
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, Literal
 
 from numpy.typing import NDArray
 
 from widebench.metrics import TASKS, Task
+from widebench.models.libraries import library_version
 
 Role = Literal["ranked", "baseline", "reference"]
 
@@ -32,10 +33,11 @@ class ModelSpec(ABC):
     name: str
     family: str
     role: Role = "ranked"
-    released: str | None = None  # ISO date
+    released: str | None = None  # an ISO date, month or year
     tasks: tuple[Task, ...] = TASKS
     reference: str | None = None  # how --models names it; None for a model given in Python
     predicts_likeliest_class = False  # if so, labels follow from probabilities with no second pass
+    needs_coded_labels = False  # 0, 1, 2 in place of the labels as they are
 
     @abstractmethod
     def identity(self) -> dict[str, Any]:
@@ -60,10 +62,6 @@ class ModelSpec(ABC):
         return []
 
 
-# Import name -> the distributions that provide it.
-_DISTRIBUTIONS = {"sklearn": ("scikit-learn",), "xgboost": ("xgboost-cpu", "xgboost")}
-
-
 @dataclass(frozen=True, kw_only=True)
 class BuiltinModel(ModelSpec):
     name: str
@@ -85,11 +83,7 @@ class BuiltinModel(ModelSpec):
         return {"adapter revision": self.revision, **self.parameters}
 
     def versions(self) -> dict[str, str]:
-        # From the package's metadata, because importing the library can take seconds.
-        for name in _DISTRIBUTIONS.get(self.library, (self.library,)):
-            for distribution in metadata.distributions(name=name):
-                return {_DISTRIBUTIONS.get(self.library, (name,))[-1]: distribution.version}
-        return {}
+        return library_version(self.library)
 
     def build(self, task: Task, seed: int) -> Any:
         from widebench.models.estimators.prepared import PreparedClassifier, PreparedRegressor

@@ -3,12 +3,12 @@
 from functools import cached_property
 from typing import Any, Literal
 
-import cloudpickle
 from numpy.typing import NDArray
 
 from widebench.errors import UserError, require_known
 from widebench.metrics import TASKS, Task
 from widebench.models.fingerprint import Fingerprint
+from widebench.models.shipping import pickled
 from widebench.models.spec import ModelSpec, Workload
 
 
@@ -54,6 +54,7 @@ class Model(ModelSpec):
             raise UserError(f"Model {name!r} has no estimator. Pass classifier=, regressor= or both.")
         for task, estimator in self.estimators.items():
             _check_estimator(estimator, task, name)
+        self.needs_coded_labels = _holds_xgboost(classifier)
 
     def __repr__(self) -> str:
         return f"<Model {self.name!r}>"
@@ -65,7 +66,7 @@ class Model(ModelSpec):
         try:
             clones = [clone(self.estimators.get(task), safe=False) for task in TASKS]
             copy = Model(self.name, *clones, preprocess=self.preprocess, family=self.family)
-            cloudpickle.dumps(copy)
+            pickled(copy)
         except Exception as error:
             raise UserError(
                 f"Model {self.name!r} cannot be copied to a worker ({type(error).__name__}: {error}). Have its "
@@ -119,6 +120,12 @@ def declared_task(estimator: Any) -> Task | None:
         return None
 
 
+def _holds_xgboost(estimator: Any) -> bool:
+    """XGBoost's classifiers, unlike scikit-learn's, accept no labels but 0, 1, 2 and so on."""
+    parts = [estimator, *(estimator.get_params().values() if hasattr(estimator, "get_params") else ())]
+    return any(kind.__module__.startswith("xgboost.") for part in parts for kind in type(part).__mro__)
+
+
 def _check_estimator(estimator: Any, task: Task, name: str) -> None:
     if isinstance(estimator, type):
         raise UserError(f"Model {name!r} was given a class. Pass an instance: {estimator.__name__}().")
@@ -126,6 +133,12 @@ def _check_estimator(estimator: Any, task: Task, name: str) -> None:
         raise UserError(
             f"Model {name!r} was given a {type(estimator).__name__}, which lacks fit or predict. Pass an estimator."
         )
+    try:
+        getattr(estimator, "get_params", dict)()
+    except AttributeError as error:
+        raise UserError(
+            f"Model {name!r} cannot list its parameters ({error}). Have __init__ store each argument."
+        ) from error
     if declared_task(estimator) not in (None, task):
         other = "regressor" if task == "classification" else "classifier"
         raise UserError(f"Model {name!r} was given a {other} for {task}. Pass it as {other}=.")

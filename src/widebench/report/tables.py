@@ -82,6 +82,23 @@ def score_matrix(analysis: Analysis) -> TextTable:
     return TextTable("Mean scores", pd.DataFrame(columns), frozenset(columns) - {"Model"}, note)
 
 
+def scores_by_cell(analysis: Analysis) -> TextTable:
+    """For one dataset: a row a cell, with its best model."""
+    dataset, rows = analysis.standings.results.datasets.index[0], []
+    frontier = analysis.grid_frontier().query(
+        "dataset == @dataset and status != 'missing'", local_dict={"dataset": dataset}
+    )
+    about, decimals = analysis.source.datasets.loc[dataset], decimals_for(analysis.scores["mean_score"])
+    for (features, samples), models in frontier.groupby(["features", "samples"], sort=False):
+        best = models.iloc[0]
+        score = about["perfect_score"] - best["mean_error"] if about["higher_is_better"] else best["mean_error"]
+        alone = "yes" if models["confirmed"].any() else "no" if analysis.standings.stricter else ABSENT
+        rows.append((str(features), str(samples), best["model"], number(score, decimals), alone))
+    score = f"Mean {metric_label(about['metric'])}"
+    cells = pd.DataFrame(rows, columns=["Features", "Samples", "Best", score, "Confirmed lead"])
+    return TextTable("Over the grid", cells, frozenset({"Features", "Samples", score}))
+
+
 def best_by_dataset(analysis: Analysis) -> TextTable:
     rows = []
     for dataset, scores in analysis.scores.groupby("dataset"):

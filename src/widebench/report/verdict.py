@@ -7,8 +7,15 @@ import pandas as pd
 
 from widebench.analysis.analysis import Analysis
 from widebench.analysis.elo import FEWEST_DATASETS_FOR_INTERVALS, interval
-from widebench.errors import counted, listed
-from widebench.report.tables import TextTable, best_by_dataset, leaderboard_table, one_dataset_table, score_matrix
+from widebench.errors import UserError, counted, listed
+from widebench.report.tables import (
+    TextTable,
+    best_by_dataset,
+    leaderboard_table,
+    one_dataset_table,
+    score_matrix,
+    scores_by_cell,
+)
 from widebench.report.wording import TEST_NAMES, decimals_for, metric_label, number
 
 
@@ -35,6 +42,9 @@ def verdict(analysis: Analysis) -> Verdict:
         content = _few_datasets(analysis), [score_matrix(analysis), leaderboard_table(analysis)], []
     else:
         content = _many_datasets(analysis), [leaderboard_table(analysis)], [best_by_dataset(analysis)]
+    if datasets == 1 and len(analysis.source.cells) > 1:
+        content[0].extend(_more_samples(analysis))
+        content[1].append(scores_by_cell(analysis))
     return Verdict(analysis.source.name, f"{scope}.", *content)
 
 
@@ -58,6 +68,28 @@ def _one_dataset(analysis: Analysis) -> list[str]:
             else f"Its lead over all the others passes the {TEST_NAMES[analysis.settings['stricter_test']]}."
         )
     return sentences + _against_the_baseline(analysis)
+
+
+def _more_samples(analysis: Analysis) -> list[str]:
+    best, dataset = analysis.leaderboard["model"].iat[0], analysis.standings.results.datasets.index[0]
+    try:
+        trends = analysis.trends().dropna()
+    except UserError:  # no two cells differ in true size
+        return []
+    sentences = []
+    for row in trends[
+        (trends["model"] == best) & (trends["dataset"] == dataset) & (trends["axis"] == "samples")
+    ].itertuples():
+        finding = {"improving": "was still improving", "worsening": "got worse", "unclear": "showed no clear change"}[
+            row.trend
+        ]
+        decimals = decimals_for(analysis.scores["mean_score"])
+        gain, low, high = (number(value, decimals) for value in (row.gain, row.low, row.high))
+        sentences.append(
+            f"From {row.from_size:,} to {row.to_size:,} training samples, {best} {finding} "
+            f"(gain {gain}, {1 - analysis.options.alpha:.0%} interval {low} to {high})."
+        )
+    return sentences
 
 
 def _few_datasets(analysis: Analysis) -> list[str]:

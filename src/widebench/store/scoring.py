@@ -27,7 +27,7 @@ def score_fold(truth: NDArray, classes: int, fits: Sequence[Predictions]) -> NDA
         scores |= {"rmse": metrics.rmse(truth, predicted), "r2": metrics.r2(truth, predicted)}
         return np.column_stack(list(scores.values()))
 
-    counts = metrics.confusion(truth, predicted, classes)
+    counts = metrics.tally(truth, predicted, classes)
     scores |= {name: metric(counts) for name, metric in metrics.LABEL_METRICS.items()}
     for kind in ("probabilities", "decisions"):
         if have := [position for position, fit in enumerate(fits) if getattr(fit, kind) is not None]:

@@ -1,51 +1,102 @@
 """From results to an analysis."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias, get_args
 
 import pandas as pd
 
 from widebench.analysis.aggregates import Unit
 from widebench.analysis.analysis import Analysis
 from widebench.analysis.frontier import TestName
-from widebench.analysis.importers.long_table import long_source
-from widebench.analysis.run_source import run_source
-from widebench.analysis.selection import with_roles, with_test_share
+from widebench.analysis.importers.inputs import open_source
+from widebench.analysis.importers.long_table import USUAL_NAMES
+from widebench.analysis.importers.scales import Direction
+from widebench.analysis.importers.sheets import Hints, flat, read_frame
+from widebench.analysis.selection import with_facts, with_roles, with_test_share
 from widebench.analysis.settings import Failures, Options
-from widebench.analysis.source import Source
-from widebench.data.readers.parquet import read_arrow
+from widebench.errors import require_known
 from widebench.protocol.grid import parse_cell
-from widebench.store.run import Run, open_run
 
-ResultsLike: TypeAlias = Run | pd.DataFrame | str | PathLike[str]
+TableLike: TypeAlias = pd.DataFrame | str | PathLike[str]
 
 
 def analyze(
-    results: ResultsLike,
+    results: Any,
     *,
     cell: str | None = None,
     metric: str | None = None,
     test: TestName = "wilcoxon",
     alpha: float = 0.05,
+    holm: bool = False,
     anchor: str | None = None,
     unit: Unit = "dataset",
     failures: Failures = "strict",
+    exact_ties: bool = False,
     include: Iterable[str] = (),
     exclude: Iterable[str] = (),
     reference: Iterable[str] = (),
     test_share: float | None = None,
+    direction: Direction | None = None,
+    columns: Mapping[str, str] | None = None,
+    model_info: TableLike | None = None,
+    dataset_info: TableLike | None = None,
 ) -> Analysis:
-    """Rank models by Elo and place them on the frontier."""
-    options = Options(parse_cell(cell) if cell else None, test, alpha, anchor, unit, failures)
-    source = with_roles(_source(results, metric), list(include), list(exclude), list(reference))
-    return Analysis(with_test_share(source, test_share), options)
+    """Rank models by Elo and place them on the frontier.
+
+    Parameters
+    ----------
+    results : run, data frame, path, fitted scikit-learn search or its cv_results_; or a list of them
+        A path is a run, a table of per-fold results, a folder of tables, or tabbench-bio's results.sqlite.
+    cell : str, optional
+        Such as "10000x100", which is the default where it was run. Otherwise the default is the largest.
+    metric : str, optional
+        A classification metric leaves regression datasets on RMSE.
+    test : {"wilcoxon", "corrected-t", "calibrated"}
+        The test behind the frontier. Whichever it is, the strictest one available checks its crowns.
+    alpha : float
+    holm : bool
+        Correct the best model's comparisons, and the median's, for their number.
+    anchor : model or "mean", optional
+        Who is rated 1000. The default is random-forest if it is ranked, or else the mean.
+    unit : {"dataset", "fold"}
+        Whether folds are averaged before models are compared. Each dataset weighs the same either way.
+    failures : {"strict", "adaptive"}
+        "adaptive" scores a memory failure at a smaller sample budget, where there is one.
+    exact_ties : bool
+        Let a difference in the last bit decide a rank, as other tools do. By default 12 digits are compared.
+    include, exclude, reference : lists of models
+        To rank although they are baselines or references; to leave out; to show but not rank.
+    test_share : float, optional
+        Held-out rows over training rows, for tables. The corrected t test needs it.
+    direction : {"higher", "lower"}, optional
+        Which values are better, for a metric whose name does not settle it.
+    columns : mapping, optional
+        A table's names for "dataset", "model", "fold" and "value", where they are not the usual ones.
+    model_info : data frame or path, optional
+        The column model, and any of family, released, method and variant.
+    dataset_info : data frame or path, optional
+        The column dataset, and any of modality and task.
+
+    Examples
+    --------
+    >>> result = analyze("runs/demo", metric="auroc")  # doctest: +SKIP
+    >>> result.leaderboard, result.frontier, result.smallest_set()  # doctest: +SKIP
+    """
+    options = Options(parse_cell(str(cell)) if cell else None, test, alpha, anchor, unit, failures, holm, exact_ties)
+    if direction is not None:
+        require_known("direction", direction, get_args(Direction))
+    for role in columns or ():
+        require_known("column role", role, USUAL_NAMES)
+    inputs = results if isinstance(results, list | tuple) else [results]
+    source = open_source(inputs, Hints(metric, direction, columns or {}))
+    source = with_facts(source, _frame(model_info), _frame(dataset_info))
+    roles = ([names] if isinstance(names, str) else list(names) for names in (include, exclude, reference))
+    return Analysis(with_test_share(with_roles(source, *roles), test_share), options)
 
 
-def _source(results: ResultsLike, metric: str | None) -> Source:
-    if isinstance(results, pd.DataFrame):
-        return long_source(results, "the data frame")
-    if not isinstance(results, Run) and Path(results).suffix == ".parquet":
-        return long_source(read_arrow(Path(results)).to_pandas(), Path(results).stem)
-    return run_source(results if isinstance(results, Run) else open_run(results), metric)
+def _frame(table: TableLike | None) -> pd.DataFrame | None:
+    if table is None:
+        return None
+    return flat(table) if isinstance(table, pd.DataFrame) else read_frame(Path(table).expanduser())

@@ -1,7 +1,7 @@
 """From a study to a finished run."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
 from itertools import chain
@@ -92,7 +92,7 @@ def benchmark(
         "repeats": repeats,
     }
     options |= {"seed": seed, "metric": metric, "jobs": jobs, "timeout": timeout, "out": out and fspath(out)}
-    given: list[Any] = list(datasets) if isinstance(datasets, list | tuple) else [datasets]
+    given: list[Any] = list(datasets) if isinstance(datasets, list | tuple | set | Iterator) else [datasets]
     for item in given:
         if not isinstance(item, Dataset | str | PathLike):
             raise UserError(f"A {type(item).__name__} is not a dataset. Pass wb.Dataset(X, y) or wb.load(...).")
@@ -133,8 +133,9 @@ class Work:
 
     @property
     def folder(self) -> Path:
-        default = Path("runs", re.sub(r"[^\w.+-]+", "_", self.name).strip(".")[:100] or "run")
-        return Path(self.study.out).expanduser() if self.study.out else default
+        if self.study.out:
+            return Path(self.study.out).expanduser()
+        return Path("runs", re.sub(r"[^\w.+-]+", "_", self.name).strip(".")[:100] or "run")
 
     def plan(self, refit: Collection[str] = (), retry_failed: bool = False) -> Plan:
         """What `run` would do. Writes nothing."""
@@ -199,9 +200,11 @@ class Work:
 def _load(study: Study) -> Iterable[Dataset]:
     shared = {key: getattr(study, key) for key in Columns.model_fields}
     for spec in study.datasets:
-        own = spec.model_dump(exclude_unset=True, exclude={"data"})
-        for source in suites().get(spec.data, [spec.data]) if not Path(spec.data).is_file() else [spec.data]:
-            yield load(source, **(own if is_registry_id(source) else shared | own))
+        own = spec.model_dump(exclude_none=True, exclude={"data"})
+        for source in [spec.data] if Path(spec.data).is_file() else suites().get(spec.data, [spec.data]):
+            yield load(
+                source, **(own if is_registry_id(source) else shared | own | {"ignore": study.ignore + spec.ignore})
+            )
 
 
 def _refuse_nothing_to_compare(plan: Plan, models: Sequence[ModelSpec]) -> None:

@@ -2,16 +2,17 @@
 
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from widebench.analysis.analysis import Analysis
 from widebench.errors import UserError
 from widebench.report.page import render_page
-from widebench.workflows.analyze import ResultsLike, analyze
+from widebench.workflows.analyze import analyze
 
 REPORT_FILE = "report.html"
 
 
-def write_report(results: Analysis | ResultsLike, path: str | PathLike[str] = REPORT_FILE) -> Path:
+def write_report(results: Any, path: str | PathLike[str] = REPORT_FILE) -> Path:
     """Write the verdict as one HTML file that needs no network. `results` is an analysis, or what `analyze` takes."""
     target = Path(path).expanduser()
     if target.suffix.lower() not in (".html", ".htm"):

@@ -1,7 +1,7 @@
 """A study says what to run. The command line, `benchmark` and study.toml all make one."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -19,9 +19,9 @@ _SAVED_MARK = "# Written by widebench, and again by each command that adds to th
 
 
 def _as_list(value: Any) -> list[Any]:
-    return (
-        list(value) if isinstance(value, list | tuple | range) or (hasattr(value, "tolist") and value.ndim) else [value]
-    )
+    if isinstance(value, str | Mapping) or not isinstance(value, Iterable) or hasattr(value, "fit"):
+        return [value]
+    return sorted(value, key=str) if isinstance(value, set | frozenset) else list(value)
 
 
 def _sizes(what: str) -> BeforeValidator:
@@ -87,7 +87,7 @@ def make_study(options: Mapping[str, Any], where: str | None = None) -> Study:
 
 
 def read_study(path: Path, overrides: Mapping[str, Any]) -> Study:
-    """Paths in the file are relative to its folder."""
+    """Paths in the file are relative to its folder. An override holds for every dataset."""
     try:
         options = tomllib.loads(path.read_text("utf-8-sig"))
     except OSError as error:
@@ -109,6 +109,10 @@ def read_study(path: Path, overrides: Mapping[str, Any]) -> Study:
     study.out = study.out and str(path.parent / Path(study.out).expanduser())
     study.name = study.name or (path.resolve().parent.name if path.name == STUDY_FILE else path.stem)
     given = {key: value for key, value in overrides.items() if value is not None}
+    study.ignore = [*study.ignore, *given.pop("ignore", ())]
+    for spec in study.datasets:
+        for key in given.keys() & Columns.model_fields.keys():
+            setattr(spec, key, None)
     if "grid" in given:
         study.features = study.samples = None
     return make_study(dict(study) | given)

@@ -2,18 +2,125 @@
 
 import pandas as pd
 
-from widebench.analysis.source import DATASET_COLUMNS, MODEL_COLUMNS, UNIT_COLUMNS, Source, with_columns
+from widebench.analysis.importers.scales import known_direction
+from widebench.analysis.importers.sheets import Hints, NotScores, numbers, texts
+from widebench.data.table import find_column
 from widebench.errors import UserError, listed
+from widebench.metrics import METRICS, TASKS, metric_for
+
+# For each role, the usual names of its column. The first that is present counts.
+USUAL_NAMES = {
+    "dataset": ("dataset", "dataset_name", "dataset_id", "data", "problem", "target", "task"),
+    "model": ("model", "model_name", "method", "framework", "estimator", "algorithm", "learner", "classifier"),
+    "fold": ("fold", "split", "resample", "repeat", "repetition", "seed", "run"),
+    "value": ("error", "metric_error", "loss", "score", "value", "result"),
+}
+_REPEATS = ("repeat", "repetition", "seed", "run")
+_ERRORS = ("error", "metric_error", "loss")
+_TASK_OF = dict.fromkeys(("binary", "multiclass", "classification"), "classification") | {"regression": "regression"}
 
 
-def long_source(table: pd.DataFrame, name: str) -> Source:
-    if absent := [column for column in ("dataset", "model", "fold", "error") if column not in table]:
-        raise UserError(
-            f"{name} lacks {listed(map(repr, absent))}. It needs the columns dataset, model, fold and error."
+def long_sheet(frame: pd.DataFrame, where: str, hints: Hints) -> pd.DataFrame:
+    table = _Table(frame, where, hints)
+    if (model := table.for_role("model")) is None:
+        raise NotScores(
+            f"{where} has no column of models among {listed(map(repr, frame))}. Name it with --model-column."
         )
-    units = with_columns(table.astype({"dataset": str, "model": str}), UNIT_COLUMNS)
-    if units.duplicated(["dataset", "model", "fold"]).any():
-        raise UserError(f"{name} has several rows for one dataset, model and fold. Keep one of each.")
-    datasets = with_columns(pd.DataFrame(index=units["dataset"].unique()), DATASET_COLUMNS)
-    models = with_columns(pd.DataFrame(index=units["model"].unique()), MODEL_COLUMNS)
-    return Source(name, datasets, models, lambda cell: units)
+    dataset, fold = table.for_role("dataset"), table.for_role("fold")
+    if dataset is not None and "dataset" not in hints.columns and texts(dataset).isin(_TASK_OF).all():
+        dataset = None  # a column called task that holds the kind of task
+    if dataset is None and fold is None:
+        raise NotScores(f"{where} has no column of datasets or folds. Name one with --dataset-column or --fold-column.")
+
+    sheet = pd.DataFrame({"model": texts(model), "dataset": None if dataset is None else texts(dataset)})
+    sheet["fold"] = "0" if fold is None else fold_labels(fold)
+    filled = {"model": model, "dataset": dataset, "fold": fold}
+    for role, column in filled.items():
+        if column is not None and (empty := sheet[role] == "").any():
+            raise UserError(f"Row {empty.argmax() + 1} of {where} has no {role}. Fill it in, or remove the row.")
+    sheet = sheet.assign(**table.values(sheet["dataset"]), **table.extras())
+    keys = [key for key in ("dataset", "model", "fold", "metric", "features", "samples") if key in sheet]
+    for name in _REPEATS:  # folds that start again in each repeat
+        if (repeat := table.first(name)) is not None and sheet.duplicated(keys).any():
+            sheet["fold"] = fold_labels(repeat) + "/" + sheet["fold"]
+    return sheet
+
+
+def fold_labels(column: pd.Series) -> pd.Series:
+    """As text, with 1 and 1.0 the same fold."""
+    return texts(column).str.replace(r"^(\d+)[.,]0*$", r"\1", regex=True)
+
+
+class _Table:
+    def __init__(self, frame: pd.DataFrame, where: str, hints: Hints) -> None:
+        self._frame, self._where, self._hints = frame, where, hints
+        self._names = list(frame.columns)
+        self._lower_case = {name.lower() for name in self._names}
+
+    def first(self, *names: str) -> pd.Series | None:
+        return next((self._column(name) for name in names if name.lower() in self._lower_case), None)
+
+    def for_role(self, role: str) -> pd.Series | None:
+        named = self._hints.columns.get(role)
+        return self._column(named) if named else self.first(*USUAL_NAMES[role])
+
+    def values(self, datasets: pd.Series) -> dict[str, object]:
+        """The sheet's value, metric and direction."""
+        chosen = self._hints.metric
+        if "value" not in self._hints.columns:
+            if METRICS.keys() <= self._lower_case:
+                return self._own_scores(datasets)
+            if chosen and (column := self.first(chosen)) is not None:
+                return {"value": numbers(column, self._where), "metric": chosen}
+        column = self.for_role("value")
+        column = self._sole_metric_column() if column is None else column
+        name, metrics = str(column.name), self.first("metric")
+        values: dict[str, object] = {"value": numbers(column, self._where), "metric": name}
+        if metrics is not None and name.lower() in USUAL_NAMES["value"]:
+            values["metric"] = texts(metrics).replace("", name)
+        if name.lower() in _ERRORS and metrics is not None:
+            # The column is an error already, whichever way the metric behind it points.
+            labels = {m: m if known_direction(m) == "lower" else f"{m} error" for m in set(texts(metrics)) - {""}}
+            values |= {"metric": texts(metrics).map(labels).fillna(name), "direction": "lower"}
+        return values
+
+    def extras(self) -> dict[str, pd.Series]:
+        found = {name: texts(column) for name in ("modality", "family") if (column := self.first(name)) is not None}
+        if (task := self.first("problem_type", "task")) is not None:
+            found["task"] = texts(task).map(_TASK_OF)
+        if (seconds := self.first("fit_seconds", "fit_time", "time_train_s")) is not None:
+            found["fit_seconds"] = numbers(seconds, self._where)
+        if (imputed := self.first("imputed")) is not None:
+            found["status"] = (numbers(imputed, self._where) > 0).map({True: "imputed", False: "ok"})
+        if (method := self.first("config_type")) is not None and (variant := self.first("method_subtype")) is not None:
+            found |= {"method": texts(method), "variant": texts(variant).replace("tuned_ensemble", "ensembled")}
+        if (features := self.first("features")) is not None and (samples := self.first("samples")) is not None:
+            found |= {"features": fold_labels(features), "samples": fold_labels(samples)}
+        return found
+
+    def _column(self, name: str) -> pd.Series:
+        return self._frame.iloc[:, find_column(self._names, name, self._where)]
+
+    def _sole_metric_column(self) -> pd.Series:
+        candidates = [name for name in self._names if known_direction(name)]
+        if len(candidates) > 1:
+            raise UserError(f"{self._where} has several metrics: {listed(candidates)}. Choose one with --metric.")
+        if not candidates:
+            raise NotScores(
+                f"{self._where} has no column of scores or errors among {listed(map(repr, self._names))}. "
+                "Name it with --value-column."
+            )
+        return self._column(candidates[0])
+
+    def _own_scores(self, datasets: pd.Series) -> dict[str, object]:
+        """The table of `Run.scores`, whose regression rows keep a regression metric."""
+        chosen = self._hints.metric if self._hints.metric in METRICS else None
+        is_regression = (
+            numbers(self._column("rmse"), self._where).notna().groupby(datasets, dropna=False).transform("any")
+        )
+        labels, values = (metric_for(task, chosen).name for task in TASKS)
+        scores = [numbers(self._column(name), self._where) for name in (labels, values)]
+        return {
+            "value": scores[0].mask(is_regression, scores[1]),
+            "metric": is_regression.map({False: labels, True: values}),
+        }

@@ -24,6 +24,10 @@ def read_parquet(path: Path, keep: Collection[str]) -> Table:
     names = source.column_names
     table = Table(names, np.empty(source.shape, np.float32, order="F"))
     table.kept = {name: source.column(find_column(names, name, path.name)).to_pandas() for name in keep}
+    # pandas describes a plain range of row numbers in a mapping, and stores no column for it.
+    table.ids = {
+        name for name in (source.schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)
+    }
     for position, column in enumerate(source.columns):
         if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
             table.numbers[:, position] = as_float32(column.to_numpy())

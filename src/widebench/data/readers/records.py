@@ -11,15 +11,15 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from widebench.errors import UserError, counted, listed
 
-_DELIMITERS = "\t;,|"  # on a tie the earlier wins, as commas may be decimal marks
+_DELIMITERS = "\t;,|"
 _LINES_TO_SEE_THE_LAYOUT = 40
-_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
+_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "median", "sd", "std", "stdev", "min", "max")
 
 
 @dataclass
@@ -61,7 +61,9 @@ def _records(text: Iterator[str], where: str) -> Records:
     head = list(islice(text, _LINES_TO_SEE_THE_LAYOUT))
     delimiter, width = _layout(head, where)
     reader = csv.reader(chain(head, text), delimiter=delimiter, skipinitialspace=True, strict=False)
-    lines = ((reader.line_num, row) for row in reader if any(cell.strip() for cell in row))
+    lines: Iterator[tuple[int, list[str]]] = (
+        (reader.line_num, row) for row in reader if any(cell.strip() for cell in row)
+    )
 
     notes: list[str] = []
     skipped: list[int] = []
@@ -79,25 +81,24 @@ def _records(text: Iterator[str], where: str) -> Records:
         line.rstrip("\r\n").endswith(delimiter) for line in head[number:] if line.strip()
     ):
         names.insert(0, "")
+    lines = _refuse_swallowed_lines(lines, delimiter, len(names), where)
     return Records(names, _without_summary(_rows(lines, names, where, notes), notes), notes)
 
 
 def _layout(head: list[str], where: str) -> tuple[str, int]:
     """The delimiter that splits the most lines alike, and into how many fields."""
-    best = (0, "", 0)
+    layouts = []
     for delimiter in _DELIMITERS:
-        lines = [line for line in head if delimiter in line]
         try:
-            widths = Counter(len(row) for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+            widths = Counter(len(row) for row in csv.reader(head, delimiter=delimiter, skipinitialspace=True))
         except csv.Error:  # a field too long, so this is not what separates them
             continue
-        for width, count in widths.items():
-            if width > 1 and (count > best[0] or (count == best[0] and delimiter == best[1] and width > best[2])):
-                best = (count, delimiter, width)
-    if not best[0]:
+        layouts += [(count, delimiter == "\t", width, delimiter) for width, count in widths.items() if width > 1]
+    if not layouts:
         problem = "has no commas, tabs or semicolons between its columns" if head else "is empty"
         raise UserError(f"{where} {problem}. Save the table as CSV or TSV.")
-    return best[1], best[2]
+    *_, width, delimiter = max(layouts)  # on a tie: tabs, which text rarely holds, then the most fields
+    return delimiter, width
 
 
 def _filled(row: list[str]) -> int:
@@ -130,13 +131,31 @@ def _rows(
 
 
 def _without_summary(rows: Iterator[list[str]], notes: list[str]) -> Iterator[list[str]]:
-    """Leaves out a last row such as "Total", unless earlier rows begin with that word too."""
-    beginnings = set()
-    for row, following in pairwise(chain(rows, [None])):
-        assert row is not None
-        beginning = row[0].strip(" :").lower()
-        if following is None and beginning in _SUMMARIES and beginning not in beginnings:
-            notes.append(f"Skipped the last row, {row[0]!r}, as a summary.")
-        else:
-            beginnings.add(beginning)
-            yield row
+    """Leaves out closing rows such as "Total", unless earlier rows begin with that word too."""
+    beginnings: set[str] = set()
+    held: list[list[str]] = []
+    for row in rows:
+        held.append(row)
+        if (beginning := row[0].strip(" :").lower()) not in _SUMMARIES or beginning in beginnings:
+            yield from held
+            held = []
+        beginnings.add(beginning)
+    if held:
+        notes.append(f"Skipped as summaries, at the end: {listed(repr(row[0]) for row in held)}.")
+
+
+def _refuse_swallowed_lines(
+    lines: Iterator[tuple[int, list[str]]], delimiter: str, width: int, where: str
+) -> Iterator[tuple[int, list[str]]]:
+    """A quote that opens a field and is not closed takes the following rows into that field."""
+    previous = 0
+    for number, row in lines:
+        for cell in (cell for cell in row if "\n" in cell or "\r" in cell) if number > previous + 1 else ():
+            counts = [line.count(delimiter) for line in cell.splitlines()]
+            if width - 1 in counts or (any(counts) and not sum(counts) % (width - 1)):
+                raise UserError(
+                    f"A quotation mark on line {previous + 1} of {where}, or just after, is not closed, and takes in "
+                    "the rows below it. Remove it."
+                )
+        previous = number
+        yield number, row

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
-from widebench.metrics import Task, confusion, macro_f1, rmse
+from widebench.metrics import Task, macro_f1, rmse, tally
 from widebench.models.estimators.holdout import holdout_mask
 
 ROUNDS_WITHOUT_A_HOLDOUT = 100
@@ -73,4 +73,4 @@ def _probabilities(output: NDArray) -> NDArray:
 def _error(truth: NDArray, output: NDArray, classes: int) -> float:
     if not classes:
         return float(rmse(truth, output))
-    return float(1 - macro_f1(confusion(truth, _probabilities(output).argmax(1)[None], classes))[0])
+    return float(1 - macro_f1(tally(truth, _probabilities(output).argmax(1)[None], classes))[0])

@@ -1,0 +1,47 @@
+"""The adaptive view: after a memory failure, the result at a smaller sample budget stands in."""
+
+from collections.abc import Collection
+from functools import cache
+
+import pandas as pd
+
+from widebench.analysis.source import Source
+from widebench.protocol.grid import FULL, Cell
+
+_MANIFEST = ["dataset", "features", "samples", "fold", "model", "used_samples"]
+
+
+def fallback_chain(rows: int, budgets: Collection[int]) -> list[int]:
+    """The budgets to try in turn: each the nearest to half the one before, ties going to the smaller."""
+    chain: list[int] = []
+    while smaller := [budget for budget in budgets if budget < rows]:
+        rows = min((abs(2 * budget - rows), budget) for budget in smaller)[1]
+        chain.append(rows)
+    return chain
+
+
+def adaptive_units(source: Source, cell: Cell | None) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A cell's units with the stand-ins in place, and the manifest: a row for each memory failure."""
+    units, manifest = source.units(cell).copy(), []
+    starved = units[(units["status"] == "failed") & (units["reason"] == "out_of_memory")]
+    if cell is None:
+        return units, pd.DataFrame(columns=_MANIFEST)
+
+    @cache
+    def finished(budget: int) -> pd.DataFrame:
+        table = source.units(Cell(cell.features, budget))
+        return table[table["status"] == "ok"].set_index(["dataset", "fold", "model"])
+
+    budgets = [other.samples for other in source.cells if other.features == cell.features and other.samples != FULL]
+    # A failed unit may not know its size, but the others of its fold do.
+    sizes = units.groupby(["dataset", "fold"])["train_rows"].max()
+    for unit in starved.sort_values(["dataset", "model", "fold"]).itertuples():
+        key = (unit.dataset, unit.fold, unit.model)
+        rows = sizes[unit.dataset, unit.fold] if cell.samples == FULL else cell.samples
+        chain = [] if pd.isna(rows) else fallback_chain(int(rows), budgets)
+        used = next((budget for budget in chain if key in finished(budget).index), None)
+        if used is not None:
+            stand_in = finished(used).loc[key]
+            units.loc[unit.Index, ["error", "fit", "status"]] = [stand_in["error"], stand_in["fit"], "substituted"]
+        manifest.append((unit.dataset, cell.features, cell.samples, unit.fold, unit.model, used))
+    return units, pd.DataFrame(manifest, columns=_MANIFEST).astype({"used_samples": "Int64"})

@@ -1,0 +1,87 @@
+"""Works out what kind of results each input is, and reads them into one source."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from widebench.analysis.importers.sheets import Hints, NotScores, flat, is_table, read_frame
+from widebench.analysis.importers.tabbench_bio import tabbench_bio_source
+from widebench.analysis.importers.tables import table_source, to_sheet
+from widebench.analysis.run_source import run_source
+from widebench.analysis.source import Source
+from widebench.data.readers.formats import stem_and_format
+from widebench.errors import UserError, listed
+from widebench.store.run import Run, open_run
+from widebench.store.schema import DATABASE
+
+_RELEASE = "results.sqlite"
+
+
+def open_source(inputs: Sequence[Any], hints: Hints) -> Source:
+    opened = [_opened(item) for item in inputs]
+    if not opened:
+        raise UserError("No results were given. Name a run, a table or a folder of tables.")
+    if all(isinstance(item, Run) for item in opened):
+        return run_source(opened, hints.metric)
+    releases = [item for item in opened if isinstance(item, Path) and item.suffix == ".sqlite"]
+    if len(opened) == len(releases) == 1:
+        return tabbench_bio_source(releases[0], hints.metric)
+    if releases or any(isinstance(item, Run) for item in opened):
+        raise UserError(
+            "Runs, tabbench-bio releases and tables cannot be mixed, as nothing shows that their folds are the same. "
+            "Analyse them apart, or join Run.scores() to your table yourself."
+        )
+    return _tables(opened, hints)
+
+
+def _opened(item: Any) -> Any:
+    """A run, a data frame, or the path of a release, a table or a folder of tables."""
+    if isinstance(item, Run | pd.DataFrame):
+        return item
+    if isinstance(item, Mapping) or hasattr(item, "cv_results_"):
+        try:
+            return pd.DataFrame(getattr(item, "cv_results_", item))
+        except ValueError as error:
+            raise UserError(f"The mapping is no table ({error}). Pass cv_results_ or a data frame.") from error
+    if not isinstance(item, str | PathLike):
+        raise UserError(
+            f"A {type(item).__name__} holds no results. Pass a run, a data frame, a path or a fitted search."
+        )
+    path = Path(item).expanduser()
+    if not path.exists():
+        raise UserError(f"There is no file or folder {str(path)!r}. Check the path.")
+    if path.name == DATABASE or (path / DATABASE).is_file():
+        return open_run(path)
+    return path / _RELEASE if (path / _RELEASE).is_file() else path
+
+
+def _tables(items: Sequence[pd.DataFrame | Path], hints: Hints) -> Source:
+    sheets: dict[str, pd.DataFrame] = {}
+    warnings: list[str] = []
+
+    def add(frame: pd.DataFrame, where: str, stem: str) -> None:
+        origin = stem if stem not in sheets else f"{stem} #{len(sheets) + 1}"
+        sheets[origin] = to_sheet(frame, where, stem, hints)
+
+    for item in items:
+        if isinstance(item, pd.DataFrame):
+            add(flat(item), "The data frame", "results")
+        elif not item.is_dir():
+            add(read_frame(item), item.name, stem_and_format(item)[0])
+        else:
+            before, passed_over = len(sheets), {}
+            # Not .txt, which in a folder is more often a note than a table.
+            for file in sorted(f for f in item.glob("[!.]*") if f.is_file() and is_table(f) and f.suffix != ".txt"):
+                try:
+                    add(read_frame(file), file.name, stem_and_format(file)[0])
+                except NotScores as error:
+                    passed_over[file.name] = str(error)
+            if len(sheets) == before:
+                why = next(iter(passed_over.values()), "Name the folder that holds them.")
+                raise UserError(f"{item} holds no run and no table of per-fold results. {why}")
+            warnings += [f"Passed over, as not per-fold results: {listed(passed_over)}."] * bool(passed_over)
+    names = ["results" if isinstance(item, pd.DataFrame) else stem_and_format(item.resolve())[0] for item in items]
+    return table_source(sheets, listed(dict.fromkeys(names), most=3), hints, warnings)

@@ -1,0 +1,50 @@
+"""Which way a metric points, and what its perfect score is."""
+
+import re
+from typing import Any, Literal
+
+import pandas as pd
+
+from widebench.errors import UserError
+
+Direction = Literal["higher", "lower"]
+
+_HIGHER = re.compile(
+    r"neg_.+|(macro_|micro_|weighted_|balanced_)?(acc|accuracy|f1|precision|recall)(_score)?(_macro|_micro|_weighted)?"
+    r"|bal_?acc|(roc_|pr_)?auc(_ov[ro](_weighted)?)?|auroc|auprc|average_precision|mcc|matthews_corrcoef|r2(_score)?"
+    r"|(cohen_)?kappa|pearson|spearman|sensitivity|specificity"
+)
+_LOWER = re.compile(r"(?!neg_)(r?mse|rmsle|mae|mape|nll|brier(_score)?|error_rate|1_.+|(.+_)?(error|(log)?loss))")
+
+
+def known_direction(metric: str) -> Direction | None:
+    name = re.sub(r"[^a-z0-9]+", "_", metric.lower().replace("²", "2")).strip("_")
+    name = re.sub("^(test|val|valid)_", "", name)
+    return "higher" if _HIGHER.fullmatch(name) else "lower" if _LOWER.fullmatch(name) else None
+
+
+def scale_of(metric: str, values: pd.Series, stated: Direction | None, asked: Direction | None) -> dict[str, Any]:
+    """The metric's columns in a Source. `stated` is the format's own word on the direction, `asked` the user's."""
+    by_name = known_direction(metric)
+    # A loss below zero, or a negated loss above it, is not what its name says.
+    belied = (values < 0).any() if by_name == "lower" else metric.startswith("neg_") and (values > 0).any()
+    known = stated or (None if belied else by_name)
+    if known and asked and known != asked:
+        raise UserError(
+            f"For {metric!r}, {known} is better, but --direction is {asked}. Leave it out, or rename the metric."
+        )
+    if (direction := known or asked) is None:
+        raise UserError(
+            f"It is not certain whether a higher or a lower {metric!r} is better (its values run from "
+            f"{values.min():g} to {values.max():g}). Pass --direction higher or --direction lower."
+        )
+    if direction == "lower":
+        return {"metric": metric, "higher_is_better": False, "perfect_score": 0.0}
+    top = values.max()
+    if metric.startswith("neg_") or (top <= 0 and by_name != "higher"):
+        perfect = 0.0
+    elif top <= 1 + 1e-9:
+        perfect = 1.0
+    else:  # a percentage; or no known ceiling, so the errors are negative and have no improvability
+        perfect = 100.0 if by_name == "higher" and top <= 100 else 0.0
+    return {"metric": metric, "higher_is_better": True, "perfect_score": perfect}

@@ -1,0 +1,74 @@
+"""What the readers of tables have in common.
+
+Each turns one table into a sheet: a data frame with the columns dataset, model, fold, value and metric, and
+any others of a Source's that the table can fill. `direction` is set where the format settles it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from widebench.analysis.importers.scales import Direction
+from widebench.data.readers.decimals import DecimalMarks
+from widebench.data.readers.formats import DELIMITED, PARQUET, stem_and_format
+from widebench.data.readers.parquet import read_arrow
+from widebench.data.readers.records import open_records
+from widebench.errors import UserError
+
+
+class NotScores(UserError):
+    """A table that holds no per-fold results. In a folder, it is passed over."""
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says about their tables."""
+
+    metric: str | None = None
+    direction: Direction | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)  # by role: dataset, model, fold, value
+
+
+def is_table(path: Path) -> bool:
+    return stem_and_format(path)[1] in (*DELIMITED, *PARQUET)
+
+
+def read_frame(path: Path) -> pd.DataFrame:
+    """A text file's cells stay text, so that a model called 'NA' or '1e3' keeps its name."""
+    if not path.is_file():
+        raise UserError(f"There is no file or folder {str(path)!r}. Check the path.")
+    if not is_table(path):
+        raise UserError(f"{path.name} is not a table that widebench reads. Save it as .csv, .tsv or .parquet.")
+    if path.suffix.lower() in PARQUET:
+        return flat(read_arrow(path).to_pandas())
+    with open_records(path) as records:
+        return pd.DataFrame(list(records.rows), columns=records.names, dtype=object)
+
+
+def flat(frame: pd.DataFrame) -> pd.DataFrame:
+    """With a named index turned into columns, and rows numbered from 0."""
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return (frame.reset_index(named) if named else frame).reset_index(drop=True).rename(columns=str)
+
+
+def texts(column: pd.Series) -> pd.Series:
+    return column.astype("string").fillna("").str.strip().astype(object)
+
+
+def numbers(column: pd.Series, where: str) -> pd.Series:
+    if column.dtype.kind in "biuf":
+        return pd.Series(column.to_numpy(float, na_value=np.nan), column.index)
+    cells = texts(column).tolist()
+    marks = DecimalMarks([str(column.name)], ())
+    values, is_word = marks.parse(cells)
+    if is_word.any():
+        row = int(is_word.argmax())
+        raise UserError(
+            f"Column {column.name!r} of {where} should hold numbers, but row {row + 1} has {cells[row]!r}. "
+            "Put a number or nothing there."
+        )
+    marks.settle((), where)
+    return pd.Series(values.ravel(), column.index)

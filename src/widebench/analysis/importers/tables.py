@@ -1,0 +1,120 @@
+"""One source from any number of tables of per-fold results."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from widebench.analysis.importers.amlb import amlb_sheet, is_amlb
+from widebench.analysis.importers.cv_results import cv_results_sheet, is_cv_results
+from widebench.analysis.importers.long_table import long_sheet
+from widebench.analysis.importers.scales import scale_of
+from widebench.analysis.importers.sheets import Hints, NotScores
+from widebench.analysis.importers.tsml import is_tsml, tsml_sheet
+from widebench.analysis.source import DATASET_COLUMNS, MODEL_COLUMNS, UNIT_COLUMNS, Source, to_errors, with_columns
+from widebench.errors import UserError, counted, listed
+from widebench.protocol.grid import Cell, parse_cell
+
+_KEY = ["dataset", "model", "fold", "cell"]
+
+
+def to_sheet(frame: pd.DataFrame, where: str, stem: str, hints: Hints) -> pd.DataFrame:
+    if frame.empty:
+        raise NotScores(f"{where} has no rows. Check that it is whole.")
+    if is_tsml(frame):
+        return tsml_sheet(frame, where, stem)
+    if is_cv_results(frame):
+        return cv_results_sheet(frame, where)
+    if is_amlb(frame) and not hints.columns:
+        return amlb_sheet(frame, where, hints)
+    return long_sheet(frame, where, hints)
+
+
+def table_source(sheets: Mapping[str, pd.DataFrame], name: str, hints: Hints, warnings: list[str]) -> Source:
+    """`sheets` are keyed by the name of the table they come from."""
+    rows = pd.concat([sheet.assign(origin=origin) for origin, sheet in sheets.items()], ignore_index=True)
+    rows["dataset"] = rows["dataset"].where(rows["dataset"].notna(), rows["origin"])
+    rows["value"] = rows["value"].where(np.isfinite(rows["value"]))
+    if rows["value"].isna().all():
+        raise UserError(f"{name} has no scores: every value is missing. Check the column of values.")
+    rows = _one_metric_a_dataset(rows, name, hints.metric)
+    rows["cell"] = _cells(rows)
+    rows, notes = _without_repeats(rows)
+
+    datasets = _described(rows, "dataset", DATASET_COLUMNS)
+    for metric, part in rows.groupby("metric"):
+        stated = next(iter(part["direction"].dropna()), None) if "direction" in part else None
+        for column, value in scale_of(metric, part["value"], stated, hints.direction).items():
+            datasets.loc[part["dataset"].unique(), column] = value
+    rows["error"] = to_errors(rows["value"], datasets.loc[rows["dataset"]])
+    units = with_columns(rows, UNIT_COLUMNS).fillna({"status": "ok"})
+    cells = {parse_cell(text): text for text in rows["cell"].unique() if text}
+
+    def units_of(cell: Cell | None) -> pd.DataFrame:
+        return units[rows["cell"] == cells[cell]] if cell else units
+
+    models = _described(rows, "model", MODEL_COLUMNS)
+    notes += _lookalikes(datasets.index, "datasets") + _lookalikes(models.index, "models")
+    return Source(name, datasets, models, units_of, sorted(cells, key=lambda cell: cell.order), warnings + notes)
+
+
+def _one_metric_a_dataset(rows: pd.DataFrame, name: str, chosen: str | None) -> pd.DataFrame:
+    # A row without a value says nothing about the metric.
+    scored = rows.dropna(subset="value")
+    available = scored.groupby("dataset")["metric"].unique()
+    wanted = {chosen, f"{chosen} error"}
+    if chosen and not wanted & set(scored["metric"]):
+        raise UserError(
+            f"{name} has no metric {chosen!r}, only {listed(map(repr, scored['metric'].unique()))}. Change --metric."
+        )
+    picked = {}
+    for dataset, metrics in available.items():
+        if len(options := wanted.intersection(metrics) or set(metrics)) > 1:
+            raise UserError(f"{dataset} has several metrics: {listed(sorted(metrics))}. Choose one with --metric.")
+        picked[dataset] = options.pop()
+    metric = rows["dataset"].map(picked)
+    named_otherwise = rows["metric"].isin(set(scored["metric"])) & metric.notna() & (rows["metric"] != metric)
+    return rows.assign(metric=metric)[~named_otherwise]
+
+
+def _cells(rows: pd.DataFrame) -> pd.Series | str:
+    """Columns called features and samples are a grid only if they vary within a dataset."""
+    if "features" not in rows:
+        return ""
+    cells = rows["features"].fillna("full") + "x" + rows["samples"].fillna("full")
+    is_grid = (cells.groupby([rows["dataset"], rows["model"], rows["fold"]]).nunique() > 1).any()
+    return cells if is_grid else ""
+
+
+def _without_repeats(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    notes, count = [], len(rows)
+    if "written" in rows:
+        rows = rows.sort_values(["written", "value"], kind="stable")
+        rows = rows[rows["written"].isna() | ~rows.duplicated([*_KEY, "origin"], keep="last")]
+        if count > len(rows):
+            notes.append(f"{counted(count - len(rows), 'row')} had been run again; the latest of each counts.")
+    if copies := int(rows.duplicated([*_KEY, "value"]).sum()):
+        notes.append(f"Counted once: {counted(copies, 'row')} that repeat another, value and all.")
+        rows = rows.drop_duplicates([*_KEY, "value"])
+    if (clash := rows.duplicated([*_KEY, "origin"])).any():
+        row = rows[clash].iloc[0]
+        raise UserError(
+            f"{row['origin']} has differing values for model {row['model']!r} on dataset {row['dataset']!r}, fold "
+            f"{row['fold']} ({counted(int(clash.sum()), 'such row')}). Keep one row for each, add a column called "
+            "repeat, or name the right columns with --dataset-column and --fold-column."
+        )
+    if shared := sorted(set(rows.loc[rows.duplicated(_KEY), "model"])):
+        notes.append(f"Tables disagree about {listed(shared)}, so each table's is ranked as a model of its own.")
+        rows = rows.assign(model=rows["model"].mask(rows["model"].isin(shared), rows["model"] + "@" + rows["origin"]))
+    return rows, notes
+
+
+def _described(rows: pd.DataFrame, key: str, columns: dict[str, object]) -> pd.DataFrame:
+    """A row for each dataset or model, with what its rows say about it."""
+    known = rows[[name for name in columns if name in rows and name != "metric"]]
+    return with_columns(known.mask(known == "").groupby(rows[key]).first(), columns).rename_axis(None)
+
+
+def _lookalikes(names: pd.Index, kind: str) -> list[str]:
+    alike = sorted(names[names.str.casefold().duplicated(keep=False)], key=str.casefold)
+    return [f"These {kind} differ only in case, and are kept apart: {listed(alike)}."] if alike else []

@@ -1,0 +1,1 @@
+"""Further tables about a ranking. Each file answers one question."""

@@ -1,0 +1,33 @@
+"""Head to head: every two ranked models."""
+
+import numpy as np
+import pandas as pd
+
+from widebench.analysis.elo import interval
+from widebench.analysis.standings import Standings
+
+
+def pairs(standings: Standings) -> pd.DataFrame:
+    results, elo = standings.results, standings.elo
+    names = results.models.index
+    order = names.get_indexer(standings.leaderboard["model"])
+    parts = []
+    for model in order:
+        rivals = order[order != model]
+        own, theirs = results.means[:, [model]], results.means[:, rivals]
+        wins, ties, losses = own < theirs, own == theirs, own > theirs
+        met, points = wins | ties | losses, wins + ties / 2
+        # Within each draw, where the anchor cancels. Rounded, so that equal ratings are not "above".
+        gaps = np.round(elo.draws[:, [model]] - elo.draws[:, rivals], 4)
+        with np.errstate(invalid="ignore"):  # 0 / 0 where two models never met
+            drawn_scores = (elo.resamples @ points) / (elo.resamples @ met)
+            columns = {
+                "elo_difference": elo.ratings[model] - elo.ratings[rivals],
+                **dict(zip(("elo_low", "elo_high"), interval(gaps), strict=True)),
+                "share_above_zero": (gaps > 0).sum(0) / np.isfinite(gaps).sum(0),
+                **{"wins": wins.sum(0), "ties": ties.sum(0), "losses": losses.sum(0)},
+                "win_score": points.sum(0) / met.sum(0),
+                **dict(zip(("win_low", "win_high"), interval(drawn_scores), strict=True)),
+            }
+        parts.append(pd.DataFrame({"model": names[model], "rival": names[rivals], **columns}))
+    return pd.concat(parts, ignore_index=True)

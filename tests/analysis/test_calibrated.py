@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn import metrics as oracle
+
+import widebench as wb
+from widebench.analysis.calibrated import HeldOut, calibrated, row_effects
+from widebench.metrics import METRICS
+from widebench.store.records import Predictions
+
+ERRORS = {
+    "macro_f1": lambda y, labels, shares: 1 - oracle.f1_score(y, labels, average="macro"),
+    "balanced_accuracy": lambda y, labels, shares: 1 - oracle.balanced_accuracy_score(y, labels),
+    "mcc": lambda y, labels, shares: 1 - oracle.matthews_corrcoef(y, labels),
+    "auroc": lambda y, labels, shares: 1 - oracle.roc_auc_score(y, shares[:, 1]),
+    "log_loss": lambda y, labels, shares: oracle.log_loss(y, shares),
+    "rmse": lambda y, labels, shares: oracle.root_mean_squared_error(y, labels),
+}
+
+
+@pytest.mark.parametrize("metric", ERRORS)
+def test_row_effects_are_the_jackknife_of_scikit_learns_metric(metric):
+    rng = np.random.default_rng(0)
+    classes = {"rmse": 0, "auroc": 2}.get(metric, 3)
+    truth, labels = rng.integers(classes or 50, size=(2, 24))
+    shares = rng.multinomial(5, [1 / (classes or 1)] * (classes or 1), 24) / 5
+    without = np.array([ERRORS[metric](*(np.delete(a, row, 0) for a in (truth, labels, shares))) for row in range(24)])
+    (effects,) = row_effects(HeldOut(truth, classes, np.arange(24), [Predictions(labels, shares)]), metric)
+    np.testing.assert_allclose(effects, 23 * (without.mean() - without), atol=1e-9)
+
+
+def log_loss_test(losses, folds, groups):
+    """A test of two models whose log loss on each row is given, and the same in every repeat."""
+    shares = np.stack([1 - np.exp(-losses), np.exp(-losses)], axis=2)
+    held = [
+        HeldOut(np.ones(len(rows), int), 2, groups[rows], [Predictions(rows * 0, s[rows]) for s in shares])
+        for rows in folds
+    ]
+    return calibrated(np.array([losses[:, rows].mean(1) for rows in folds]).T, held, "log_loss").p_value(0, 1)
+
+
+LOSSES = np.random.default_rng(3).random((2, 40)) + np.array([[0.1], [0.3]])
+# Dealt by size of difference, so the folds are alike and show no sign of training noise.
+FOLDS = np.argsort(LOSSES[0] - LOSSES[1]).reshape(8, 5).T
+
+
+def test_on_a_mean_loss_it_is_the_paired_t_over_samples_with_the_variance_inflated():
+    t = stats.ttest_rel(*LOSSES).statistic / np.sqrt(2.1)
+    assert log_loss_test(LOSSES, FOLDS, np.arange(40)) == pytest.approx(2 * stats.t.cdf(t, 39 / 2))
+
+
+def test_neither_repeats_nor_copies_within_a_group_add_evidence():
+    once = log_loss_test(LOSSES, FOLDS, np.arange(40))
+    assert log_loss_test(LOSSES, [*FOLDS] * 6, np.arange(40)) == pytest.approx(once)
+    copies = np.tile(LOSSES, 3), np.hstack([FOLDS, FOLDS + 40, FOLDS + 80])
+    assert log_loss_test(*copies, np.arange(120) % 40) == pytest.approx(once)
+    assert log_loss_test(*copies, np.arange(120)) < once / 10
+
+
+def test_one_group_a_fold_is_five_pieces_of_evidence():
+    groups = np.arange(40) // 8
+    by_group = LOSSES.reshape(2, 5, 8).mean(2)
+    plain = stats.ttest_rel(*by_group).pvalue
+    assert log_loss_test(LOSSES, np.arange(40).reshape(5, 8), groups) > plain
+
+
+def test_identical_models_are_no_different():
+    assert log_loss_test(LOSSES[[0, 0]], FOLDS, np.arange(40)) == 1
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_a_runs_verdict_rests_on_it_for_every_metric(small_run, metric):
+    result = wb.analyze(small_run, metric=metric, test="calibrated", include=["constant"])
+    assert result.settings["stricter_test"] == "calibrated"
+    constant = result.scores.query("model == 'constant' and metric == @metric")
+    assert len(constant)
+    assert (constant["p_value"] < 0.05).any()
+    tied = result.scores.set_index(["dataset", "model"])["tied_with_best"].to_dict()
+    assert (
+        tied
+        == result.frontier.set_index(["dataset", "model"])["status"].isin(["irreplaceable", "sufficient"]).to_dict()
+    )
