@@ -42,7 +42,7 @@ def compare(path, oracle):
     theirs, expected = timed(lambda: bencheval_leaderboard(table), 3)
     gap = np.abs(board["elo"] - expected["elo"]).max()
     print(
-        f"{path.stem}: bencheval {theirs:.2f} s, widebench {ours:.2f} s, {theirs / ours:.1f} times; Elo within {gap:.2f}"
+        f"{path.stem}: bencheval {theirs:.2f} s, widebench {ours:.2f} s, {theirs / ours:.1f} times; Elo gap {gap:.2f}"
     )
     if oracle:
         ours, frontier = timed(lambda: wb.analyze(table).frontier, 5)

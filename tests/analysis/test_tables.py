@@ -12,7 +12,7 @@ from support import cohort, long_errors
 
 import widebench as wb
 
-TABLE = long_errors(np.random.default_rng(0).random((5, 3, 6)).round(3))
+TABLE = long_errors(np.random.default_rng(0).random((5, 3, 6)).round(3) / 2)
 SCORES = TABLE.drop(columns="error")
 ACCURACY = 1 - TABLE["error"]
 
@@ -100,6 +100,7 @@ def test_results_read_the_same_from_text(options):
         (SCORES.assign(score=-ACCURACY, metric="logloss"), {}, "not certain"),
         (SCORES.assign(auc=ACCURACY), {"direction": "lower"}, "For 'auc', higher is better"),
         (SCORES.assign(auc=ACCURACY, rmse=1), {}, "several metrics: auc and rmse"),
+        (SCORES.assign(auc=ACCURACY.mask(TABLE["model"] == "m0", 90)), {}, "neither fractions nor percentages"),
         (TABLE, {"metric": "auroc"}, "no metric 'auroc'"),
         (SCORES, {}, "--value-column"),
         (TABLE.drop(columns="model"), {}, "--model-column"),

@@ -23,7 +23,7 @@ class Results:
     fit_seconds: NDArray
     fits: NDArray  # the keys of the predictions, where there are any
     held_out: ReadFold | None
-    exact_ties: bool = False  # compare every digit, float noise included
+    exact_ties: bool  # compare every digit, float noise included
 
     @classmethod
     def from_units(cls, units: pd.DataFrame, source: Source, exact_ties: bool) -> Self:
@@ -49,7 +49,14 @@ class Results:
         seconds, fits = spread(units["fit_seconds"], np.nan), spread(units["fit"], None)
         labels = units.groupby("dataset")["fold"].unique().map(sorted)
         return cls(
-            datasets.assign(folds=folds, fold_labels=labels), models, errors, imputed, seconds, fits, source.held_out
+            datasets.assign(folds=folds, fold_labels=labels),
+            models,
+            errors,
+            imputed,
+            seconds,
+            fits,
+            source.held_out,
+            exact_ties,
         )
 
     @cached_property

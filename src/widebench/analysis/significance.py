@@ -20,11 +20,10 @@ class PairedTest(Protocol):
     def beats(self, a: int, b: int, alpha: float) -> bool: ...
 
 
-def paired_differences(errors: NDArray) -> NDArray:
-    """Model x rival x fold, relative to each pair's largest error and rounded, so float noise is a tie."""
-    largest = np.abs(errors).max(1)
-    scale = np.maximum(largest[:, None], largest)
-    return np.round((errors[:, None] - errors) / np.where(scale > 0, scale, 1)[..., None], 10)
+def paired_differences(ours: NDArray, theirs: NDArray) -> NDArray:
+    """By fold (the last axis), relative to each pair's largest error and rounded, so float noise is a tie."""
+    scale = np.maximum(np.abs(ours).max(-1, keepdims=True), np.abs(theirs).max(-1, keepdims=True))
+    return np.round((ours - theirs) / np.where(scale > 0, scale, 1), 10)
 
 
 class Wilcoxon:
@@ -33,7 +32,7 @@ class Wilcoxon:
     def __init__(self, errors: NDArray) -> None:
         models = len(errors)
         upper = np.triu_indices(models, 1)
-        differences = paired_differences(np.nan_to_num(errors))[upper]
+        differences = paired_differences(*np.nan_to_num(errors)[np.array(upper)])
         differences = np.take_along_axis(differences, np.abs(differences).argsort(1), 1)
         self._ranks = _doubled_ranks(np.abs(differences))
         self._pair = np.zeros((models, models), int)
@@ -93,7 +92,7 @@ class TTest:
 
 
 def corrected_t(errors: NDArray, test_share: float) -> TTest:
-    differences = paired_differences(errors)
+    differences = paired_differences(errors[:, None], errors)
     return TTest(np.round(differences.mean(2), 12), corrected_variance(differences, test_share), errors.shape[1] - 1)
 
 
@@ -117,9 +116,9 @@ def _doubled_ranks(sizes: NDArray) -> NDArray:
 @lru_cache(maxsize=4096)
 def _share_of_signs(ranks: tuple[int, ...], observed: int) -> float:
     """The share of the subsets of `ranks` that sum to `observed` or less."""
-    ways = np.zeros(observed + 1)
-    ways[0] = 1
+    # The counts of subsets with each sum are packed side by side into one integer, so a shift adds a rank to all.
+    width = len(ranks) + 2
+    ways, up_to_observed = 1, (1 << width * (observed + 1)) - 1
     for rank in ranks:
-        if rank <= observed:
-            ways[rank:] += ways[:-rank].copy()
-    return float(ways.sum()) / 2 ** len(ranks)
+        ways = (ways + (ways << width * rank)) & up_to_observed
+    return ways % ((1 << width) - 1) / (1 << len(ranks))  # that remainder is the sum of the counts

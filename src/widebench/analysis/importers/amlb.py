@@ -39,10 +39,9 @@ def _metric_behind_result(frame: pd.DataFrame, sheet: pd.DataFrame, where: str) 
     columns = pd.DataFrame({name: numbers(frame[name], where) for name in frame if known_direction(name)}, sheet.index)
     results = sheet[["value"]].to_numpy()
     agrees = pd.DataFrame(np.isclose(columns, results, rtol=1e-5, atol=0), sheet.index, columns.columns)
-    differs = ~agrees & columns.notna() & ~np.isnan(results)
-    scored = sheet["dataset"].where(sheet["value"].notna())
-    by_dataset = agrees.groupby(scored).any() & ~differs.groupby(scored).any()
-    if (unknown := ~by_dataset.any(axis=1)).any():
+    # By majority: the published files have the odd value in the wrong column.
+    by_dataset = agrees.groupby(sheet["dataset"].where(sheet["value"].notna())).mean()
+    if (unknown := ~(by_dataset > 0.5).any(axis=1)).any():
         raise UserError(
             f"In {where}, the result of {unknown.idxmax()} repeats no metric's column, so its direction is not "
             "certain. Pass --value-column result, with --direction higher or lower."

@@ -1,5 +1,7 @@
 """A table with a row for each dataset, model and fold."""
 
+import re
+
 import pandas as pd
 
 from widebench.analysis.importers.scales import known_direction
@@ -48,7 +50,7 @@ def long_sheet(frame: pd.DataFrame, where: str, hints: Hints) -> pd.DataFrame:
 
 def fold_labels(column: pd.Series) -> pd.Series:
     """As text, with 1 and 1.0 the same fold."""
-    return texts(column).str.replace(r"^(\d+)[.,]0*$", r"\1", regex=True)
+    return texts(column, lambda text: re.sub(r"^(\d+)[.,]0*$", r"\1", text.strip()))
 
 
 class _Table:

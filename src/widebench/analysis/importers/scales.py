@@ -15,6 +15,7 @@ _HIGHER = re.compile(
     r"|(cohen_)?kappa|pearson|spearman|sensitivity|specificity"
 )
 _LOWER = re.compile(r"(?!neg_)(r?mse|rmsle|mae|mape|nll|brier(_score)?|error_rate|1_.+|(.+_)?(error|(log)?loss))")
+_MOST_PERCENTAGES_UNDER_ONE = 0.01
 
 
 def known_direction(metric: str) -> Direction | None:
@@ -45,6 +46,13 @@ def scale_of(metric: str, values: pd.Series, stated: Direction | None, asked: Di
         perfect = 0.0
     elif top <= 1 + 1e-9:
         perfect = 1.0
-    else:  # a percentage; or no known ceiling, so the errors are negative and have no improvability
-        perfect = 100.0 if by_name == "higher" and top <= 100 else 0.0
+    elif by_name != "higher":  # no known ceiling, so the errors are negative and have no improvability
+        perfect = 0.0
+    elif top > 100 or values.between(0, 1, inclusive="right").mean() > _MOST_PERCENTAGES_UNDER_ONE:
+        raise UserError(
+            f"The values of {metric!r} run from {values.min():g} to {top:g}, which fits neither fractions nor "
+            "percentages. Put them all on one scale."
+        )
+    else:
+        perfect = 100.0
     return {"metric": metric, "higher_is_better": True, "perfect_score": perfect}

@@ -4,7 +4,7 @@ Each turns one table into a sheet: a data frame with the columns dataset, model,
 any others of a Source's that the table can fill. `direction` is set where the format settles it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -54,8 +54,11 @@ def flat(frame: pd.DataFrame) -> pd.DataFrame:
     return (frame.reset_index(named) if named else frame).reset_index(drop=True).rename(columns=str)
 
 
-def texts(column: pd.Series) -> pd.Series:
-    return column.astype("string").fillna("").str.strip().astype(object)
+def texts(column: pd.Series, tidy: Callable[[str], str] = str.strip) -> pd.Series:
+    """As text, empty where missing. Names repeat, so each distinct one is converted once."""
+    codes, distinct = pd.factorize(column)
+    converted = np.array([*(tidy(str(value)) for value in distinct.tolist()), ""], object)
+    return pd.Series(converted[codes], column.index, name=column.name, dtype=object)
 
 
 def numbers(column: pd.Series, where: str) -> pd.Series:

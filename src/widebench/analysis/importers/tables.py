@@ -60,15 +60,16 @@ def table_source(sheets: Mapping[str, pd.DataFrame], name: str, hints: Hints, wa
 
 def _one_metric_a_dataset(rows: pd.DataFrame, name: str, chosen: str | None) -> pd.DataFrame:
     # A row without a value says nothing about the metric.
-    scored = rows.dropna(subset="value")
-    available = scored.groupby("dataset")["metric"].unique()
+    scored = rows.loc[rows["value"].notna(), ["dataset", "metric"]].drop_duplicates()
     wanted = {chosen, f"{chosen} error"}
     if chosen and not wanted & set(scored["metric"]):
         raise UserError(
             f"{name} has no metric {chosen!r}, only {listed(map(repr, scored['metric'].unique()))}. Change --metric."
         )
+    if scored["metric"].nunique() == 1:
+        return rows.assign(metric=scored["metric"].iat[0])
     picked = {}
-    for dataset, metrics in available.items():
+    for dataset, metrics in scored.groupby("dataset")["metric"].unique().items():
         if len(options := wanted.intersection(metrics) or set(metrics)) > 1:
             raise UserError(f"{dataset} has several metrics: {listed(sorted(metrics))}. Choose one with --metric.")
         picked[dataset] = options.pop()
@@ -87,7 +88,10 @@ def _cells(rows: pd.DataFrame) -> pd.Series | str:
 
 
 def _without_repeats(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    notes, count = [], len(rows)
+    notes: list[str] = []
+    if not rows.duplicated(_KEY).any():
+        return rows, notes
+    count = len(rows)
     if "written" in rows:
         rows = rows.sort_values(["written", "value"], kind="stable")
         rows = rows[rows["written"].isna() | ~rows.duplicated([*_KEY, "origin"], keep="last")]
