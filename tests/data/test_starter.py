@@ -1,3 +1,4 @@
+import csv
 import hashlib
 import zipfile
 from pathlib import Path
@@ -96,3 +97,9 @@ def test_fingerprints_agree_with_a_table_built_elsewhere():
     ours = from_the_index("chembl2034-ki")
     assert sorted(map(bytes, ours.X)) == sorted(map(bytes, theirs.X))
     np.testing.assert_allclose(np.sort(ours.y) + 9, np.sort(theirs.y), atol=1e-5)  # -log10 of nM, and of M
+
+
+def test_targets_are_parsed_to_the_last_digit():
+    data, entry = from_the_index("chembl1871-ki"), entries()["chembl1871-ki"]
+    rows = csv.DictReader(entry.wheel.read(entry.members)[0].decode().splitlines())
+    assert sorted(data.y) == sorted(float(row["y"]) for row in rows)

@@ -1,6 +1,5 @@
 """Elo ratings, with intervals from resampling datasets."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import log
@@ -14,7 +13,7 @@ POINTS = 400 / log(10)  # for one unit of natural-log strength
 ANCHOR_RATING = 1000
 RESAMPLES = 2_000
 FEWEST_DATASETS_FOR_INTERVALS = 5
-_VALUES_A_BATCH = 100_000  # small enough to stay in the processor's cache
+_VALUES_A_BATCH = 30_000  # small enough to stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -49,23 +48,15 @@ class Elo:
         count = RESAMPLES if datasets >= FEWEST_DATASETS_FOR_INTERVALS else 0
         return np.random.default_rng(0).multinomial(datasets, np.full(datasets, 1 / datasets), count).astype(float)
 
-    @cached_property
+    @property
     def draws(self) -> NDArray:
         """Resample x model, anchored within each resample."""
-        batches = [self._anchored(strengths(wins, self._strengths), wins) for wins in self._resampled_wins()]
-        return np.concatenate([np.empty((0, self.wins.shape[1])), *batches])
+        return self._bootstrap[0]
 
-    @cached_property
+    @property
     def open_limits(self) -> NDArray[np.bool_]:
         """(low, high) x model: limits that the ridge sets, as too many resamples put no floor or ceiling there."""
-        origin = np.isfinite(self.ratings) if self.anchor is None else np.arange(len(self.ratings)) == self.anchor
-        unbounded = [np.empty((2, 0, len(origin)), bool)]
-        for wins in self._resampled_wins():
-            beats = _reachable(wins > 0)
-            counted = origin & (wins.any(1) | wins.any(2))
-            unbounded.append(np.stack([(~beats & counted[:, None]).any(2), (~beats & counted[..., None]).any(1)]))
-        drawn = np.isfinite(self.draws)
-        return (np.concatenate(unbounded, axis=1) & drawn).sum(1) > 0.025 * drawn.sum(0)
+        return self._bootstrap[1] > 0.025 * np.isfinite(self.draws).sum(0)
 
     def place(self, wins: NDArray, losses: NDArray) -> tuple[float, NDArray]:
         """An outsider's rating and draws, given its games (dataset x model), with all other ratings held."""
@@ -86,11 +77,21 @@ class Elo:
     def _strengths(self) -> NDArray:
         return strengths(self.wins.sum(0)[None])[0]
 
-    def _resampled_wins(self) -> Iterator[NDArray]:
+    @cached_property
+    def _bootstrap(self) -> tuple[NDArray, NDArray]:
+        """The draws, and in how many of them each model has no floor, and no ceiling."""
         datasets, models, _ = self.wins.shape
+        draws, unbounded = np.empty((len(self.resamples), models)), np.zeros((2, models), int)
         batch = 1 + _VALUES_A_BATCH // models**2
-        for start in range(0, len(self.resamples), batch):
-            yield (self.resamples[start : start + batch] @ self.wins.reshape(datasets, -1)).reshape(-1, models, models)
+        for start in range(0, len(draws), batch):
+            wins = (self.resamples[start : start + batch] @ self.wins.reshape(datasets, -1)).reshape(-1, models, models)
+            draws[start : start + batch] = ratings = self._anchored(strengths(wins, self._strengths), wins)
+            if not (beats := _reachable(wins > 0)).all():
+                rated = np.isfinite(ratings)
+                origin = rated if self.anchor is None else rated & (np.arange(models) == self.anchor)
+                sides = np.stack([(~beats & origin[:, None]).any(2), (~beats & origin[..., None]).any(1)])
+                unbounded += (sides & rated).sum(1)
+        return draws, unbounded
 
     def _anchored(self, fitted: NDArray, wins: NDArray) -> NDArray:
         met = (wins + wins.transpose(0, 2, 1)) > 0

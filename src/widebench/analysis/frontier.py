@@ -125,10 +125,11 @@ def frontier_table(judge: Judge, stricter: Judge | None, ranks: bool = True) -> 
 
 def frontier_counts(frontier: pd.DataFrame) -> pd.DataFrame:
     """By model. As in the paper, `sufficient` includes `irreplaceable`."""
-    counts = pd.DataFrame({status: frontier["status"] == status for status in STATUSES})
-    counts["sufficient"] |= counts["irreplaceable"]
-    counts["confirmed"] = frontier["confirmed"].fillna(False)
-    totals = counts.groupby(frontier["model"]).sum().astype(int).astype({"confirmed": "Int64"})
-    if (frontier["confirmed"].isna() & counts["irreplaceable"]).any():
-        totals["confirmed"] = pd.array([None] * len(totals), "Int64")
-    return totals
+    model, names = pd.factorize(frontier["model"], sort=True)
+    status, confirmed = frontier["status"].to_numpy(), frontier["confirmed"]
+    marks = {name: status == name for name in STATUSES} | {"confirmed": confirmed.to_numpy(bool, na_value=False)}
+    marks["sufficient"] |= marks["irreplaceable"]
+    counts = {name: np.bincount(model[marked], minlength=len(names)) for name, marked in marks.items()}
+    unchecked = confirmed[marks["irreplaceable"]].isna().any()
+    counts["confirmed"] = pd.array([None] * len(names) if unchecked else counts["confirmed"], "Int64")
+    return pd.DataFrame(counts, pd.Index(names, name="model"))

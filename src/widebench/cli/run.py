@@ -1,5 +1,6 @@
 """widebench run"""
 
+import threading
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -20,6 +21,8 @@ from widebench.errors import UserError
 
 if TYPE_CHECKING:
     from widebench.workflows.study import Study
+
+_SECONDS_UNTIL_WORKERS_ARE_BUSY = 5
 
 
 def run(
@@ -73,6 +76,7 @@ def run(
 def run_study(
     study: "Study", output: Format, refit: Collection[str] = (), retry_failed: bool = False, dry_run: bool = False
 ) -> None:
+    from widebench.report.page import warm_up
     from widebench.report.progress import Narrator
     from widebench.workflows.benchmark import Work
     from widebench.workflows.report import REPORT_FILE, write_report
@@ -82,6 +86,8 @@ def run_study(
     if dry_run:
         print_frames({"work": work.preview(refit, retry_failed)}, output)
         return
+    warming = threading.Timer(_SECONDS_UNTIL_WORKERS_ARE_BUSY, warm_up)
+    warming.start()
     try:
         finished = work.run(refit, retry_failed)
     except KeyboardInterrupt:
@@ -89,6 +95,9 @@ def run_study(
             "Stopped. Any finished fits are kept: the same command resumes, and 'widebench analyze' reads them."
         )
         raise typer.Exit(130) from None
+    finally:
+        warming.cancel()
+        warming.join()
     narrator.say("")
     if analysis := work.conclude(finished):
         print_analysis(analysis, output)

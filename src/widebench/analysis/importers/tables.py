@@ -115,8 +115,10 @@ def _without_repeats(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
 
 def _described(rows: pd.DataFrame, key: str, columns: dict[str, object]) -> pd.DataFrame:
     """A row for each dataset or model, with what its rows say about it."""
-    known = rows[[name for name in columns if name in rows and name != "metric"]]
-    return with_columns(known.mask(known == "").groupby(rows[key]).first(), columns).rename_axis(None)
+    described = pd.DataFrame(index=rows[key].unique())
+    for name in (name for name in columns if name in rows and name != "metric"):
+        described[name] = rows[name].mask(rows[name] == "").groupby(rows[key]).first()
+    return with_columns(described, columns)
 
 
 def _lookalikes(names: pd.Index, kind: str) -> list[str]:
