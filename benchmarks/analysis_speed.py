@@ -20,14 +20,16 @@ import widebench as wb
 from widebench.analysis.significance import _share_of_signs
 
 
-def timed(work, rounds):
-    times = []
+def timed(rounds, *sides):
+    """Each side's median time and result. The sides take turns, so that a busy spell slows both."""
+    times, results = [[] for _ in sides], [None for _ in sides]
     for _ in range(rounds):
-        _share_of_signs.cache_clear()  # or later rounds would start with the first one's p-values
-        started = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - started)
-    return statistics.median(times), result
+        for position, work in enumerate(sides):
+            _share_of_signs.cache_clear()  # or later rounds would start with the first one's p-values
+            started = time.perf_counter()
+            results[position] = work()
+            times[position].append(time.perf_counter() - started)
+    return *map(statistics.median, times), *results
 
 
 def bencheval_leaderboard(table):
@@ -38,15 +40,15 @@ def bencheval_leaderboard(table):
 
 def compare(path, oracle):
     table = pd.read_parquet(path, columns=["dataset", "fold", "model", "error"])
-    ours, board = timed(lambda: wb.analyze(table, anchor="mean").leaderboard.set_index("model"), 5)
-    theirs, expected = timed(lambda: bencheval_leaderboard(table), 3)
-    gap = np.abs(board["elo"] - expected["elo"]).max()
+    ours, theirs, board, expected = timed(
+        7, lambda: wb.analyze(table, anchor="mean").leaderboard, lambda: bencheval_leaderboard(table)
+    )
+    gap = np.abs(board.set_index("model")["elo"] - expected["elo"]).max()
     print(
         f"{path.stem}: bencheval {theirs:.2f} s, widebench {ours:.2f} s, {theirs / ours:.1f} times; Elo gap {gap:.2f}"
     )
     if oracle:
-        ours, frontier = timed(lambda: wb.analyze(table).frontier, 5)
-        theirs, expected = timed(lambda: oracle(table), 3)
+        ours, theirs, frontier, expected = timed(3, lambda: wb.analyze(table).frontier, lambda: oracle(table))
         same = frontier["status"].tolist() == expected["status"].tolist()
         print(f"{path.stem}: oracle {theirs:.2f} s, widebench {ours:.2f} s, {theirs / ours:.1f} times; same: {same}")
 

@@ -196,7 +196,7 @@ def test_tuning_and_ensembling_are_counted_apart():
 def test_tabarenas_variants_are_read_from_its_files():
     tuning = wb.analyze(shared("results/native/tabarena_tabprep")).tuning().set_index("method")
     assert tuning.loc["(Prep)LightGBM", "datasets"] == 51
-    assert tuning.loc["(Prep)TabM", "datasets"] < 51
+    assert "(Prep)TabM" not in tuning.index  # its default lacks folds everywhere
 
 
 def test_the_frontier_with_and_without_automl():

@@ -20,6 +20,7 @@ def with_target(y, **options):
         (["1", "1.0", "-1"], "classification", [-1, 1]),
         ([True, False], "classification", [False, True]),
         (["TRUE", "FALSE"], "classification", [False, True]),
+        (["n\u00e9", "ne\u0301", "x"], "classification", ["n\u00e9", "x"]),
         (["+", "-"], "classification", ["+", "-"]),
         ([0.5, 1.5], "classification", ["0.5", "1.5"]),
         ([0.5, 1.5, 2.5], "regression", []),

@@ -8,6 +8,7 @@ from support import long_errors
 
 import widebench as wb
 from widebench.report.serialize import to_csv
+from widebench.report.tables import frame_table
 from widebench.report.verdict import verdict
 from widebench.report.wording import decimals_for, number
 
@@ -99,3 +100,14 @@ def test_one_dataset_on_a_grid_says_whether_more_samples_helped():
         ["20", "m0", "yes"],
         ["40", "m0", "yes"],
     ]
+
+
+def test_a_printed_table_keeps_the_digits_of_every_value():
+    frame = pd.DataFrame(
+        {"mean_score": [30_000.4, 0.8123, 0.000456], "elo": [1, -0.998, 0.614], "elo_low": [1200.4, 7.7, np.nan]}
+    )
+    assert frame_table("", frame).cells.to_dict("list") == {
+        "mean_score": ["30,000", "0.812", "0.000456"],
+        "elo": ["1.000", "-0.998", "0.614"],
+        "elo_low": ["1200", "8", "-"],
+    }

@@ -27,16 +27,18 @@ class Results:
 
     @classmethod
     def from_units(cls, units: pd.DataFrame, source: Source, exact_ties: bool) -> Self:
-        models = source.models.loc[sorted(set(units["model"]))]
+        column, names = pd.factorize(units["model"], sort=True)
+        models = source.models.loc[names]
         # A fold that no model has an error on, such as one whose AUROC is undefined, is no fold.
-        units = units[np.isfinite(units["error"]) | (units["status"] == "pending")]
-        datasets = source.datasets.loc[sorted(set(units["dataset"]))]
-        row = datasets.index.get_indexer(units["dataset"])
-        column = models.index.get_indexer(units["model"])
-        codes = pd.Series(pd.factorize(units["fold"], sort=True)[0])
-        fold = codes.groupby(row).rank(method="dense").to_numpy(int) - 1
-        folds = np.zeros(len(datasets), int)
-        np.maximum.at(folds, row, fold + 1)
+        if not (counted := np.isfinite(units["error"])).all():
+            counted |= units["status"] == "pending"
+            units, column = units[counted], column[counted]
+        row, names = pd.factorize(units["dataset"], sort=True)
+        datasets = source.datasets.loc[names]
+        label, labels = pd.factorize(units["fold"], sort=True)
+        has_fold = np.zeros((len(datasets), len(labels)), bool)
+        has_fold[row, label] = True
+        fold, folds = has_fold.cumsum(1)[row, label] - 1, has_fold.sum(1)
 
         def spread(values: pd.Series, blank: object) -> Any:
             array = np.full((len(datasets), len(models), folds.max(initial=1)), blank)
@@ -47,17 +49,9 @@ class Results:
         errors[np.isfinite(errors).sum(2) < folds[:, None]] = np.nan
         imputed = spread(units["status"] == "imputed", False).any(2)
         seconds, fits = spread(units["fit_seconds"], np.nan), spread(units["fit"], None)
-        labels = units.groupby("dataset")["fold"].unique().map(sorted)
-        return cls(
-            datasets.assign(folds=folds, fold_labels=labels),
-            models,
-            errors,
-            imputed,
-            seconds,
-            fits,
-            source.held_out,
-            exact_ties,
-        )
+        own_labels = pd.Series([labels[own].tolist() for own in has_fold], datasets.index, dtype=object)
+        datasets = datasets.assign(folds=folds, fold_labels=own_labels)
+        return cls(datasets, models, errors, imputed, seconds, fits, source.held_out, exact_ties)
 
     @cached_property
     def present(self) -> NDArray[np.bool_]:

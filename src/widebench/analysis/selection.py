@@ -33,7 +33,7 @@ def with_roles(
 
     def units(cell: Cell | None) -> pd.DataFrame:
         table = source.units(cell)
-        return table[~table["model"].isin(exclude)]
+        return table[~table["model"].isin(exclude)] if exclude else table
 
     return replace(source, models=models, units=units)
 

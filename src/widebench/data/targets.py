@@ -12,8 +12,8 @@ MOST_CLASSES_CODED_AS_NUMBERS = 10
 
 
 def as_text(values: pd.Series) -> NDArray[np.str_]:
-    """Trimmed strings, empty where the value is missing."""
-    text = values.astype("string").fillna("").str.strip()
+    """Trimmed strings with one encoding for an accent, empty where the value is missing."""
+    text = values.astype("string").fillna("").str.strip().str.normalize("NFC")
     return text.mask(text.str.lower().isin(MISSING_LABELS), "").to_numpy(dtype=str)
 
 

@@ -23,8 +23,13 @@ def frame_table(title: str, frame: pd.DataFrame, note: str = "") -> TextTable:
 
     def texts(column: pd.Series) -> list[str]:
         if column.dtype.kind == "f":
-            decimals = 0 if str(column.name).startswith("elo") else decimals_for(column)
-            return [number(value, decimals) for value in column]
+            if str(column.name).startswith("elo") and column.abs().max() > 1:  # not a correlation with Elo
+                return [_rating(value) for value in column]
+            # Value by value, as one column can hold an F1 of 0.8 and an RMSE of 30,000.
+            return [
+                number(value, 3 if 0.01 <= abs(value) < 10 else decimals_for(pd.Series([value])))
+                for value in column.round(12)
+            ]
         if column.dtype.kind == "b":
             return [ABSENT if pd.isna(value) else "yes" if value else "no" for value in column]
         return [ABSENT if pd.isna(value) else str(value) for value in column]

@@ -4,6 +4,7 @@ Each turns one table into a sheet: a data frame with the columns dataset, model,
 any others of a Source's that the table can fill. `direction` is set where the format settles it.
 """
 
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -57,7 +58,7 @@ def flat(frame: pd.DataFrame) -> pd.DataFrame:
 def texts(column: pd.Series, tidy: Callable[[str], str] = str.strip) -> pd.Series:
     """As text, empty where missing. Names repeat, so each distinct one is converted once."""
     codes, distinct = pd.factorize(column)
-    converted = np.array([*(tidy(str(value)) for value in distinct.tolist()), ""], object)
+    converted = np.array([*(tidy(unicodedata.normalize("NFC", str(value))) for value in distinct.tolist()), ""], object)
     return pd.Series(converted[codes], column.index, name=column.name, dtype=object)
 
 

@@ -33,7 +33,8 @@ def to_sheet(frame: pd.DataFrame, where: str, stem: str, hints: Hints) -> pd.Dat
 def table_source(sheets: Mapping[str, pd.DataFrame], name: str, hints: Hints, warnings: list[str]) -> Source:
     """`sheets` are keyed by the name of the table they come from."""
     rows = pd.concat([sheet.assign(origin=origin) for origin, sheet in sheets.items()], ignore_index=True)
-    rows["dataset"] = rows["dataset"].where(rows["dataset"].notna(), rows["origin"])
+    if (unnamed := rows["dataset"].isna()).any():
+        rows["dataset"] = rows["dataset"].mask(unnamed, rows["origin"])
     rows["value"] = rows["value"].where(np.isfinite(rows["value"]))
     if rows["value"].isna().all():
         raise UserError(f"{name} has no scores: every value is missing. Check the column of values.")
@@ -42,12 +43,14 @@ def table_source(sheets: Mapping[str, pd.DataFrame], name: str, hints: Hints, wa
     rows, notes = _without_repeats(rows)
 
     datasets = _described(rows, "dataset", DATASET_COLUMNS)
-    for metric, part in rows.groupby("metric"):
+    for metric, part in rows.filter(["metric", "dataset", "value", "direction"]).groupby("metric"):
         stated = next(iter(part["direction"].dropna()), None) if "direction" in part else None
         for column, value in scale_of(metric, part["value"], stated, hints.direction).items():
             datasets.loc[part["dataset"].unique(), column] = value
-    rows["error"] = to_errors(rows["value"], datasets.loc[rows["dataset"]])
-    units = with_columns(rows, UNIT_COLUMNS).fillna({"status": "ok"})
+    rows["error"] = to_errors(rows["value"], datasets[["perfect_score", "higher_is_better"]].loc[rows["dataset"]])
+    if "status" in rows:
+        rows["status"] = rows["status"].fillna("ok")
+    units = with_columns(rows, UNIT_COLUMNS)
     cells = {parse_cell(text): text for text in rows["cell"].unique() if text}
 
     def units_of(cell: Cell | None) -> pd.DataFrame:

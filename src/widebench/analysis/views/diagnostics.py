@@ -24,6 +24,7 @@ def metric_correlations(standings: Standings) -> pd.DataFrame:
     in_top = pd.concat([merit.rank(ascending=False, method="min") <= _TOP for merit in merits], axis=1).any(axis=1)
     if in_top.sum() < 3:
         raise UserError("Correlations need at least three ranked models. Add models.")
+    board = board.assign(elo=board["elo"].mask(board["elo_is_bound"]))  # a bound's size is the ridge's doing
     correlations = board.loc[in_top, [*_AVERAGES, *_COUNTS, *_FROM_TESTS * bool(tested)]].astype(float).corr()
     return correlations.rename_axis("metric").reset_index()
 

@@ -24,7 +24,7 @@ _HIGHER_IS_BETTER = {
 def at_fixed_rank(standings: Standings) -> pd.DataFrame:
     """A model that has the same rank on every fold of every dataset."""
     ranks = range(1, standings.results.present.sum(1).max() + 2)
-    return pd.DataFrame([{"rank": rank, **_placing(standings, _errors_at(standings, rank))} for rank in ranks])
+    return _table([{"rank": rank, **_placing(standings, _errors_at(standings, rank))} for rank in ranks])
 
 
 def first_or_last(standings: Standings) -> pd.DataFrame:
@@ -36,7 +36,7 @@ def first_or_last(standings: Standings) -> pd.DataFrame:
         {"datasets_first": count, **_placing(standings, np.where(turn < count, first, last))}
         for count in range(datasets + 1)
     ]
-    return pd.DataFrame(rows)
+    return _table(rows)
 
 
 def fold_errors_at(results: Results, rank: int) -> NDArray:
@@ -49,6 +49,10 @@ def fold_errors_at(results: Results, rank: int) -> NDArray:
     return np.where(rank > rivals, ahead + 0.01 * np.abs(ahead), (ahead + behind) / 2)
 
 
+def _table(rows: list[dict[str, float]]) -> pd.DataFrame:
+    return pd.DataFrame(rows).astype({f"{name}_place": "Int64" for name in _HIGHER_IS_BETTER})
+
+
 def _errors_at(standings: Standings, rank: int) -> NDArray:
     alone = replace(standings.results.take(models=slice(1)), errors=fold_errors_at(standings.results, rank))
     return evaluation_errors(alone, standings.options.unit)
@@ -57,8 +61,9 @@ def _errors_at(standings: Standings, rank: int) -> NDArray:
 def _placing(standings: Standings, errors: NDArray) -> dict[str, float]:
     """The newcomer's value on each average, and its place there among all the models."""
     joined = np.concatenate([standings.errors, errors], axis=2)
-    table = aggregates(joined).assign(elo=Elo(win_shares(joined), standings.elo.anchor).ratings)
-    placing = {name: table[name].iat[-1] for name in _HIGHER_IS_BETTER}
+    elo = Elo(win_shares(joined), standings.elo.anchor)
+    table = aggregates(joined).assign(elo=elo.ratings)
+    placing = {name: table[name].iat[-1] for name in _HIGHER_IS_BETTER} | {"elo_is_bound": elo.bounds[-1]}
     for name, higher in _HIGHER_IS_BETTER.items():
         placing[f"{name}_place"] = (
             table[name].round(4 if name == "elo" else 12).rank(ascending=not higher, method="min").iat[-1]

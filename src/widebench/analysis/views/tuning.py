@@ -13,7 +13,8 @@ _OUTCOMES = ("default_not_replaced", "tuning_beats_default", "ensemble_beats_bot
 
 
 def tuning(standings: Standings) -> pd.DataFrame:
-    models = standings.results.models.reset_index(names="model").dropna(subset=["method", "variant"])
+    results = standings.results
+    models = results.models.reset_index(names="model")[results.present.any(0)].dropna(subset=["method", "variant"])
     if (twice := models.duplicated(["method", "variant"])).any():
         row = models[twice].iloc[0]
         raise UserError(f"Two models are the {row['variant']} variant of {row['method']}. Correct --model-info.")
@@ -22,9 +23,7 @@ def tuning(standings: Standings) -> pd.DataFrame:
         variants = dict(zip(members["variant"], members.index, strict=True))
         if "default" not in variants or len(variants) < 2:
             continue
-        judged = [
-            d for d in range(len(standings.results.datasets)) if set(variants.values()) <= set(standings.judge.order(d))
-        ]
+        judged = [d for d in range(len(results.datasets)) if set(variants.values()) <= set(standings.judge.order(d))]
         outcomes = Counter(_outcome(standings.judge, dataset, variants) for dataset in judged)
         confirmed = None
         if stricter := standings.stricter:
