@@ -93,3 +93,8 @@ def test_a_tabbench_bio_release_is_scored_from_its_predictions():
     assert set(result.leaderboard["model"]) == {"LR", "RF"}
     assert result.references[["model", "role", "mean_score"]].to_numpy().tolist() == [["DUMMY", "baseline", 0.5]]
     assert set(result.frontier["dataset"]) == {"toy100"}
+
+
+def test_one_value_in_the_wrong_column_does_not_change_a_datasets_metric():
+    scores = wb.analyze(shared("results/native/amlb_2019/all_results_4h.csv"), metric="auc").scores
+    assert set(scores.loc[scores["dataset"].str.startswith("jungle"), "metric"]) == {"logloss"}

@@ -1,3 +1,4 @@
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -73,6 +74,12 @@ SAME_RESULTS = {
         {"metric": "f1"},
     ),
     "repeats": (TABLE.assign(repeat=TABLE["fold"] // 3, fold=TABLE["fold"] % 3), {}),
+    "an empty column of messages": (SCORES.assign(accuracy=ACCURACY, error=None), {}),
+    "negated on the test rows": (SCORES.assign(test_neg_log_loss=-TABLE["error"]), {}),
+    "a table a seed": (
+        [part.assign(seed=n, fold=part["fold"] % 3) for n, part in TABLE.groupby(TABLE["fold"] // 3)],
+        {},
+    ),
     "copies": (pd.concat([TABLE, TABLE[:7]]), {}),
     "an index": (TABLE.set_index(["dataset", "model"]), {}),
     "sizes of datasets": (TABLE.assign(features=TABLE.index // 18 + 5, samples=100), {}),
@@ -101,6 +108,10 @@ def test_results_read_the_same_from_text(options):
         (SCORES.assign(auc=ACCURACY), {"direction": "lower"}, "For 'auc', higher is better"),
         (SCORES.assign(auc=ACCURACY, rmse=1), {}, "several metrics: auc and rmse"),
         (SCORES.assign(auc=ACCURACY.mask(TABLE["model"] == "m0", 90)), {}, "neither fractions nor percentages"),
+        (SCORES.assign(accuracy=ACCURACY, loss=0.5), {}, "several metrics: accuracy and loss"),
+        (SCORES.assign(c_index=ACCURACY, std_error=0.01), {}, "--value-column"),
+        (TABLE.assign(fold=TABLE["fold"].replace(5, "mean")), {}, "include 'mean', which are no folds"),
+        ([TABLE[:18].drop(columns="dataset")] * 2, {}, "could be one dataset or several"),
         (TABLE, {"metric": "auroc"}, "no metric 'auroc'"),
         (SCORES, {}, "--value-column"),
         (TABLE.drop(columns="model"), {}, "--model-column"),
@@ -184,3 +195,38 @@ def test_runs_on_the_same_folds_are_analysed_together(small_run):
         wb.analyze([small_run, wb.benchmark(data, "knn", repeats=1, seed=1, out="reseeded")])
     with pytest.raises(wb.UserError, match="cannot be mixed"):
         wb.analyze([small_run, TABLE])
+
+
+@pytest.mark.parametrize(
+    ("name", "averaged"), [("RMSE", False), ("test_mean_absolute_error", False), ("logloss", True), ("f1", True)]
+)
+def test_only_scores_on_one_scale_are_averaged_over_datasets(name, averaged):
+    assert set(wb.analyze(SCORES.assign(**{name: ACCURACY})).leaderboard["mean_score"].notna()) == {averaged}
+
+
+def test_tsml_metrics_may_hold_underscores():
+    for (model, rows), metric in product(TABLE.groupby("model"), ["accuracy", "balanced_accuracy"]):
+        rows.pivot(index="dataset", columns="fold", values="error").rename_axis("folds:").to_csv(
+            f"my_{model}_{metric}.csv"
+        )
+    assert sorted(wb.analyze(".", metric="balanced_accuracy").leaderboard["model"]) == ["my_m0", "my_m1", "my_m2"]
+
+
+def test_searches_in_one_table_are_told_apart():
+    search = pd.DataFrame(
+        {"param_a": [1, 2], "param_b": "x", "split0_test_score": [0.1, 0.2], "split1_test_score": 0.3}
+    )
+    table = pd.concat(
+        search.assign(dataset=dataset, model=model) for dataset, model in product("pq", ["ridge", "lasso"])
+    )
+    board = wb.analyze(table).leaderboard.set_index("model")
+    assert board["datasets"].to_dict() == {f"{model}: a={a}; b=x": 2 for model in ("ridge", "lasso") for a in (1, 2)}
+
+
+def test_what_a_chosen_metric_leaves_behind_is_named():
+    metric = np.where((TABLE["model"] == "m2") | (TABLE["dataset"] == "d04"), "acc", "auc")
+    table = SCORES.assign(value=ACCURACY, metric=metric).query("model != 'm2' or dataset != 'd04'")
+    assert wb.analyze(table, metric="auc").warnings[:2] == [
+        "Left out, as they have no auc: m2.",
+        "These datasets have no auc, and keep their own metric: d04.",
+    ]

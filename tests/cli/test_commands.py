@@ -223,3 +223,8 @@ def test_a_table_is_read_by_flags_and_a_model_is_asked_what_it_adds(cli):
     )
     assert outcome.out.splitlines()[1] == "d00,extends,,d,11.5,m0,3.5"
     assert "m1 scores best" in Path("r.html").read_text("utf-8")
+
+
+def test_an_option_that_no_table_uses_is_refused(cli, small_run):
+    outcome = cli("analyze", small_run.folder, "--cells", "5x20")
+    assert (outcome.code, "choose one cell with --cell" in outcome.err) == (2, True)

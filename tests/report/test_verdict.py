@@ -22,11 +22,11 @@ def said(levels, datasets=1, **options):
 
 def test_one_dataset_names_the_models_that_cannot_be_told_from_the_best():
     assert "cannot tell m1 from m0." in said([0.22, 0.205, 0.5])
-    assert "Its lead over all the others" in said([0.2, 0.4, 0.5])
+    assert "Its lead over the other ranked" in said([0.2, 0.4, 0.5])
 
 
 def test_many_datasets_lead_with_elo_and_its_doubt():
-    assert said([0.4, 0.2, 0.5], 8).startswith("m1 has the highest Elo. Its lead over every other model holds")
+    assert said([0.4, 0.2, 0.5], 8).startswith("m1 has the highest Elo. Its lead over every other rated model holds")
     assert "might not lead" in said([0.2, 0.2, 0.5], 8)
     assert "confirms 8 of those: m1 on 8" in said([0.4, 0.2, 0.5], 8)
 
@@ -111,3 +111,31 @@ def test_a_printed_table_keeps_the_digits_of_every_value():
         "elo": ["1.000", "-0.998", "0.614"],
         "elo_low": ["1200", "8", "-"],
     }
+
+
+def test_a_reference_that_beats_the_best_is_called_better():
+    analysis = wb.analyze(long_errors(np.array([[0.1], [0.3], [0.5]]) + NOISE[:1]), reference="m0", test_share=0.25)
+    assert verdict(analysis).tables[0].cells["Against the best"].tolist() == ["better", "best", "worse"]
+
+
+def test_an_imputed_score_is_never_called_the_best():
+    table = long_errors(np.array([[0.1], [0.3], [0.5]]) + NOISE[:1])
+    assert verdict(wb.analyze(table.assign(imputed=table["model"] == "m0"))).sentences[0].startswith("m1 scores best")
+
+
+def test_a_lead_on_one_dataset_of_many_gets_no_interval():
+    errors = np.array([[0.1], [0.3], [0.3]]) + NOISE
+    errors[1:, 0] = np.nan
+    analysis = wb.analyze(long_errors(errors), anchor="m1")
+    assert "too few datasets with results to judge its lead" in verdict(analysis).sentences[1]
+    assert analysis.leaderboard["elo_low"].isna().tolist() == [True, False, False]
+    assert analysis.pairs().query("model == 'm0'")[["elo_low", "win_low"]].isna().all(axis=None)
+
+
+def test_the_trend_is_that_of_the_width_analysed():
+    levels = {(10, 20): 0.3, (10, 40): 0.3, (100, 20): 0.4, (100, 40): 0.1}
+    table = pd.concat(
+        long_errors(np.array([[level], [0.6], [0.7]]) + NOISE[:1]).assign(features=f, samples=s)
+        for (f, s), level in levels.items()
+    )
+    assert "no clear change" in verdict(wb.analyze(table, cell="10x40", test_share=0.25)).sentences[-1]

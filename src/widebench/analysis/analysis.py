@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
-from widebench.analysis.caveats import caveats
+from widebench.analysis.caveats import caveats, other_cell_caveats
 from widebench.analysis.fallbacks import adaptive_units
 from widebench.analysis.results import Results
 from widebench.analysis.settings import Options
@@ -35,6 +34,7 @@ class Analysis:
         self.source = source
         self.options = replace(options, cell=_choose_cell(source, options.cell))
         self._known: dict[Cell | None, Standings] = {}
+        self._drawn_on: set[Cell | None] = set()
         self.standings = self._standings(self.options.cell)
         self._refuse_impossible()
 
@@ -78,9 +78,16 @@ class Analysis:
         """A row for each dataset and model: mean, spread, and whether the stricter test ties it with the best."""
         return self.standings.scores
 
-    @cached_property
+    @property
     def warnings(self) -> list[str]:
-        return [*self.source.warnings, *caveats(self.standings, self._units(self.options.cell))]
+        """About the chosen cell, and about any other cell that a table has drawn on so far."""
+        cell = self.options.cell
+        others = {other: self._units(other) for other in self.source.cells if other in self._drawn_on - {cell}}
+        return [
+            *self.source.warnings,
+            *caveats(self.standings, self._units(cell), self.source),
+            *other_cell_caveats(others),
+        ]
 
     def pairs(self) -> pd.DataFrame:
         """Every two models: their Elo difference and win score, with intervals."""
@@ -193,6 +200,7 @@ class Analysis:
         return self.standings
 
     def _units(self, cell: Cell | None) -> pd.DataFrame:
+        self._drawn_on.add(cell)
         return adaptive_units(self.source, cell)[0] if self.options.failures == "adaptive" else self.source.units(cell)
 
     def _standings(self, cell: Cell | None) -> Standings:

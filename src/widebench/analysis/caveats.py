@@ -1,17 +1,32 @@
 """What a reader must know before trusting a ranking."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
 from widebench.analysis.elo import FEWEST_DATASETS_FOR_INTERVALS
+from widebench.analysis.source import Source
 from widebench.analysis.standings import Standings
 from widebench.errors import counted, listed
+from widebench.protocol.grid import Cell
 
 
-def caveats(standings: Standings, units: pd.DataFrame) -> list[str]:
-    return [*_about_units(standings, units), *_about_coverage(standings, units), *_about_statistics(standings)]
+def caveats(standings: Standings, units: pd.DataFrame, source: Source) -> list[str]:
+    elsewhere = sorted(source.datasets.index.difference(units["dataset"].unique())) if source.cells else []
+    return [
+        *_about_units(standings, units),
+        *[f"These datasets have no results in this cell, and are left out: {listed(elsewhere)}."] * bool(elsewhere),
+        *_about_coverage(standings, units),
+        *_about_statistics(standings),
+    ]
+
+
+def other_cell_caveats(units: Mapping[Cell, pd.DataFrame]) -> Iterator[str]:
+    for status, meaning in {"failed": "failed, and take the baseline's score", "pending": "are pending"}.items():
+        found = {cell: table["status"] == status for cell, table in units.items()}
+        if places := [f"{_tally(units[cell], marked)} at {cell}" for cell, marked in found.items() if marked.any()]:
+            yield f"In other cells, units {meaning}: {'; '.join(places)}."
 
 
 def _tally(units: pd.DataFrame, chosen: pd.Series) -> str:

@@ -48,20 +48,22 @@ class Elo:
         count = RESAMPLES if datasets >= FEWEST_DATASETS_FOR_INTERVALS else 0
         return np.random.default_rng(0).multinomial(datasets, np.full(datasets, 1 / datasets), count).astype(float)
 
-    @property
+    @cached_property
     def draws(self) -> NDArray:
-        """Resample x model, anchored within each resample."""
-        return self._bootstrap[0]
+        """Resample x model, anchored within each resample. NaN if the model, or the anchor, has too few datasets."""
+        enough = (self.wins.any(1) | self.wins.any(2)).sum(0) >= FEWEST_DATASETS_FOR_INTERVALS
+        return np.where(enough & (self.anchor is None or enough[self.anchor]), self._bootstrap[0], np.nan)
 
     @property
     def open_limits(self) -> NDArray[np.bool_]:
         """(low, high) x model: limits that the ridge sets, as too many resamples put no floor or ceiling there."""
-        return self._bootstrap[1] > 0.025 * np.isfinite(self.draws).sum(0)
+        drawn = np.isfinite(self.draws).sum(0)
+        return (self._bootstrap[1] > 0.025 * drawn) & (drawn > 0)
 
     def place(self, wins: NDArray, losses: NDArray) -> tuple[float, NDArray]:
         """An outsider's rating and draws, given its games (dataset x model), with all other ratings held."""
         weights = np.vstack([np.ones(len(wins)), self.resamples])
-        rivals = (np.vstack([self.ratings, self.draws]) - ANCHOR_RATING) / POINTS
+        rivals = (np.vstack([self.ratings, self._bootstrap[0]]) - ANCHOR_RATING) / POINTS
         won, lost = (np.where(np.isnan(rivals), 0, weights @ games) for games in (wins, losses))
         rivals = np.nan_to_num(rivals)
         low, high = rivals.min(1) - 50, rivals.max(1) + 50
@@ -71,7 +73,8 @@ class Elo:
             too_low = (won * (1 - chance) - lost * chance).sum(1) > RIDGE * middle
             low, high = np.where(too_low, middle, low), np.where(too_low, high, middle)
         placed = np.where((won + lost).any(1), ANCHOR_RATING + POINTS * low, np.nan)
-        return placed[0], placed[1:]
+        enough = (wins + losses).any(1).sum() >= FEWEST_DATASETS_FOR_INTERVALS
+        return placed[0], np.where(enough, placed[1:], np.nan)
 
     @cached_property
     def _strengths(self) -> NDArray:

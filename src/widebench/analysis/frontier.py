@@ -123,13 +123,12 @@ def frontier_table(judge: Judge, stricter: Judge | None, ranks: bool = True) -> 
     return pd.DataFrame(rows, columns=columns).astype({"significant_rank": "Int64", "confirmed": "boolean"})
 
 
-def frontier_counts(frontier: pd.DataFrame) -> pd.DataFrame:
-    """By model. As in the paper, `sufficient` includes `irreplaceable`."""
+def frontier_counts(frontier: pd.DataFrame, checked: bool) -> pd.DataFrame:
+    """By model. As in the paper, `sufficient` includes `irreplaceable`. `checked`: a stricter test was run."""
     model, names = pd.factorize(frontier["model"], sort=True)
     status, confirmed = frontier["status"].to_numpy(), frontier["confirmed"]
     marks = {name: status == name for name in STATUSES} | {"confirmed": confirmed.to_numpy(bool, na_value=False)}
     marks["sufficient"] |= marks["irreplaceable"]
     counts = {name: np.bincount(model[marked], minlength=len(names)) for name, marked in marks.items()}
-    unchecked = confirmed[marks["irreplaceable"]].isna().any()
-    counts["confirmed"] = pd.array([None] * len(names) if unchecked else counts["confirmed"], "Int64")
+    counts["confirmed"] = pd.array(counts["confirmed"] if checked else [None] * len(names), "Int64")
     return pd.DataFrame(counts, pd.Index(names, name="model"))

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from widebench.analysis.aggregates import aggregates, evaluation_errors, win_shares
 from widebench.analysis.elo import Elo, interval
 from widebench.analysis.frontier import Judge, TestName, frontier_counts, frontier_table, paired_tests
+from widebench.analysis.importers.scales import has_the_targets_unit, is_log_loss
 from widebench.analysis.results import Results
 from widebench.analysis.settings import Options
 from widebench.metrics import METRICS
 
 DEFAULT_ANCHOR = "random-forest"
-_HAVE_UNITS = ("rmse", "mse", "mae")  # so their mean over datasets would mean nothing
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,9 @@ class Standings:
         low, high = interval(self.elo.draws)
         board = self._described(self.results, self.elo.ratings, low, high, self.elo.bounds)
         board["elo_low_is_bound"], board["elo_high_is_bound"] = self.elo.open_limits
-        board = pd.concat([board, aggregates(self.errors)], axis=1).join(frontier_counts(self.frontier), on="model")
+        board = pd.concat([board, aggregates(self.errors)], axis=1).join(
+            frontier_counts(self.frontier, bool(self.stricter)), on="model"
+        )
         board["confirmed"] = board["confirmed"].astype("Int64").where(np.full(len(board), self.stricter is not None))
         ranks = self.frontier["significant_rank"].astype(float)
         rivals = ranks.groupby(self.frontier["dataset"]).transform("count") - 1
@@ -125,10 +127,15 @@ class Standings:
         for dataset, (name, about) in enumerate(results.datasets.iterrows()):
             peak = everyone.peak(dataset, self._is_ranked) if everyone and testable[dataset] else []
             spread = results.of(dataset).std(1, ddof=1) if about["folds"] > 1 else np.full(len(names), np.nan)
-            for model in np.argsort(results.means[dataset], kind="stable")[: results.present[dataset].sum()].tolist():
+            # An imputed score is not the model's own, so it is shown only for want of any other.
+            measured = results.present[dataset] & ~results.imputed[dataset]
+            shown = np.flatnonzero(measured if (measured & self._is_ranked).any() else results.present[dataset])
+            for model in shown[np.argsort(results.means[dataset, shown], kind="stable")].tolist():
                 p = tied = None
-                if everyone and peak and not results.imputed[dataset, model]:
-                    p = None if model == peak[0] else everyone.tests(dataset).p_value(peak[0], model)
+                if everyone and peak:
+                    ahead = results.means[dataset, model] < results.means[dataset, peak[0]]  # a reference can be
+                    pair = (model, peak[0]) if ahead else (peak[0], model)
+                    p = None if model == peak[0] else everyone.tests(dataset).p_value(*pair)
                     tied = model in peak if self._is_ranked[model] else p is not None and p >= self.options.alpha
                 seconds = pd.Series(results.fit_seconds[dataset, model]).dropna().median()
                 row = (names[model], about["metric"], scores[dataset, model], spread[model], about["folds"], seconds)
@@ -155,9 +162,15 @@ class Standings:
         """Every model, on the datasets where a ranked one is present."""
         return self.everyone.take(datasets=np.flatnonzero(self.everyone.present[:, self._is_ranked].any(1)))
 
+    def _has_one_scale(self, datasets: NDArray) -> bool:
+        """Whether a mean over these datasets means anything. That of RMSEs, each in its own unit, does not."""
+        bounded = (self.results.datasets["perfect_score"][datasets] > 0).all()
+        shares = not (np.abs(self.results.means[datasets]) > 1).any() and not has_the_targets_unit(self.metric)
+        return bool(bounded or shares or is_log_loss(self.metric))
+
     def _described(self, results: Results, elo: NDArray, low: NDArray, high: NDArray, bound: NDArray) -> pd.DataFrame:
         counted = (results.datasets["metric"] == self.metric).to_numpy()
-        if self.metric.removeprefix("neg_") in _HAVE_UNITS and counted.sum() > 1:
+        if counted.sum() > 1 and not self._has_one_scale(counted):
             counted = np.zeros_like(counted)
         return pd.DataFrame(
             {

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from widebench.cli.common import Format, FormatOption, MetricOption, list_option, print_analysis, split
-from widebench.errors import require_known
+from widebench.errors import UserError, require_known
 
 VIEWS = (
     *("leaderboard", "frontier", "scores", "references", "pairs", "by-modality", "by-task", "cost", "fallbacks"),
@@ -15,6 +15,7 @@ VIEWS = (
     *("significant-ranks", "metric-correlations", "hypothetical-rank", "hypothetical-wins", "alpha-sensitivity"),
     *("tuning", "automl", "families", "history", "history-by-dataset", "strategy", "smallest-set"),
 )
+_ALSO = {"cells": " grid, or choose one cell with --cell", "since": " history"}
 
 
 def _text(metavar: str, description: str) -> Any:
@@ -68,9 +69,7 @@ def analyze(
     }
     analysis = run_analysis(results, columns={role: name for role, name in named.items() if name}, **options)
 
-    tables = {
-        name: _view(analysis, name, cells=split(cells), since=since) for name in (v.replace("-", "_") for v in views)
-    }
+    tables = _views(analysis, views, cells=split(cells), since=since)
     if adds:
         tables["contribution"] = analysis.contribution(adds)
     print_analysis(analysis, output, tables)
@@ -78,8 +77,15 @@ def analyze(
         write_report(analysis, report)
 
 
-def _view(analysis: Any, name: str, **arguments: Any) -> Any:
-    member = getattr(analysis, name)
-    if not callable(member):
-        return member
-    return member(**{key: value for key, value in arguments.items() if key in signature(member).parameters})
+def _views(analysis: Any, names: list[str], **given: Any) -> dict[str, Any]:
+    members = {name: getattr(analysis, name) for name in (name.replace("-", "_") for name in names)}
+    takes = {name: signature(member).parameters for name, member in members.items() if callable(member)}
+    for option, value in given.items():
+        if value is not None and not any(option in parameters for parameters in takes.values()):
+            raise UserError(
+                f"--{option} applies to none of the tables asked for. Add such a table with --show{_ALSO[option]}."
+            )
+    return {
+        name: member(**{key: given[key] for key in given.keys() & takes[name]}) if name in takes else member
+        for name, member in members.items()
+    }

@@ -54,18 +54,27 @@ def one_dataset_table(analysis: Analysis) -> TextTable:
     }
     note = f"Mean and standard deviation over {scores['folds'].iat[0]} folds."
     if scores["tied_with_best"].notna().any():
-        columns["Against the best"] = [_standing(row.tied_with_best, row.p_value) for row in scores.itertuples()]
+        columns["Against the best"] = list(
+            map(_standing, scores["tied_with_best"], scores["p_value"], ahead_of_the_best(scores))
+        )
         columns["p"] = [p_value(value) for value in scores["p_value"]]
         test = TEST_NAMES[analysis.settings["stricter_test"]]
         alpha = analysis.options.alpha
         note += f" Tied: the {test} finds no difference at alpha = {alpha:g}, which does not prove there is none."
+        note += " Ties allow for Holm's correction; the p-values shown do not." * analysis.options.holm
     if scores["fit_seconds"].notna().any():
         columns["Time a fit"] = [duration(value) for value in scores["fit_seconds"]]
     return TextTable("Scores", pd.DataFrame(columns), frozenset(columns) - {"Model", "Against the best"}, note)
 
 
-def _standing(tied: bool, p: float) -> str:
-    return ABSENT if pd.isna(tied) else "best" if pd.isna(p) else "tied" if tied else "worse"
+def ahead_of_the_best(scores: pd.DataFrame) -> pd.Series:
+    """The tested rows of `Analysis.scores` that come before the best ranked model."""
+    is_best = scores["tied_with_best"].notna() & scores["p_value"].isna()
+    return scores["p_value"].notna() & ~is_best.groupby(scores["dataset"]).cummax().astype(bool)
+
+
+def _standing(tied: bool, p: float, ahead: bool) -> str:
+    return ABSENT if pd.isna(tied) else "best" if pd.isna(p) else "tied" if tied else "better" if ahead else "worse"
 
 
 def score_matrix(analysis: Analysis) -> TextTable:

@@ -10,6 +10,7 @@ from widebench.analysis.elo import FEWEST_DATASETS_FOR_INTERVALS, interval
 from widebench.errors import UserError, counted, listed
 from widebench.report.tables import (
     TextTable,
+    ahead_of_the_best,
     best_by_dataset,
     leaderboard_table,
     one_dataset_table,
@@ -17,6 +18,8 @@ from widebench.report.tables import (
     scores_by_cell,
 )
 from widebench.report.wording import TEST_NAMES, decimals_for, metric_label, number
+
+_TRENDS = {"improving": "was still improving", "worsening": "got worse", "unclear": "showed no clear change"}
 
 
 @dataclass(frozen=True)
@@ -65,28 +68,24 @@ def _one_dataset(analysis: Analysis) -> list[str]:
         sentences.append(
             f"These data cannot tell {best['model']} from {listed(tied)}."
             if len(tied)
-            else f"Its lead over all the others passes the {TEST_NAMES[analysis.settings['stricter_test']]}."
+            else f"Its lead over the other ranked models passes the {TEST_NAMES[analysis.settings['stricter_test']]}."
         )
     return sentences + _against_the_baseline(analysis)
 
 
 def _more_samples(analysis: Analysis) -> list[str]:
-    best, dataset = analysis.leaderboard["model"].iat[0], analysis.standings.results.datasets.index[0]
+    best = analysis.scores[analysis.scores["model"].isin(analysis.leaderboard["model"])].iloc[0]
+    width = analysis.options.cell and analysis.options.cell.features
     try:
-        trends = analysis.trends().dropna()
-    except UserError:  # no two cells differ in true size
+        trends = analysis.trends([str(cell) for cell in analysis.source.cells if cell.features == width]).dropna()
+    except UserError:  # no two of those cells differ in true size
         return []
     sentences = []
-    for row in trends[
-        (trends["model"] == best) & (trends["dataset"] == dataset) & (trends["axis"] == "samples")
-    ].itertuples():
-        finding = {"improving": "was still improving", "worsening": "got worse", "unclear": "showed no clear change"}[
-            row.trend
-        ]
+    for row in trends[(trends["model"] == best["model"]) & (trends["dataset"] == best["dataset"])].itertuples():
         decimals = decimals_for(analysis.scores["mean_score"])
         gain, low, high = (number(value, decimals) for value in (row.gain, row.low, row.high))
         sentences.append(
-            f"From {row.from_size:,} to {row.to_size:,} training samples, {best} {finding} "
+            f"From {row.from_size:,} to {row.to_size:,} training samples, {row.model} {_TRENDS[row.trend]} "
             f"(gain {gain}, {1 - analysis.options.alpha:.0%} interval {low} to {high})."
         )
     return sentences
@@ -100,21 +99,29 @@ def _few_datasets(analysis: Analysis) -> list[str]:
 
 
 def _many_datasets(analysis: Analysis) -> list[str]:
-    board, standings = analysis.leaderboard, analysis.standings
-    rated = board["model"][board["elo"].notna()]
-    sentences = []
-    if len(rated) > 1:
-        draws = standings.elo.draws[:, standings.results.models.index.get_indexer(rated)]
-        close = rated.iloc[1:][~(np.round(interval(draws[:, :1] - draws[:, 1:])[0], 4) > 0)]
-        level = rated[np.isclose(board["elo"][rated.index], board["elo"].iat[0], rtol=0, atol=1e-4)]
-        sentences.append(f"{listed(level)} {'share' if len(level) > 1 else 'has'} the highest Elo.")
+    return [*_highest_elo(analysis), *_irreplaceable(analysis), *_against_the_baseline(analysis)]
+
+
+def _highest_elo(analysis: Analysis) -> list[str]:
+    board, standings = analysis.leaderboard.dropna(subset="elo"), analysis.standings
+    if len(board) < 2:
+        return []
+    leader, rivals = board["model"].iat[0], board["model"].iloc[1:]
+    level = board["model"][np.isclose(board["elo"], board["elo"].iat[0], rtol=0, atol=1e-4)]
+    among = " of the models that could be rated" if len(board) < (analysis.leaderboard["datasets"] > 0).sum() else ""
+    sentences = [f"{listed(level)} {'share' if len(level) > 1 else 'has'} the highest Elo{among}."]
+    draws = standings.elo.draws[:, standings.results.models.index.get_indexer(board["model"])]
+    lowest_gaps = np.round(interval(draws[:, :1] - draws[:, 1:])[0], 4)
+    if len(close := rivals[lowest_gaps <= 0]):
         sentences.append(
-            f"With other datasets like these, {rated.iat[0]} might not lead {listed(close)}: "
+            f"With other datasets like these, {leader} might not lead {listed(close)}: "
             "the 95% interval of the difference includes zero."
-            if len(close)
-            else "Its lead over every other model holds when the datasets are resampled."
         )
-    return [*sentences, *_irreplaceable(analysis), *_against_the_baseline(analysis)]
+    if len(unjudged := rivals[np.isnan(lowest_gaps)]):
+        sentences.append(f"There are too few datasets with results to judge its lead over {listed(unjudged)}.")
+    if (lowest_gaps > 0).all():
+        sentences.append("Its lead over every other rated model holds when the datasets are resampled.")
+    return sentences
 
 
 def _irreplaceable(analysis: Analysis) -> list[str]:
@@ -142,7 +149,10 @@ def _crowned(crowns: pd.DataFrame) -> str:
 
 def _against_the_baseline(analysis: Analysis) -> list[str]:
     scores, roles = analysis.scores, analysis.source.models["role"]
-    unbeaten = scores[(scores["model"].map(roles) == "baseline") & scores["tied_with_best"].fillna(False)]
+    unbeaten = scores[
+        (scores["model"].map(roles) == "baseline")
+        & (scores["tied_with_best"].fillna(False) | ahead_of_the_best(scores))
+    ]
     if unbeaten.empty:
         return []
     where = f"On {listed(unbeaten['dataset'])}, even" if scores["dataset"].nunique() > 1 else "Even"

@@ -21,7 +21,10 @@ def amlb_sheet(frame: pd.DataFrame, where: str, hints: Hints) -> pd.DataFrame:
     sheet["metric"] = texts(frame["metric"]) if "metric" in frame else _metric_behind_result(frame, sheet, where)
     if hints.metric in frame:  # for the datasets that have it
         chosen = numbers(frame[hints.metric], where)
-        has_it = chosen.notna().groupby(sheet["dataset"]).transform("any")
+        present, scored = (
+            column.notna().groupby(sheet["dataset"]).transform("sum") for column in (chosen, sheet["value"])
+        )
+        has_it = present > scored / 2
         sheet = sheet.assign(
             value=sheet["value"].mask(has_it, chosen), metric=sheet["metric"].mask(has_it, hints.metric)
         )

@@ -17,13 +17,14 @@ USUAL_NAMES = {
     "fold": ("fold", "split", "resample", "repeat", "repetition", "seed", "run"),
     "value": ("error", "metric_error", "loss", "score", "value", "result"),
 }
-_REPEATS = ("repeat", "repetition", "seed", "run")
+REPEATS = ("repeat", "repetition", "seed", "run")
+_NO_FOLD = re.compile(r"(?i)train(ing)?|mean|average|avg|median|std|sd|stdev|total|overall")
 _ERRORS = ("error", "metric_error", "loss")
 _TASK_OF = dict.fromkeys(("binary", "multiclass", "classification"), "classification") | {"regression": "regression"}
 
 
 def long_sheet(frame: pd.DataFrame, where: str, hints: Hints) -> pd.DataFrame:
-    table = _Table(frame, where, hints)
+    table = Roles(frame, where, hints)
     if (model := table.for_role("model")) is None:
         raise NotScores(
             f"{where} has no column of models among {listed(map(repr, frame))}. Name it with --model-column."
@@ -41,11 +42,13 @@ def long_sheet(frame: pd.DataFrame, where: str, hints: Hints) -> pd.DataFrame:
         if column is not None and (empty := sheet[role] == "").any():
             raise UserError(f"Row {empty.argmax() + 1} of {where} has no {role}. Fill it in, or remove the row.")
     sheet = sheet.assign(**table.values(sheet["dataset"]), **table.extras())
-    keys = [key for key in ("dataset", "model", "fold", "metric", "features", "samples") if key in sheet]
-    for name in _REPEATS:  # folds that start again in each repeat
-        if (repeat := table.first(name)) is not None and sheet.duplicated(keys).any():
-            sheet["fold"] = fold_labels(repeat) + "/" + sheet["fold"]
-    return sheet
+    if odd := sorted(label for label in sheet["fold"].unique() if _NO_FOLD.fullmatch(label)):
+        raise UserError(
+            f"The folds of {where} include {listed(map(repr, odd))}, which are no folds. "
+            "Keep only the held-out results of each fold, or name another column with --fold-column."
+        )
+    repeats = {name: fold_labels(column) for name in REPEATS if (column := table.first(name)) is not None}
+    return sheet.assign(**repeats)
 
 
 def fold_labels(column: pd.Series) -> pd.Series:
@@ -53,7 +56,9 @@ def fold_labels(column: pd.Series) -> pd.Series:
     return texts(column, lambda text: re.sub(r"^(\d+)[.,]0*$", r"\1", text.strip()))
 
 
-class _Table:
+class Roles:
+    """Finds a table's columns by the part they play."""
+
     def __init__(self, frame: pd.DataFrame, where: str, hints: Hints) -> None:
         self._frame, self._where, self._hints = frame, where, hints
         self._names = list(frame.columns)
@@ -74,8 +79,7 @@ class _Table:
                 return self._own_scores(datasets)
             if chosen and (column := self.first(chosen)) is not None:
                 return {"value": numbers(column, self._where), "metric": chosen}
-        column = self.for_role("value")
-        column = self._sole_metric_column() if column is None else column
+        column = self._column(self._hints.columns.get("value") or self._sole_value_column())
         name, metrics = str(column.name), self.first("metric")
         values: dict[str, object] = {"value": numbers(column, self._where), "metric": name}
         if metrics is not None and name.lower() in USUAL_NAMES["value"]:
@@ -103,16 +107,17 @@ class _Table:
     def _column(self, name: str) -> pd.Series:
         return self._frame.iloc[:, find_column(self._names, name, self._where)]
 
-    def _sole_metric_column(self) -> pd.Series:
-        candidates = [name for name in self._names if known_direction(name)]
+    def _sole_value_column(self) -> str:
+        named = [name for name in self._names if name.lower() in USUAL_NAMES["value"] or known_direction(name)]
+        candidates = [name for name in named if len(named) == 1 or (texts(self._column(name)) != "").any()]
         if len(candidates) > 1:
-            raise UserError(f"{self._where} has several metrics: {listed(candidates)}. Choose one with --metric.")
+            raise UserError(f"{self._where} has several metrics: {listed(candidates)}. Choose one with --value-column.")
         if not candidates:
             raise NotScores(
                 f"{self._where} has no column of scores or errors among {listed(map(repr, self._names))}. "
                 "Name it with --value-column."
             )
-        return self._column(candidates[0])
+        return candidates[0]
 
     def _own_scores(self, datasets: pd.Series) -> dict[str, object]:
         """The table of `Run.scores`, whose regression rows keep a regression metric."""

@@ -15,20 +15,35 @@ _HIGHER = re.compile(
     r"|(cohen_)?kappa|pearson|spearman|sensitivity|specificity"
 )
 _LOWER = re.compile(r"(?!neg_)(r?mse|rmsle|mae|mape|nll|brier(_score)?|error_rate|1_.+|(.+_)?(error|(log)?loss))")
+_NO_RESULT = re.compile("(std|standard|sd|se|train|training)_")  # an error bar, or a score on the training rows
 _MOST_PERCENTAGES_UNDER_ONE = 0.01
 
 
 def known_direction(metric: str) -> Direction | None:
-    name = re.sub(r"[^a-z0-9]+", "_", metric.lower().replace("²", "2")).strip("_")
-    name = re.sub("^(test|val|valid)_", "", name)
+    name = _plain(metric)
+    if _NO_RESULT.match(name):
+        return None
     return "higher" if _HIGHER.fullmatch(name) else "lower" if _LOWER.fullmatch(name) else None
+
+
+def has_the_targets_unit(metric: str) -> bool:
+    return bool(re.search(r"mse|mae|squared|absolute_error", _plain(metric)))
+
+
+def is_log_loss(metric: str) -> bool:
+    return bool(re.fullmatch(r"(neg_)?(log_?loss|nll)", _plain(metric)))
+
+
+def _plain(metric: str) -> str:
+    name = re.sub(r"[^a-z0-9]+", "_", metric.lower().replace("²", "2")).strip("_")
+    return re.sub("^(test|val|valid)_", "", name)
 
 
 def scale_of(metric: str, values: pd.Series, stated: Direction | None, asked: Direction | None) -> dict[str, Any]:
     """The metric's columns in a Source. `stated` is the format's own word on the direction, `asked` the user's."""
     by_name = known_direction(metric)
     # A loss below zero, or a negated loss above it, is not what its name says.
-    belied = (values < 0).any() if by_name == "lower" else metric.startswith("neg_") and (values > 0).any()
+    belied = (values < 0).any() if by_name == "lower" else _plain(metric).startswith("neg_") and (values > 0).any()
     known = stated or (None if belied else by_name)
     if known and asked and known != asked:
         raise UserError(
@@ -42,7 +57,7 @@ def scale_of(metric: str, values: pd.Series, stated: Direction | None, asked: Di
     if direction == "lower":
         return {"metric": metric, "higher_is_better": False, "perfect_score": 0.0}
     top = values.max()
-    if metric.startswith("neg_") or (top <= 0 and by_name != "higher"):
+    if _plain(metric).startswith("neg_") or (top <= 0 and by_name != "higher"):
         perfect = 0.0
     elif top <= 1 + 1e-9:
         perfect = 1.0

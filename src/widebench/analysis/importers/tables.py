@@ -1,13 +1,13 @@
 """One source from any number of tables of per-fold results."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
 from widebench.analysis.importers.amlb import amlb_sheet, is_amlb
 from widebench.analysis.importers.cv_results import cv_results_sheet, is_cv_results
-from widebench.analysis.importers.long_table import long_sheet
+from widebench.analysis.importers.long_table import REPEATS, long_sheet
 from widebench.analysis.importers.scales import scale_of
 from widebench.analysis.importers.sheets import Hints, NotScores
 from widebench.analysis.importers.tsml import is_tsml, tsml_sheet
@@ -24,7 +24,7 @@ def to_sheet(frame: pd.DataFrame, where: str, stem: str, hints: Hints) -> pd.Dat
     if is_tsml(frame):
         return tsml_sheet(frame, where, stem)
     if is_cv_results(frame):
-        return cv_results_sheet(frame, where)
+        return cv_results_sheet(frame, where, hints)
     if is_amlb(frame) and not hints.columns:
         return amlb_sheet(frame, where, hints)
     return long_sheet(frame, where, hints)
@@ -34,13 +34,24 @@ def table_source(sheets: Mapping[str, pd.DataFrame], name: str, hints: Hints, wa
     """`sheets` are keyed by the name of the table they come from."""
     rows = pd.concat([sheet.assign(origin=origin) for origin, sheet in sheets.items()], ignore_index=True)
     if (unnamed := rows["dataset"].isna()).any():
+        if rows.loc[unnamed, "origin"].nunique() > 1:
+            raise UserError(
+                f"{listed(rows.loc[unnamed, 'origin'].unique(), most=3)} name no dataset, so they could be one dataset "
+                "or several. Give each a column called dataset, and give a search a column called model too."
+            )
         rows["dataset"] = rows["dataset"].mask(unnamed, rows["origin"])
     rows["value"] = rows["value"].where(np.isfinite(rows["value"]))
     if rows["value"].isna().all():
         raise UserError(f"{name} has no scores: every value is missing. Check the column of values.")
+    everyone = rows["model"].unique()
     rows = _one_metric_a_dataset(rows, name, hints.metric)
     rows["cell"] = _cells(rows)
-    rows, notes = _without_repeats(rows)
+    notes = _left_behind(rows, everyone, hints.metric) if hints.metric else []
+    for repeat in REPEATS:  # folds that start again in each repeat
+        if repeat in rows and rows[repeat].notna().all() and rows.duplicated(_KEY).any():
+            rows["fold"] = rows[repeat] + "/" + rows["fold"]
+    rows, repeated = _without_repeats(rows)
+    notes += repeated
 
     datasets = _described(rows, "dataset", DATASET_COLUMNS)
     for metric, part in rows.filter(["metric", "dataset", "value", "direction"]).groupby("metric"):
@@ -79,6 +90,13 @@ def _one_metric_a_dataset(rows: pd.DataFrame, name: str, chosen: str | None) -> 
     metric = rows["dataset"].map(picked)
     named_otherwise = rows["metric"].isin(set(scored["metric"])) & metric.notna() & (rows["metric"] != metric)
     return rows.assign(metric=metric)[~named_otherwise]
+
+
+def _left_behind(rows: pd.DataFrame, everyone: Iterable[str], chosen: str) -> list[str]:
+    dropped = sorted(set(everyone) - set(rows["model"]))
+    others = sorted(set(rows.loc[~rows["metric"].isin([chosen, f"{chosen} error"]), "dataset"]))
+    notes = [f"Left out, as they have no {chosen}: {listed(dropped)}."] if dropped else []
+    return notes + [f"These datasets have no {chosen}, and keep their own metric: {listed(others)}."] * bool(others)
 
 
 def _cells(rows: pd.DataFrame) -> pd.Series | str:

@@ -31,9 +31,11 @@ def metric_correlations(standings: Standings) -> pd.DataFrame:
 
 def alpha_sensitivity(standings: Standings) -> pd.DataFrame:
     """The stricter test stays at the chosen level, so `confirmed` means the same on every row."""
+    judges = [replace(standings.judge, alpha=alpha) for alpha in sorted({*ALPHAS, standings.options.alpha})]
     counts = {
-        alpha: frontier_counts(frontier_table(replace(standings.judge, alpha=alpha), standings.stricter, ranks=False))
-        for alpha in sorted({*ALPHAS, standings.options.alpha})
+        judge.alpha: frontier_counts(frontier_table(judge, standings.stricter, ranks=False), bool(standings.stricter))
+        for judge in judges
+        if judge.can_reject().any()
     }
     order = standings.leaderboard["model"]
     return pd.concat({alpha: table.loc[order] for alpha, table in counts.items()}, names=["alpha"]).reset_index()

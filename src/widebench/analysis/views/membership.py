@@ -31,7 +31,7 @@ def families(standings: Standings) -> pd.DataFrame:
                 status = "fallible" if all(statuses[model] == "fallible" for model in members) else "redundant"
             rows.append((family, status, confirmed))
     table = pd.DataFrame(rows, columns=["model", "status", "confirmed"]).astype({"confirmed": "boolean"})
-    counts = frontier_counts(table).rename_axis("family")
+    counts = frontier_counts(table, bool(standings.stricter)).rename_axis("family")
     counts.insert(0, "models", pd.Series(family_of).value_counts())
     return counts.reset_index().sort_values(
         ["irreplaceable", "sufficient"], ascending=False, kind="stable", ignore_index=True
@@ -48,7 +48,7 @@ def with_and_without_automl(standings: Standings) -> pd.DataFrame:
     counts = {}
     for label, cast in {"without": others, "with": others | is_automl}.items():
         table = frontier_table(*standings.judges_of(standings.compared.take(models=cast)), ranks=False)
-        counts[label] = frontier_counts(table)
+        counts[label] = frontier_counts(table, bool(standings.stricter))
     return pd.concat(counts, names=["automl"]).reset_index()
 
 

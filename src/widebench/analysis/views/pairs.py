@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from widebench.analysis.elo import interval
+from widebench.analysis.elo import FEWEST_DATASETS_FOR_INTERVALS, interval
 from widebench.analysis.standings import Standings
 
 
@@ -21,6 +21,7 @@ def pairs(standings: Standings) -> pd.DataFrame:
         gaps = np.round(elo.draws[:, [model]] - elo.draws[:, rivals], 4)
         with np.errstate(invalid="ignore"):  # 0 / 0 where two models never met
             drawn_scores = (elo.resamples @ points) / (elo.resamples @ met)
+            drawn_scores[:, met.sum(0) < FEWEST_DATASETS_FOR_INTERVALS] = np.nan
             columns = {
                 "elo_difference": elo.ratings[model] - elo.ratings[rivals],
                 **dict(zip(("elo_low", "elo_high"), interval(gaps), strict=True)),

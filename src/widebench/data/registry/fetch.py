@@ -20,14 +20,14 @@ def fetch(entry: Entry) -> Dataset:
 
 
 def _read_csv(file: BytesIO) -> pd.DataFrame:
-    # The default parser's last digit differs between pandas versions, and with it the digest and the forests.
-    return pd.read_csv(file, float_precision="round_trip")
+    # As text: the last digit that pandas parses differs between its versions, and with it the digest.
+    return pd.read_csv(file, dtype=object)
 
 
 def _smiles_csv(entry: Entry, files: list[BytesIO]) -> Dataset:
     # The other columns restate the target.
     table = pd.concat(_read_csv(file)[["smiles", entry.target]] for file in files)
-    return molecule_dataset(table["smiles"].tolist(), table[entry.target].tolist(), entry.task, entry.id)
+    return molecule_dataset(table["smiles"].tolist(), [*map(float, table[entry.target])], entry.task, entry.id)
 
 
 def _sdf(entry: Entry, files: list[BytesIO]) -> Dataset:
@@ -41,7 +41,7 @@ def _sdf(entry: Entry, files: list[BytesIO]) -> Dataset:
 def _split_csv(entry: Entry, files: list[BytesIO]) -> Dataset:
     """Files of features and files of labels, in turn."""
     X, y = (pd.concat(map(_read_csv, files[start::2]), ignore_index=True) for start in (0, 1))
-    return Dataset(X, y[entry.target], name=entry.id, task=entry.task)
+    return Dataset(X.astype(float), y[entry.target], name=entry.id, task=entry.task)
 
 
 def _h5ad(entry: Entry, files: list[BytesIO]) -> Dataset:
