@@ -78,8 +78,8 @@ def run_study(
 ) -> None:
     from widebench.report.page import warm_up
     from widebench.report.progress import Narrator
-    from widebench.workflows.benchmark import Work
     from widebench.workflows.report import REPORT_FILE, write_report
+    from widebench.workflows.work import Work
 
     narrator = Narrator()
     work = Work(study, narrator)

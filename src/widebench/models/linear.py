@@ -6,14 +6,14 @@ from widebench.metrics import Task
 from widebench.models.spec import BuiltinModel
 
 
-def _linear(task: Task, seed: int, *, C: float, alpha: float) -> Any:
+def _linear(task: Task, seed: int) -> Any:
     from sklearn.linear_model import LogisticRegression, Ridge
     from sklearn.pipeline import make_pipeline
 
     from widebench.models.estimators.scaling import SkewAwareScaler
 
-    # scikit-learn's default tolerance stops short of the optimum when columns outnumber rows.
-    final = LogisticRegression(C=C, tol=1e-8, max_iter=10_000) if task == "classification" else Ridge(alpha)
+    # Both have the paper's penalty by default. The default tolerance stops short of the optimum when columns outnumber rows.
+    final = LogisticRegression(tol=1e-8, max_iter=10_000) if task == "classification" else Ridge()
     return make_pipeline(SkewAwareScaler(), final)
 
 
@@ -23,6 +23,5 @@ LINEAR = BuiltinModel(
     summary="Logistic regression (C = 1) or ridge (alpha = 1) on normalised columns",
     released="1970",  # of ridge regression
     estimator=_linear,
-    parameters={"C": 1.0, "alpha": 1.0},
     seconds=lambda work: 0.02 + 2e-5 * work.columns + 4e-7 * work.values,
 )

@@ -5,7 +5,7 @@ import pandas as pd
 
 from widebench.analysis.analysis import Analysis
 from widebench.analysis.elo import FEWEST_DATASETS_FOR_INTERVALS
-from widebench.report.tables import model_labels
+from widebench.report.verdict_tables import model_labels
 from widebench.report.wording import metric_label
 
 # From Okabe and Ito's palette, which colour-blind eyes can tell apart.

@@ -4,10 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from widebench.analysis.analysis import Analysis
-from widebench.analysis.elo import ANCHOR_RATING, FEWEST_DATASETS_FOR_INTERVALS
-from widebench.errors import listed
-from widebench.report.wording import ABSENT, TEST_NAMES, decimals_for, duration, metric_label, number, p_value
+from widebench.report.wording import ABSENT, decimals_for, number, rating
 
 
 @dataclass(frozen=True)
@@ -24,7 +21,7 @@ def frame_table(title: str, frame: pd.DataFrame, note: str = "") -> TextTable:
     def texts(column: pd.Series) -> list[str]:
         if column.dtype.kind == "f":
             if str(column.name).startswith("elo") and column.abs().max() > 1:  # not a correlation with Elo
-                return [_rating(value) for value in column]
+                return [rating(value) for value in column]
             # Value by value, as one column can hold an F1 of 0.8 and an RMSE of 30,000.
             return [
                 number(value, 3 if 0.01 <= abs(value) < 10 else decimals_for(pd.Series([value])))
@@ -37,150 +34,3 @@ def frame_table(title: str, frame: pd.DataFrame, note: str = "") -> TextTable:
     cells = pd.DataFrame({str(name): texts(column) for name, column in frame.items()})
     numeric = frozenset(str(name) for name, column in frame.items() if column.dtype.kind in "fiu")
     return TextTable(title, cells, numeric, note)
-
-
-def model_labels(analysis: Analysis) -> dict[str, str]:
-    roles = analysis.source.models["role"]
-    return {name: name if role == "ranked" else f"{name} ({role})" for name, role in roles.items()}
-
-
-def one_dataset_table(analysis: Analysis) -> TextTable:
-    scores, labels = analysis.scores, model_labels(analysis)
-    metric, decimals = metric_label(scores["metric"].iat[0]), decimals_for(scores["mean_score"])
-    columns = {
-        "Model": [labels[name] for name in scores["model"]],
-        f"Mean {metric}": [number(value, decimals) for value in scores["mean_score"]],
-        "SD": [number(value, decimals) for value in scores["sd"]],
-    }
-    note = f"Mean and standard deviation over {scores['folds'].iat[0]} folds."
-    if scores["tied_with_best"].notna().any():
-        columns["Against the best"] = list(
-            map(_standing, scores["tied_with_best"], scores["p_value"], ahead_of_the_best(scores))
-        )
-        columns["p"] = [p_value(value) for value in scores["p_value"]]
-        test = TEST_NAMES[analysis.settings["stricter_test"]]
-        alpha = analysis.options.alpha
-        note += f" Tied: the {test} finds no difference at alpha = {alpha:g}, which does not prove there is none."
-        note += " Ties allow for Holm's correction; the p-values shown do not." * analysis.options.holm
-    if scores["fit_seconds"].notna().any():
-        columns["Time a fit"] = [duration(value) for value in scores["fit_seconds"]]
-    return TextTable("Scores", pd.DataFrame(columns), frozenset(columns) - {"Model", "Against the best"}, note)
-
-
-def ahead_of_the_best(scores: pd.DataFrame) -> pd.Series:
-    """The tested rows of `Analysis.scores` that come before the best ranked model."""
-    is_best = scores["tied_with_best"].notna() & scores["p_value"].isna()
-    return scores["p_value"].notna() & ~is_best.groupby(scores["dataset"]).cummax().astype(bool)
-
-
-def _standing(tied: bool, p: float, ahead: bool) -> str:
-    return ABSENT if pd.isna(tied) else "best" if pd.isna(p) else "tied" if tied else "better" if ahead else "worse"
-
-
-def score_matrix(analysis: Analysis) -> TextTable:
-    """Models down, datasets across: for a handful of datasets."""
-    labels = model_labels(analysis)
-    models = [*analysis.leaderboard["model"], *analysis.references["model"]]
-    columns = {"Model": [labels[name] for name in models]}
-    for dataset, scores in analysis.scores.groupby("dataset"):
-        decimals = decimals_for(scores["mean_score"])
-        marks = scores["tied_with_best"].fillna(False).map({True: "*", False: " "})
-        texts = dict(
-            zip(scores["model"], scores["mean_score"].map(lambda v, d=decimals: number(v, d)) + marks, strict=True)
-        )
-        columns[f"{dataset}\n{metric_label(scores['metric'].iat[0])}"] = [
-            texts.get(name, f"{ABSENT} ") for name in models
-        ]
-    test = TEST_NAMES.get(analysis.settings["stricter_test"])
-    note = f"* The best, or not told from it by the {test}." if test else ""
-    return TextTable("Mean scores", pd.DataFrame(columns), frozenset(columns) - {"Model"}, note)
-
-
-def scores_by_cell(analysis: Analysis) -> TextTable:
-    """For one dataset: a row a cell, with its best model."""
-    dataset, rows = analysis.standings.results.datasets.index[0], []
-    frontier = analysis.grid_frontier().query(
-        "dataset == @dataset and status != 'missing'", local_dict={"dataset": dataset}
-    )
-    about, decimals = analysis.source.datasets.loc[dataset], decimals_for(analysis.scores["mean_score"])
-    for (features, samples), models in frontier.groupby(["features", "samples"], sort=False):
-        best = models.iloc[0]
-        score = about["perfect_score"] - best["mean_error"] if about["higher_is_better"] else best["mean_error"]
-        alone = "yes" if models["confirmed"].any() else "no" if analysis.standings.stricter else ABSENT
-        rows.append((str(features), str(samples), best["model"], number(score, decimals), alone))
-    score = f"Mean {metric_label(about['metric'])}"
-    cells = pd.DataFrame(rows, columns=["Features", "Samples", "Best", score, "Confirmed lead"])
-    return TextTable("Over the grid", cells, frozenset({"Features", "Samples", score}))
-
-
-def best_by_dataset(analysis: Analysis) -> TextTable:
-    rows = []
-    for dataset, scores in analysis.scores.groupby("dataset"):
-        ranked = scores[scores["model"].isin(analysis.leaderboard["model"])]
-        best = ranked.iloc[0]
-        score = number(best["mean_score"], decimals_for(scores["mean_score"]))
-        tied = ranked["model"].iloc[1:][ranked["tied_with_best"].iloc[1:].fillna(False)]
-        rivals = listed(tied, most=6) or ("none" if ranked["tied_with_best"].notna().any() else ABSENT)
-        rows.append((dataset, best["model"], metric_label(best["metric"]), score, rivals))
-    cells = pd.DataFrame(rows, columns=["Dataset", "Best", "Metric", "Mean", "Tied with the best"])
-    test = TEST_NAMES.get(analysis.settings["stricter_test"])
-    return TextTable("The best on each dataset", cells, frozenset({"Mean"}), f"Ties are by the {test}." if test else "")
-
-
-def leaderboard_table(analysis: Analysis) -> TextTable:
-    settings, standings, labels = analysis.settings, analysis.standings, model_labels(analysis)
-    parts = [part for part in (analysis.leaderboard, analysis.references) if len(part)]
-    board = pd.concat([part.astype(object) for part in parts], ignore_index=True)
-    datasets = len(standings.results.datasets)
-    anchor = "the mean" if settings["anchor"] == "mean" else settings["anchor"]
-    notes = [f"Elo: 400 points are odds of 10 to 1 on a dataset, with {anchor} at 1000."]
-
-    columns = {"Model": [labels[name] for name in board["model"]], "Elo": _ratings(board)}
-    if datasets >= FEWEST_DATASETS_FOR_INTERVALS:
-        columns["95% interval"] = [_interval(row) for _, row in board.iterrows()]
-    if (board["datasets"] < datasets).any():
-        columns["Datasets"] = [str(count) for count in board["datasets"]]
-    if board["mean_score"].notna().any():
-        decimals = decimals_for(board["mean_score"].astype(float))
-        columns[f"Mean\n{metric_label(settings['metric'])}"] = [
-            number(value, decimals) for value in board["mean_score"]
-        ]
-        if (averaged := (standings.results.datasets["metric"] == settings["metric"]).sum()) < datasets:
-            notes.append(f"The mean score is over the {averaged} of {datasets} datasets that have that metric.")
-    if standings.judge.can_reject().any():
-        confirmed = [f" ({number(c, 0)})" if pd.notna(c) else "" for c in board["confirmed"]]
-        columns["Irrepl."] = [
-            number(count, 0) + more for count, more in zip(board["irreplaceable"], confirmed, strict=True)
-        ]
-        for title, status in {"Suff.": "sufficient", "Redund.": "redundant", "Fallible": "fallible"}.items():
-            columns[title] = [number(count, 0) for count in board[status]]
-        checked = (
-            f" (in brackets: confirmed by the {TEST_NAMES[settings['stricter_test']]})" if standings.stricter else ""
-        )
-        notes.append(
-            f"The counts are datasets where, by the {TEST_NAMES[settings['test']]}, a model is irreplaceable: alone at "
-            f"the top{checked}; sufficient: at the top, alone or not; fallible: worse than the median model; "
-            "or redundant: between those."
-        )
-    if board["elo_is_bound"].any():
-        notes.append("~ marks a rating that the data do not pin down, as one side won every comparison.")
-    return TextTable("Leaderboard", pd.DataFrame(columns), frozenset(columns) - {"Model"}, " ".join(notes))
-
-
-def _rating(value: float) -> str:
-    return ABSENT if pd.isna(value) else f"{value:z.0f}"
-
-
-def _ratings(board: pd.DataFrame) -> list[str]:
-    return ["~" * bool(row.elo_is_bound) + _rating(row.elo) for row in board.itertuples()]
-
-
-def _interval(row: pd.Series) -> str:
-    if pd.isna(row["elo_low"]) or pd.isna(row["elo_low_is_bound"]):  # the latter for references
-        return ABSENT
-    if row["elo_low"] == row["elo_high"] == ANCHOR_RATING:
-        return "anchor"
-    low, high = (None if row[f"{limit}_is_bound"] else _rating(row[limit]) for limit in ("elo_low", "elo_high"))
-    return (
-        f"{low} to {high}" if low and high else f"{low} or more" if low else f"{high} or less" if high else "unbounded"
-    )

@@ -8,8 +8,8 @@ import pandas as pd
 from widebench.analysis.analysis import Analysis
 from widebench.analysis.elo import FEWEST_DATASETS_FOR_INTERVALS, interval
 from widebench.errors import UserError, counted, listed
-from widebench.report.tables import (
-    TextTable,
+from widebench.report.tables import TextTable
+from widebench.report.verdict_tables import (
     ahead_of_the_best,
     best_by_dataset,
     leaderboard_table,

@@ -37,3 +37,7 @@ def duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
+
+
+def rating(value: float) -> str:
+    return ABSENT if pd.isna(value) else f"{value:z.0f}"
