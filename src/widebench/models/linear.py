@@ -12,7 +12,7 @@ def _linear(task: Task, seed: int) -> Any:
 
     from widebench.models.estimators.scaling import SkewAwareScaler
 
-    # Both have the paper's penalty by default. The default tolerance stops short of the optimum when columns outnumber rows.
+    # The default penalties are the paper's. The default tolerance stops short of the optimum on wide data.
     final = LogisticRegression(tol=1e-8, max_iter=10_000) if task == "classification" else Ridge()
     return make_pipeline(SkewAwareScaler(), final)
 
