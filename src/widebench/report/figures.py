@@ -25,7 +25,7 @@ def main_figure(analysis: Analysis) -> tuple[alt.LayerChart, str] | None:
             marked=scores["tied_with_best"].fillna(True).astype(bool),
         )
         caption = (
-            "Mean score, and one standard deviation over folds either side. Hollow points are worse than the best."
+            "Mean score, and one standard deviation over folds either side. Hollow points are not tied with the best."
         )
         return _dots(points, metric_label(scores["metric"].iat[0])), caption
     board = analysis.leaderboard.dropna(subset="elo")
