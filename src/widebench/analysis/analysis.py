@@ -34,7 +34,7 @@ class Analysis:
         self.source = source
         self.options = replace(options, cell=_choose_cell(source, options.cell))
         self._known: dict[Cell | None, Standings] = {}
-        self._drawn_on: set[Cell | None] = set()
+        self._drawn_on: dict[Cell | None, pd.DataFrame] = {}
         self.standings = self._standings(self.options.cell)
         self._refuse_impossible()
 
@@ -82,7 +82,7 @@ class Analysis:
     def warnings(self) -> list[str]:
         """About the chosen cell, and about any other cell that a table has drawn on so far."""
         cell = self.options.cell
-        others = {other: self._units(other) for other in self.source.cells if other in self._drawn_on - {cell}}
+        others = {other: self._units(other) for other in self.source.cells if other != cell and other in self._drawn_on}
         return [
             *self.source.warnings,
             *caveats(self.standings, self._units(cell), self.source),
@@ -200,8 +200,10 @@ class Analysis:
         return self.standings
 
     def _units(self, cell: Cell | None) -> pd.DataFrame:
-        self._drawn_on.add(cell)
-        return adaptive_units(self.source, cell)[0] if self.options.failures == "adaptive" else self.source.units(cell)
+        if cell not in self._drawn_on:
+            adaptive = self.options.failures == "adaptive"
+            self._drawn_on[cell] = adaptive_units(self.source, cell)[0] if adaptive else self.source.units(cell)
+        return self._drawn_on[cell]
 
     def _standings(self, cell: Cell | None) -> Standings:
         if cell not in self._known:

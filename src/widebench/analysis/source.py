@@ -57,3 +57,8 @@ def to_errors(scores: pd.Series, scales: pd.DataFrame) -> pd.Series:
     """`scales` holds each score's row of the table of datasets."""
     flipped = scales["perfect_score"].to_numpy(float) - scores
     return flipped.where(scales["higher_is_better"].to_numpy(bool), scores)
+
+
+def flip(values: Any, dataset: pd.Series) -> Any:
+    """One dataset's errors as scores, or its scores as errors. `dataset` is its row of the table of datasets."""
+    return dataset["perfect_score"] - values if dataset["higher_is_better"] else values

@@ -14,6 +14,7 @@ from widebench.report.verdict_tables import (
     best_by_dataset,
     leaderboard_table,
     one_dataset_table,
+    ranked_scores,
     score_matrix,
     scores_by_cell,
 )
@@ -53,7 +54,7 @@ def verdict(analysis: Analysis) -> Verdict:
 
 def _one_dataset(analysis: Analysis) -> list[str]:
     scores = analysis.scores
-    ranked = scores[scores["model"].isin(analysis.leaderboard["model"])]
+    ranked = ranked_scores(analysis)
     best, others = ranked.iloc[0], ranked.iloc[1:]
     score = f"mean {metric_label(best['metric'])} {number(best['mean_score'], decimals_for(scores['mean_score']))}"
     equal = others["model"][others["mean_score"] == best["mean_score"]]
@@ -74,7 +75,7 @@ def _one_dataset(analysis: Analysis) -> list[str]:
 
 
 def _more_samples(analysis: Analysis) -> list[str]:
-    best = analysis.scores[analysis.scores["model"].isin(analysis.leaderboard["model"])].iloc[0]
+    best = ranked_scores(analysis).iloc[0]
     width = analysis.options.cell and analysis.options.cell.features
     try:
         trends = analysis.trends([str(cell) for cell in analysis.source.cells if cell.features == width]).dropna()
@@ -92,7 +93,7 @@ def _more_samples(analysis: Analysis) -> list[str]:
 
 
 def _few_datasets(analysis: Analysis) -> list[str]:
-    ranked = analysis.scores[analysis.scores["model"].isin(analysis.leaderboard["model"])]
+    ranked = ranked_scores(analysis)
     tops = ranked[ranked["mean_score"] == ranked.groupby("dataset")["mean_score"].transform("first")]
     bests = listed(f"{' = '.join(rows['model'])} on {dataset}" for dataset, rows in tops.groupby("dataset"))
     return [f"The best scores: {bests}.", *_irreplaceable(analysis), *_against_the_baseline(analysis)]

@@ -4,6 +4,7 @@ import pandas as pd
 
 from widebench.analysis.analysis import Analysis
 from widebench.analysis.elo import ANCHOR_RATING, FEWEST_DATASETS_FOR_INTERVALS
+from widebench.analysis.source import flip
 from widebench.errors import listed
 from widebench.report.tables import TextTable
 from widebench.report.wording import ABSENT, TEST_NAMES, decimals_for, duration, metric_label, number, p_value, rating
@@ -12,6 +13,11 @@ from widebench.report.wording import ABSENT, TEST_NAMES, decimals_for, duration,
 def model_labels(analysis: Analysis) -> dict[str, str]:
     roles = analysis.source.models["role"]
     return {name: name if role == "ranked" else f"{name} ({role})" for name, role in roles.items()}
+
+
+def ranked_scores(analysis: Analysis) -> pd.DataFrame:
+    """`Analysis.scores` without the baselines and references."""
+    return analysis.scores[analysis.scores["model"].isin(analysis.leaderboard["model"])]
 
 
 def one_dataset_table(analysis: Analysis) -> TextTable:
@@ -75,7 +81,7 @@ def scores_by_cell(analysis: Analysis) -> TextTable:
     about, decimals = analysis.source.datasets.loc[dataset], decimals_for(analysis.scores["mean_score"])
     for (features, samples), models in frontier.groupby(["features", "samples"], sort=False):
         best = models.iloc[0]
-        score = about["perfect_score"] - best["mean_error"] if about["higher_is_better"] else best["mean_error"]
+        score = flip(best["mean_error"], about)
         alone = "yes" if models["confirmed"].any() else "no" if analysis.standings.stricter else ABSENT
         rows.append((str(features), str(samples), best["model"], number(score, decimals), alone))
     score = f"Mean {metric_label(about['metric'])}"
@@ -84,9 +90,9 @@ def scores_by_cell(analysis: Analysis) -> TextTable:
 
 
 def best_by_dataset(analysis: Analysis) -> TextTable:
-    rows = []
+    rows, ranked_by_dataset = [], ranked_scores(analysis).groupby("dataset")
     for dataset, scores in analysis.scores.groupby("dataset"):
-        ranked = scores[scores["model"].isin(analysis.leaderboard["model"])]
+        ranked = ranked_by_dataset.get_group(dataset)
         best = ranked.iloc[0]
         score = number(best["mean_score"], decimals_for(scores["mean_score"]))
         tied = ranked["model"].iloc[1:][ranked["tied_with_best"].iloc[1:].fillna(False)]

@@ -139,7 +139,7 @@ def _load(study: Study) -> Iterable[Dataset]:
 
 def _refuse_nothing_to_compare(plan: Plan, models: Sequence[ModelSpec]) -> None:
     rivals = {model.name for model in models if model.role != "baseline"} or {model.name for model in models}
-    skipped = [unit for unit in plan.units if unit.model in rivals]
-    if all(unit.fit is None for unit in skipped):
-        reasons = dict.fromkeys(f"on {unit.dataset}, {unit.skip_message}" for unit in skipped)
+    theirs = [unit for unit in plan.units if unit.model in rivals]
+    if all(unit.fit is None for unit in theirs):
+        reasons = dict.fromkeys(f"on {unit.dataset}, {unit.skip_message}" for unit in theirs)
         raise UserError(f"Every unit would be skipped: {listed(reasons, most=3)}. Change --samples or --models.")

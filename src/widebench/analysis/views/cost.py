@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from widebench.analysis.source import flip
 from widebench.analysis.standings import Standings
 from widebench.errors import UserError
 
@@ -16,7 +17,7 @@ def cost(standings: Standings) -> pd.DataFrame:
     counted = (results.datasets["metric"] == standings.metric).to_numpy()
     if board["mean_score"].notna().any():
         basis, score, scale = standings.metric, board["mean_score"], results.datasets[counted].iloc[0]
-        error = scale["perfect_score"] - score if scale["higher_is_better"] else score
+        error = flip(score, scale)
         perfect = scale["perfect_score"]
     else:  # the datasets have no scale in common
         basis, score, counted = "improvability", board["improvability"], np.ones_like(counted)

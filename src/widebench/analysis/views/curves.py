@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from widebench.analysis.significance import corrected_variance
+from widebench.analysis.source import flip
 from widebench.errors import UserError
 from widebench.protocol.grid import FULL, Cell, size_order
 
@@ -29,7 +30,7 @@ def learning_curves(units: Mapping[Cell, pd.DataFrame], datasets: pd.DataFrame, 
     rows = []
     for curve in _curves(units):
         about = datasets.loc[curve.dataset]
-        scores = about["perfect_score"] - curve.errors if about["higher_is_better"] else curve.errors
+        scores = flip(curve.errors, about)
         for cell, size, by_fold in zip(curve.cells, curve.sizes, scores, strict=True):
             mean, low, high = _estimate(by_fold, about["test_share"], alpha)
             if about["higher_is_better"] and curve.errors.min() >= 0:
