@@ -9,6 +9,7 @@ from scipy import stats
 from sklearn import metrics as oracle
 
 from widebench.analysis.estimates.correction import estimate
+from widebench.analysis.estimates.racing import decide
 from widebench.tasks import METRICS
 from widebench.tasks.predictions import Predictions
 from widebench.tasks.task import HeldOut, fixed_chance
@@ -133,38 +134,21 @@ def raced(repeats, folds_had):
 
 
 @pytest.mark.parametrize("name", ["auroc", "macro_f1", "average_precision"])
-def test_candidates_dropped_after_a_repeat_that_the_others_copy_count_as_if_they_had_finished(name):
-    repeats = [classified(*cohort([1, 1.1, 0.9, 1]))] * 3
-    whole = estimate(repeats, METRICS[name])
-    cut, fitted = raced(repeats, [15 if candidate == whole.chosen else 5 for candidate in range(4)])
-    assert whole.corrected < whole.apparent - 0.005
-    found = estimate(cut, METRICS[name], fitted)
-    assert found[:4] == pytest.approx(whole[:4], abs=0.005)
-    assert (found.low, found.high) == pytest.approx((whole.low, whole.high), abs=0.02)
+def test_dropping_the_candidates_that_are_clearly_behind_hardly_moves_the_estimate(name):
+    metric = METRICS[name]
+    for seed in range(5):
+        repeats = [classified(*cohort([0, 1.5, 1.4, 0.5, 0.8, 1], rows=200, seed=seed))] * 3
+        behind = decide(repeats[:1], metric).behind
+        assert behind.any()
+        cut, fitted = raced(repeats, np.where(behind, 5, 15))
+        assert estimate(cut, metric, fitted) == pytest.approx(estimate(repeats, metric), abs=0.005)
 
 
-def test_candidates_dropped_within_a_repeat_bring_about_the_luck_that_they_would_have():
-    lost = []
-    for seed in range(20):
-        repeats = [classified(*cohort([0.6, 0, 0, 0, 0], seed=seed))]
-        whole = estimate(repeats, METRICS["auroc"])
-        cut, fitted = raced(repeats, [5 if candidate == whole.chosen else 3 for candidate in range(5)])
-        found = estimate(cut, METRICS["auroc"], fitted)
-        assert found[:3] == whole[:3]
-        lost.append([whole.apparent - whole.corrected, found.apparent - found.corrected])
-    unraced, with_racing = np.mean(lost, axis=0)
-    assert with_racing == pytest.approx(unraced, rel=0.35)
-
-
-def test_a_dropped_candidate_is_never_chosen_and_one_without_a_score_is_not_counted():
-    truth, margins = cohort([3, 0.5, 1])
-    repeats = [classified(truth, margins)] * 2
+def test_a_dropped_candidate_is_counted_but_never_chosen():
+    repeats = [classified(*cohort([3, 0.5, 1]))] * 2
     cut, fitted = raced(repeats, [7, 10, 10])
     assert estimate(cut, METRICS["auroc"], fitted)[:2] == (2, 3)
     assert estimate(cut, METRICS["brier"], fitted) is None
-    cut[0] = [replace(fold, fits=[Predictions(fold.truth), *fold.fits[1:]]) for fold in cut[0]]
-    found = estimate(cut, METRICS["auroc"], fitted)
-    assert found == pytest.approx((2, *estimate([classified(truth, margins[1:])] * 2, METRICS["auroc"])[1:]))
     cut, fitted = raced(repeats, [7, 7, 7])
     assert estimate(cut, METRICS["auroc"], fitted) is None
 

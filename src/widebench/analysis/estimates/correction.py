@@ -1,12 +1,13 @@
 """Choosing the best of several candidates, and correcting its score for having been chosen."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.analysis.estimates.dropped import spread_with_dropped
 from widebench.analysis.estimates.pooling import CROSS_VALIDATED, Spread, spread_with_chance
 from widebench.tasks.task import HeldOut, Metric, Pooled
 
@@ -48,52 +49,55 @@ def estimate(repeats: Iterable[Sequence[HeldOut]], metric: Metric, fitted: NDArr
     """Return the estimate from each repeat's folds, whose fits are the candidates, or None if none has a score.
 
     Of candidates that tie, the first is chosen. If racing dropped some, `fitted` says whose fits each fold holds, and
-    is shaped (candidates, folds of all repeats). A dropped candidate counts as tried, but is never chosen.
+    is shaped (candidates, folds of all repeats). A dropped candidate counts as tried. It was too far behind to be
+    chosen, or to have been the winner by luck.
     """
+    if fitted is not None and not fitted.all():
+        finished = np.flatnonzero(fitted.all(1))
+        found = estimate(_of_finished(repeats, fitted), metric) if len(finished) else None
+        dropped = len(fitted) - len(finished)
+        return found and found._replace(chosen=int(finished[found.chosen]), candidates=found.candidates + dropped)
     folds_in_repeat = []
 
     def pooled(folds: Sequence[HeldOut]) -> tuple[Pooled, Sequence[HeldOut]]:
         folds_in_repeat.append(len(folds))
         return metric.pooled(folds), folds
 
-    finished: Any
-    if fitted is None or fitted.all():
-        spread = spread_with_chance(map(pooled, map(metric.counted, repeats)), metric)
-        finished = np.ones(len(spread.scores) - 1, bool)
-    elif (finished := fitted.all(1)).any():
-        repeats = list(repeats)
-        folds_in_repeat = [len(metric.counted(folds)) for folds in repeats]
-        spread = spread_with_dropped(repeats, fitted, metric)
-    else:
-        return None
+    spread = spread_with_chance(map(pooled, map(metric.counted, repeats)), metric)
     unaveraged = max(0, 1 / len(folds_in_repeat) - 1 / _USUAL_REPEATS)
     luck_factor = _LUCK
     if metric.counts_labels:
         luck_factor *= 1 - _LABEL_FLIPS * (1 - 1 / min(len(folds_in_repeat), _USUAL_REPEATS))
     spread = spread.inflated(1 + _SPLIT_NOISE * unaveraged)
-    return _corrected(spread, finished, metric, folds_in_repeat[0], luck_factor)
+    return _corrected(spread, metric, folds_in_repeat[0], luck_factor)
 
 
-def _corrected(spread: Spread, finished: NDArray, metric: Metric, folds: int, luck_factor: float) -> Estimate | None:
+def _of_finished(repeats: Iterable[Sequence[HeldOut]], fitted: NDArray) -> Iterator[list[HeldOut]]:
+    """Yield each repeat's folds with only the fits of the candidates that have all the folds."""
+    finished = fitted.all(1)
+    kept_in_fold = (finished[present] for present in fitted.T)
+    for folds in repeats:
+        yield [replace(fold, fits=list(compress(fold.fits, next(kept_in_fold)))) for fold in folds]
+
+
+def _corrected(spread: Spread, metric: Metric, folds: int, luck_factor: float) -> Estimate | None:
     """Return the estimate from the candidates' scores, which are followed by that of chance."""
     candidates = np.flatnonzero(np.isfinite(spread.scores[:-1]))
-    if not finished[candidates].any():
+    if not len(candidates):
         return None
     sign = 1 if metric.higher_is_better else -1
     merits, chance = sign * spread.scores[candidates], float(spread.scores[-1])
-    choosable = np.where(finished[candidates], merits, -np.inf)
-    chosen = int(candidates[np.isclose(choosable, choosable.max(), rtol=1e-12, atol=0).argmax()])
+    chosen = int(candidates[np.isclose(merits, merits.max(), rtol=1e-12, atol=0).argmax()])
     apparent = float(spread.scores[chosen])
-    covariance = spread.covariance[np.ix_(candidates, candidates)]
-    if np.isnan(covariance).any():  # all rows are one group
+    if np.isnan(spread.covariance[chosen, chosen]):  # all rows are one group
         return Estimate(chosen, len(candidates), apparent, np.nan, np.nan, np.nan, chance, False, True)
 
-    luck, how_often = _luck(merits, covariance)
-    # Of a dropped candidate only the gap to the chosen one is known, so that one's variance stands for it.
-    how_often = np.bincount(np.where(finished[candidates], candidates, chosen), how_often, len(finished))[candidates]
-    variance = how_often @ covariance.diagonal()
+    spread = _no_noisier_than(spread, chosen)
+    covariance = spread.covariance[np.ix_(candidates, candidates)]
+    luck = _luck(merits, covariance)
+    variance = spread.covariance[chosen, chosen]
     # Hard samples are hard for guessing too, so the gap to chance may be surer than the score.
-    paired = variance - 2 * how_often @ spread.covariance[candidates, -1] + spread.covariance[-1, -1]
+    paired = variance - 2 * spread.covariance[chosen, -1] + spread.covariance[-1, -1]
     paired = np.clip(paired, 0, variance)
     gap = max(0, sign * (apparent - chance))
     signal = gap**2 / (gap**2 + _CLEAR_SIGNAL * paired) if gap else 0
@@ -115,8 +119,22 @@ def _corrected(spread: Spread, finished: NDArray, metric: Metric, folds: int, lu
     return Estimate(chosen, len(candidates), apparent, corrected, low, high, chance, better, too_few)
 
 
-def _luck(merits: NDArray, covariance: NDArray) -> tuple[float, NDArray]:
-    """Return how much of the winner's score is noise, on average over redrawn scores, and how often each one wins.
+def _no_noisier_than(spread: Spread, chosen: int) -> Spread:
+    """Return the scores with each rival's noise scaled down to at most that of the chosen candidate.
+
+    A rival's few wild predictions give it a huge variance, but can only ever make it worse. It could win only on
+    samples where it does as well as the chosen one, and there it would be about as noisy.
+    """
+    variances = spread.covariance.diagonal()
+    shrink = np.sqrt(
+        np.divide(variances[chosen], variances, out=np.ones(len(variances)), where=variances > variances[chosen])
+    )
+    shrink[-1] = 1  # chance is no rival
+    return replace(spread, covariance=spread.covariance * np.outer(shrink, shrink))
+
+
+def _luck(merits: NDArray, covariance: NDArray) -> float:
+    """Return how much of the winner's score is noise, on average over redrawn scores.
 
     This is the bootstrap's optimism. Drawing from the covariance, not from the rows, costs the same at any size.
     """
@@ -126,4 +144,4 @@ def _luck(merits: NDArray, covariance: NDArray) -> tuple[float, NDArray]:
     noise = np.vstack([noise, -noise])  # so that a candidate that always wins has no luck
     winners = (merits + _NOISE * noise).argmax(1)
     luck = noise[np.arange(_DRAWS), winners].mean()
-    return float(luck), np.bincount(winners, minlength=len(merits)) / _DRAWS
+    return float(luck)
