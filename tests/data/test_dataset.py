@@ -139,5 +139,5 @@ def test_a_column_that_restates_the_target_is_named(classes):
     assert target_copies(wb.load(table, "y")) == []
     copy = pd.factorize(table["y"])[0] if classes else 3 - table["y"] / 7
     copy = np.where(table.index == 4, np.nan, copy)
-    ((*_, warning),) = target_copies(wb.load(table.assign(outcome=copy), "y"))
-    assert "read straight from 'outcome'" in warning
+    (finding,) = target_copies(wb.load(table.assign(outcome=copy), "y"))
+    assert "read straight from 'outcome'" in finding.message

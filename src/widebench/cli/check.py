@@ -38,7 +38,7 @@ def check(
     if output == Format.json:
         print_frames(result.to_dict(), output)
     elif output == Format.csv:
-        print_frames({"findings": pd.DataFrame(result.findings, columns=Finding._fields)}, output)
+        print_frames({"findings": pd.DataFrame(result.to_dict()["findings"], columns=Finding._fields[:4])}, output)
     else:
         terminal.say("")
         print_findings(result.name, for_own_use(result.findings), screen := console())

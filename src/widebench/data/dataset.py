@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,8 @@ from widebench.data.arguments import column_given, covariates_given, divide, fea
 from widebench.data.blocks import lacks_block
 from widebench.data.columns import Features
 from widebench.data.covariates import Covariate, each_covariate, read_covariates, summarise
-from widebench.data.findings import Finding, Identifying, anonymous, revealed
+from widebench.data.findings import ALL, Finding, Identifying, anonymous, revealed
+from widebench.data.options import as_list, checked_kinds
 from widebench.data.rows import preparation, rows_with
 from widebench.data.schema import Block, Schema
 from widebench.data.tables.table import row_blocks
@@ -59,6 +61,8 @@ class Dataset:
         Clinical columns, of numbers or text, that every model gets as they are. They are no features.
     blocks : dict, optional
         The name of each part of the features, with a pattern such as "mrna:*" or a list of the features' names.
+    accept : list of str, optional
+        Kinds of finding that are no fault here, so that a run neither acts on them nor asks.
     """
 
     def __init__(
@@ -77,16 +81,18 @@ class Dataset:
         event_value: Any = None,
         covariates: Any = None,
         blocks: Any = None,
+        accept: Any = (),
     ) -> None:
         if task is not None:
             require_known("task", task, TASKS)
         self.name = str(name)
         self.modality = modality
         self.origin: dict[str, Any] | None = None  # the arguments of `load`, for the run's study file
-        self.reading: dict[str, Any] = {}  # the same, even for a data frame, for a frozen model
+        self.reading: dict[str, Any] = {"accept": checked_kinds(as_list(accept))} if accept else {}  # for any source
         self.provenance: dict[str, Any] = {}  # a registry entry's version, source, licence and so on, as JSON data
         self.preparation = preparation([], None)
         self.findings: list[Finding] = []  # made while it was read or fetched
+        self.is_put_right = self.is_checked = False  # see data/checks/actions.py
         self.positive: Any = None  # the class that curves and sensitivity refer to
         self.of_molecules = False  # its rows are the fingerprints of distinct structures
         clinical = covariates_given(covariates, X, self.name)
@@ -238,19 +244,43 @@ class Dataset:
         """The notes without any sample's id, as a run keeps them."""
         return [anonymous(note) for note in self.guarded_notes]
 
+    def accepts(self, kind: str) -> bool:
+        """Return whether the user, or a registry entry, has said that a finding of this kind is no fault."""
+        return not {kind, ALL}.isdisjoint(self.reading.get("accept", ()))
+
+    def changed(self, **attributes: Any) -> Self:
+        """Return a copy with other values of some attributes. It shares the arrays that stay."""
+        other = copy.copy(self)
+        vars(other).update(attributes)
+        if attributes.keys() & set(_CONTENT):
+            for cached in ("classes", "truth", "group_codes", "cohort_codes", "digest"):
+                vars(other).pop(cached, None)
+            other._lock_arrays()
+            other._summarise()
+        return other
+
     def take(self, keep: NDArray[np.bool_], note: str) -> Self:
         """Return a copy with only some rows."""
-        subset = copy.copy(self)
-        for cached in ("classes", "truth", "group_codes", "cohort_codes", "digest"):
-            vars(subset).pop(cached, None)
-        vars(subset).update({name: array[keep] for name, array in self._arrays().items()})
-        subset.batch = None if self.batch is None else self.batch[keep]
-        subset.sample_ids = None if self.sample_ids is None else self.sample_ids[keep]
-        subset.aside = {name: column[keep] for name, column in self.aside.items()}
-        subset._lock_arrays()
-        subset._summarise()
-        subset.guarded_notes = [*self.guarded_notes, note]
-        return subset
+        return self.changed(
+            **{name: array[keep] for name, array in self._arrays().items()},
+            batch=None if self.batch is None else self.batch[keep],
+            sample_ids=None if self.sample_ids is None else self.sample_ids[keep],
+            aside={name: column[keep] for name, column in self.aside.items()},
+            guarded_notes=[*self.guarded_notes, note],
+        )
+
+    def without(self, columns: NDArray[np.bool_]) -> Self:
+        """Return a copy without some features, or raise `UserError` if they are all that it or a block has."""
+        places = np.cumsum(~columns) - 1
+        blocks = {name: places[positions[~columns[positions]]] for name, positions in self.blocks.items()}
+        if columns.all() or not all(map(len, blocks.values())):
+            names = listed(map(repr, compress(self.feature_names, columns)), most=5)
+            raise UserError(
+                f"Without {names}, which would give the outcome away, {self.name} or one of its blocks has no feature. "
+                "If they are real measurements, name them with --keep."
+            )
+        names = list(compress(self.feature_names, ~columns))
+        return self.changed(X=self.X.compress(~columns, axis=1), feature_names=names, blocks=blocks)
 
     def sample_names(self, rows: Sequence[int] | NDArray) -> Identifying:
         """Return a phrase that names these rows by their ids, or else by their places in the input."""

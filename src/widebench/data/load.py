@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from widebench.data.block_files import BlockFile, read_block_files
 from widebench.data.blocks import block_files
+from widebench.data.checks.actions import put_right
 from widebench.data.chosen_features import chosen_features
 from widebench.data.clashes import check_covariates, conditions_of
 from widebench.data.dataset import Dataset
@@ -35,6 +36,8 @@ from widebench.data.targets import as_text, lost_classes, read_target
 from widebench.data.transforms import block_transforms
 from widebench.errors import UserError, counted, listed
 from widebench.tasks import TASKS, TaskName
+
+_READ_BY_THE_CHECKS = ("target", "time", "event", "task", "group", "batch", "covariates", "ignore", "keep", "accept")
 
 
 def load_local(data: Path | pd.DataFrame, options: DatasetOptions) -> Dataset:
@@ -162,7 +165,9 @@ def _dataset(samples: Samples, files: list[BlockFile], target: pd.Series, option
         shared = {transforms.get(block) for block in dataset.blocks}
         dataset.preparation |= {"block_transforms": transforms, "transform": shared.pop() if len(shared) == 1 else None}
     dataset.choose_positive(options.positive)
-    return dataset
+    answered = {name: value for name, value in options.given().items() if name in _READ_BY_THE_CHECKS}
+    dataset.reading = answered
+    return put_right(dataset)
 
 
 def molecule_dataset(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
+from widebench.data.findings import ACCEPTABLE
 from widebench.errors import UserError, require_known
 
 if TYPE_CHECKING:
@@ -79,6 +80,13 @@ def _known_blocks(entries: list[str]) -> list[str]:
     return entries
 
 
+def checked_kinds(entries: list[str]) -> list[str]:
+    """Return the kinds of finding that --accept names, or raise `UserError` if one is unknown."""
+    for kind in entries:
+        require_known("finding to accept named", kind, ACCEPTABLE)
+    return entries
+
+
 def _known_encoding(name: str) -> str:
     try:
         "".encode(name)
@@ -135,6 +143,9 @@ class ReadOptions(BaseModel):
         "T", "Of each sample by itself: log1p, cpm, clr, log-abundance or rank; or BLOCK=T,BLOCK=T."
     )
     smiles: str | None = _option("C", "Use this column's molecules: ECFP4, grouped by scaffold.", for_files=True)
+    accept: Annotated[Texts, AfterValidator(checked_kinds)] | None = _option(
+        "KIND,KIND", "Findings that are no fault here, so that they are left as they are.", splits_at_commas=True
+    )
 
     def given(self) -> dict[str, Any]:
         """Return the reading options that have a value."""

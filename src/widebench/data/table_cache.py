@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from widebench.data.cache import cache_folder, file_state, remembered_digest, replacing
 from widebench.data.covariates import Covariate
 from widebench.data.dataset import Dataset
-from widebench.data.findings import Finding, Identifying, anonymous, revealed, sentence
+from widebench.data.findings import Answer, Finding, Identifying, anonymous, revealed, sentence
 from widebench.version import __version__
 
 _SMALLEST_FILE = 2_000_000  # bytes; a smaller one is read again as quickly
@@ -61,7 +61,10 @@ def _code_digest() -> str:
 def _save(dataset: Dataset, entry: Path) -> None:
     about = {name: value for name, value in vars(dataset).items() if name != "X"}
     about["guarded_notes"] = list(zip(dataset.notes, dataset.anonymous_notes, strict=True))
-    about["findings"] = [(kind, severity, revealed(text), anonymous(text)) for kind, severity, text in dataset.findings]
+    about["findings"] = [
+        found._replace(message=(revealed(found.message), anonymous(found.message)))  # type: ignore[arg-type]
+        for found in dataset.findings
+    ]
     about["covariates"] = [covariate.model_dump() for covariate in dataset.covariates]
     text = json.dumps(about, default=_as_fields).encode()
     with replacing(entry) as draft:
@@ -83,7 +86,14 @@ def _load(entry: Path) -> Dataset:
     about = json.loads(text, object_hook=_as_array)
     about["guarded_notes"] = [sentence(Identifying(*wordings)) for wordings in about["guarded_notes"]]
     about["findings"] = [
-        Finding(kind, severity, sentence(Identifying(*wordings))) for kind, severity, *wordings in about["findings"]
+        Finding(
+            kind,
+            severity,
+            sentence(Identifying(*wordings)),
+            action,
+            tuple(Answer(when, tuple(add), tuple(remove)) for when, add, remove in answers),
+        )
+        for kind, severity, wordings, action, answers in about["findings"]
     ]
     about["covariates"] = tuple(Covariate(**fields) for fields in about["covariates"])
     return Dataset.restored(about | {"X": X})

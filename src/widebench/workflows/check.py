@@ -57,7 +57,7 @@ class Check:
 
     def to_dict(self) -> dict[str, Any]:
         """Return it as `widebench check --format json` prints it."""
-        findings = [finding._asdict() for finding in self.findings]
+        findings = [finding.as_dict() | {"message": revealed(finding.advice)} for finding in self.findings]
         facts = {name: value for name, value in asdict(self).items() if name != "events" or value is not None}
         return facts | {"findings": findings, "eligible": self.eligible, "reasons": self.reasons}
 

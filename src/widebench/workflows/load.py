@@ -55,6 +55,7 @@ def load(
     event_value: object = None,
     covariates: Iterable[str] = (),
     blocks: Iterable[str] | Mapping[str, Any] = (),
+    accept: Iterable[str] = (),
 ) -> Dataset:
     """Read a table, as its tools saved it.
 
@@ -108,6 +109,8 @@ def load(
         Each sample, and each block of it, is transformed by itself.
     smiles : str, optional
         A column of molecules, to turn into ECFP4 features and scaffold groups.
+    accept : list of str
+        Kinds of finding that are no fault here, so that they are neither put right nor asked about.
 
     Examples
     --------
@@ -128,7 +131,7 @@ def load(
         given["name"] = dataset.name
     else:
         dataset = load_local(data, checked_options(given, "dataset"))
-    dataset.reading = {name: value for name, value in given.items() if name != "labels"}
+    dataset.reading = dataset.reading | {name: value for name, value in given.items() if name != "labels"}
     if modality is not None:
         dataset.modality = modality
     if saved_as and not isinstance(labels, pd.DataFrame | pd.Series):

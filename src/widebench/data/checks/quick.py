@@ -15,7 +15,7 @@ from widebench.data.checks.values import (
     thousands_points,
 )
 from widebench.data.dataset import Dataset
-from widebench.data.findings import Finding
+from widebench.data.findings import Finding, sentence
 
 _LEAKS = (target_copies, perfect_splits, repeated_people, lookalike_groups, batch_findings, duplicates)
 _FAULTS = (missing_values, constant_features, mixed_scales, placeholders, extreme_targets, thousands_points, imbalance)
@@ -24,4 +24,14 @@ _OF_A_COHORT = (follow_up_leaks, covariate_findings, missing_blocks, few_events)
 
 def quick_findings(dataset: Dataset) -> list[Finding]:
     """Return what was found in reading the dataset, and by the checks that fit nothing."""
-    return [*dataset.findings, *(finding for check in (*_LEAKS, *_FAULTS, *_OF_A_COHORT) for finding in check(dataset))]
+    if dataset.is_checked:
+        return dataset.findings
+    found = [finding for check in (*_LEAKS, *_FAULTS, *_OF_A_COHORT) for finding in check(dataset)]
+    return [unless_accepted(finding, dataset) for finding in (*dataset.findings, *found)]
+
+
+def unless_accepted(finding: Finding, dataset: Dataset) -> Finding:
+    """Return the finding, or a mere warning of it if the user has said that it is no fault."""
+    if finding.spoils and dataset.accepts(finding.kind):
+        return Finding(finding.kind, "warning", sentence(finding.message, " It was left as it is, as asked."))
+    return finding

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, PositiveInt, SerializeAsAny, StringConstraints, model_validator
 
+from widebench.data.findings import ALL
 from widebench.data.options import DatasetOptions, ReadOptions
 from widebench.datasets.sources.source import Settings, Sha256, Source, Text
 from widebench.errors import UserError
@@ -72,9 +73,9 @@ class Entry(Settings):
         return f"{self.id}@{self.version}"
 
     def options(self, name: str | None = None) -> DatasetOptions:
-        """Return all its reading options, for a dataset of this name."""
+        """Return all its reading options, for a dataset of this name. It states its own groups and columns."""
         own = {key: getattr(self, key) for key in ("target", "time", "event", "group", "task")}
-        return DatasetOptions(name=name or self.id, **self.reading.given(), **own)
+        return DatasetOptions(name=name or self.id, **self.reading.given() | own | {"accept": [ALL]})
 
     def as_table(self) -> dict[str, Any]:
         """Return it as a registry file would have it."""
