@@ -1,0 +1,35 @@
+"""Fitted models as plain arrays, which predict without any model library and outlast the code that fitted them."""
+
+from widebench.models.forms.columns import Fill, Logs, NormalScores, Scale, Take
+from widebench.models.forms.curves import Curves
+from widebench.models.forms.form import Chain, Form, Mean, from_data, to_data
+from widebench.models.forms.formula import Formula
+from widebench.models.forms.kernels import Kernel, Neighbours
+from widebench.models.forms.predictor import Predictor
+from widebench.models.forms.scores import Affine, Constant, EventRatio, Rounded, Softmax, Votes
+from widebench.models.forms.trees import Trees
+
+__all__ = [
+    "Affine",
+    "Chain",
+    "Constant",
+    "Curves",
+    "EventRatio",
+    "Fill",
+    "Form",
+    "Formula",
+    "Kernel",
+    "Logs",
+    "Mean",
+    "Neighbours",
+    "NormalScores",
+    "Predictor",
+    "Rounded",
+    "Scale",
+    "Softmax",
+    "Take",
+    "Trees",
+    "Votes",
+    "from_data",
+    "to_data",
+]
