@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 from survival_data import censored, from_r
 
 from widebench.errors import UserError
@@ -21,8 +22,8 @@ def predictions(risks):
     return Predictions(risks, times=STEPS, survival=np.exp(-(STEPS + 1) / 12 * np.exp(risks)[:, None]))
 
 
-def fold_of(seed, rows=60):
-    X, y = censored(rows + 200, seed=seed)
+def fold_of(seed, rows=60, tied=True):
+    X, y = censored(rows + 200, seed=seed, tied=tied)
     fits = [predictions(risks) for risks in (X[:rows, 0].round(), X[:rows, :3].sum(1).round(1), np.zeros(rows))]
     return HeldOut(y[:rows], 0, fits, np.arange(rows), training=y[rows:])
 
@@ -50,7 +51,7 @@ def weights_of(name, fold):
     if name == "c_index":
         return np.ones(len(fold.truth))
     limit = follow_up_limit(fold)
-    return np.array([followed(fold.training, time) ** -2 if time < limit else 0 for time in fold.truth["time"]])
+    return np.array([followed(fold.training, time - 0.5) ** -2 if time < limit else 0 for time in fold.truth["time"]])
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -79,16 +80,17 @@ def test_the_brier_score_is_its_definition():
         (event, time), survival = fold.truth[row], fit.survival[row, int(at)]
         if time > at:
             return (1 - survival) ** 2 / followed(fold.training, at)
-        return survival**2 / followed(fold.training, time) if event else 0
+        return survival**2 / followed(fold.training, time - 0.5) if event else 0
 
     curve = [np.mean([loss(row, at) for row in range(30)]) for at in times]
     assert METRICS["integrated_brier"].score(fold)[1] == pytest.approx(np.trapezoid(curve, times) / times[-1])
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_all_metrics_equal_scikit_survival(seed):
+def test_all_metrics_equal_scikit_survival_where_no_times_tie(seed):
     oracle = pytest.importorskip("sksurv.metrics")
-    fold = fold_of(seed)
+    fold = fold_of(seed, tied=False)  # on ties it weighs an event by 1 / G(T), which is too much
+    fold.truth["time"][0] = 0  # or it would not integrate from 0
     # It refuses a held-out event after the training rows' last time, even one that it would not count.
     kept = fold.truth["time"] < fold.training["time"].max()
     fold = replace(fold, truth=fold.truth[kept], fits=[predictions(risks[kept]) for risks in fold.predicted])
@@ -105,6 +107,35 @@ def test_all_metrics_equal_scikit_survival(seed):
             assert metric.score(fold)[position] == pytest.approx(value, abs=1e-9), metric.name
         at_five = oracle.brier_score(train, test, fit.survival_at(5), [5])[1][0]
         assert brier_losses(fold, np.array([5]), np.ones(1))[position].mean() == pytest.approx(at_five, abs=1e-9)
+
+
+def test_unos_concordance_equals_r_on_tied_times():
+    fold = replace(fold_of(3, rows=150), training=None)
+    expression = f"""concordance(Surv(time, event) ~ risk, d, reverse = TRUE, timewt = "n/G2",
+        ymax = {follow_up_limit(fold) - 0.5})$concordance"""
+    expected = from_r(expression, fold.truth, risk=fold.predicted[1])
+    assert METRICS["uno_c"].score(fold)[1] == pytest.approx(expected[0], abs=1e-9)
+
+
+def test_with_times_in_whole_years_censoring_leaves_each_score_at_its_known_truth():
+    rng, rows = np.random.default_rng(0), 40_000
+    risks = rng.normal(size=rows)
+    event_time, follow_up = np.ceil(rng.exponential(3 / np.exp(risks))), np.ceil(rng.exponential(4, rows))
+    years = np.arange(1.0, 10)
+    fit = Predictions(risks, times=years, survival=np.exp(-years / 3 * np.exp(risks)[:, None]))
+    seen = HeldOut(outcomes(event_time <= follow_up, np.minimum(event_time, follow_up)), 0, [fit], np.arange(rows))
+
+    def true_brier(time):
+        return ((fit.survival_at(time) - (event_time > time)) ** 2).mean()
+
+    limit = follow_up_limit(seen)
+    times = np.linspace(0, limit, 51)
+    assert brier_losses(seen, np.array([3]), np.ones(1)).mean() == pytest.approx(true_brier(3), abs=0.002)
+    true_integral = np.trapezoid([true_brier(time) for time in times], times) / limit
+    assert METRICS["integrated_brier"].score(seen)[0] == pytest.approx(true_integral, abs=0.002)
+    assert horizon_auroc(3).score(seen)[0] == pytest.approx(roc_auc_score(event_time <= 3, risks), abs=0.003)
+    true_concordance = concordance(outcomes(event_time < limit, event_time), risks[None])
+    assert METRICS["uno_c"].score(seen) == pytest.approx(true_concordance, abs=0.003)
 
 
 def test_concordance_its_variance_and_the_score_statistic_equal_r():

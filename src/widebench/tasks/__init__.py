@@ -13,10 +13,7 @@ from widebench.tasks.task import HeldOut, Metric, Task
 TaskName = Literal["classification", "regression", "survival"]
 TASKS: dict[TaskName, Task] = {"classification": Classification(), "regression": Regression(), "survival": Survival()}
 
-_OF_ALL_TASKS = {metric.name: metric for task in TASKS.values() for metric in task.metrics}
-# These come first, so that their columns keep their places in tables of scores.
-_FIRST_RELEASE = ("macro_f1", "balanced_accuracy", "mcc", "auroc", "log_loss", "rmse", "r2")
-METRICS = {name: _OF_ALL_TASKS[name] for name in _FIRST_RELEASE} | _OF_ALL_TASKS
+METRICS = {metric.name: metric for task in TASKS.values() for metric in task.metrics}
 TASK_OF_METRIC = {metric.name: name for name, task in TASKS.items() for metric in task.metrics}
 BY_TASK = "by_task"  # in place of a metric: each dataset is scored as the frontier paper scores its kind
 METRIC_CHOICES = (*METRICS, BY_TASK)

@@ -8,10 +8,19 @@ from numpy.typing import NDArray
 
 from widebench.errors import UserError, counted, listed
 from widebench.tasks.class_metrics import CLASS_METRICS, LOG_LOSS
-from widebench.tasks.predictions import InvalidPredictions, Predictions, as_finite, in_batches, predict_each_row
+from widebench.tasks.predictions import (
+    FLOATS,
+    INTEGERS,
+    InvalidPredictions,
+    Predictions,
+    as_bytes,
+    as_finite,
+    in_batches,
+    predict_each_row,
+)
 from widebench.tasks.ranking import AUROC
 from widebench.tasks.screening import against_classes
-from widebench.tasks.task import FEWEST_ROWS, Metric, Task
+from widebench.tasks.task import FEWEST_ROWS, Blobs, Metric, Task
 
 _SUM_TOLERANCE = 1e-3  # half-precision models are this far out
 
@@ -20,7 +29,8 @@ class Classification(Task):
     metrics = CLASS_METRICS
     measures = ("auroc", "average_precision", "brier")
     has_classes = True
-    truth_dtype = "<i4"
+    truth_dtype = INTEGERS
+    stratified_by = "class"
 
     def usual_metric(self, classes: int) -> Metric:
         return AUROC if classes == 2 else LOG_LOSS
@@ -28,29 +38,53 @@ class Classification(Task):
     def classes(self, y: NDArray) -> NDArray:
         return np.unique(y)
 
+    def class_sizes(self, y: NDArray) -> dict[Any, int]:
+        labels, sizes = np.unique(y, return_counts=True)
+        return dict(zip(labels.tolist(), sizes.tolist(), strict=True))
+
     def encode(self, y: NDArray) -> NDArray:
         return np.unique(y, return_inverse=True)[1]
+
+    def is_valid(self, truth: NDArray, classes: int) -> bool:
+        return set(truth) == set(range(classes))
 
     def strata(self, truth: NDArray) -> NDArray:
         return truth
 
-    def usable_rows(self, y: NDArray, dataset: str) -> tuple[NDArray[np.bool_], str | None]:
+    def require_enough_for(self, folds: int, y: NDArray, dataset: str) -> None:
+        if (largest := max(self.class_sizes(y).values())) < folds:
+            raise UserError(
+                f"The largest class of {dataset} has {largest} rows, too few for {folds} folds. "
+                f"Pass --folds {largest} or fewer."
+            )
+
+    def lacks_to_learn(self, y_train: NDArray, classes: NDArray) -> str | None:
+        if not (lacking := np.setdiff1d(classes, y_train).tolist()):
+            return None
+        return (
+            f"no row of {listed(map(repr, lacking))}, so that class cannot be told from the cohort. "
+            "Choose other classes with --classes"
+        )
+
+    def usable_rows(
+        self, y: NDArray, dataset: str, smallest_class: int = FEWEST_ROWS
+    ) -> tuple[NDArray[np.bool_], str | None]:
         labels, codes, sizes = np.unique(y, return_inverse=True, return_counts=True)
         described = np.array([f"{c!r} ({counted(n, 'row')})" for c, n in zip(labels.tolist(), sizes, strict=True)])
-        large = sizes >= FEWEST_ROWS
+        large = sizes >= smallest_class
         if large.sum() < 2:
             raise UserError(
-                f"{dataset} has {counted(int(large.sum()), 'class', 'classes')} of at least {FEWEST_ROWS} rows, "
+                f"{dataset} has {counted(int(large.sum()), 'class', 'classes')} of at least {smallest_class} rows, "
                 f"and two are needed. It has {listed(described[np.argsort(-sizes, kind='stable')], most=5)}. "
                 "Check --target, merge small classes, or pass --task regression for a measurement."
             )
         if large.all():
             return large[codes], None
-        return large[codes], f"Dropped classes of fewer than {FEWEST_ROWS} rows: {listed(described[~large], most=30)}."
+        dropped = listed(described[~large], most=30)
+        return large[codes], f"Dropped classes of fewer than {smallest_class} rows: {dropped}."
 
     def describe(self, y: NDArray) -> str:
-        labels, sizes = np.unique(y, return_counts=True)
-        sized = (f"{label} ({size:,})" for label, size in zip(labels.tolist(), sizes, strict=True))
+        sized = (f"{label} ({size:,})" for label, size in self.class_sizes(y).items())
         return f"classes {listed(sized, most=4)}"
 
     def feature_scores(self, X: NDArray, truth: NDArray) -> NDArray:
@@ -71,6 +105,25 @@ class Classification(Task):
             return Predictions(probabilities.argmax(1), probabilities)
         codes = _codes(predict_each_row(estimator, X), classes, "predict returned")
         return Predictions(codes, probabilities, decisions)
+
+    def pack(self, predictions: Predictions) -> Blobs:
+        evidence = (as_bytes(matrix, FLOATS) for matrix in (predictions.probabilities, predictions.decisions))
+        return Blobs(as_bytes(predictions.predicted, INTEGERS), *evidence)
+
+    def unpack(self, blobs: Blobs) -> Predictions:
+        codes = np.frombuffer(blobs.predicted or b"", INTEGERS)
+
+        def matrix(blob: bytes | None) -> NDArray | None:
+            return None if blob is None else np.frombuffer(blob, FLOATS).reshape(len(codes), -1)
+
+        return Predictions(codes, matrix(blobs.probabilities), matrix(blobs.decisions))
+
+    def new_columns(self, predictions: Predictions, classes: list[Any], horizon: float | None) -> dict[str, NDArray]:
+        columns = {"prediction": np.array(classes)[predictions.predicted]}
+        for name, matrix in {"probability": predictions.probabilities, "decision": predictions.decisions}.items():
+            if matrix is not None:
+                columns |= {f"{name}_{label}": matrix[:, code] for code, label in enumerate(classes)}
+        return columns
 
     def columns(self, truth: NDArray, fits: Sequence[Predictions], classes: list[Any]) -> dict[str, NDArray]:
         labels = np.array(classes)

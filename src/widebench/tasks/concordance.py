@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.tasks.follow_up import follow_up_limit, weights_at
+from widebench.tasks.follow_up import event_weights, follow_up_limit
 from widebench.tasks.ranking import sorted_with_ties
 from widebench.tasks.task import HeldOut, Metric, Pooled, fixed_chance, pooled_pairs
 
@@ -32,14 +32,13 @@ def _harrell(fold: HeldOut) -> Pairing:
 
 
 def _uno(fold: HeldOut) -> Pairing:
-    times = fold.truth["time"]
-    return _by_time(fold.truth, (times < follow_up_limit(fold)) * weights_at(fold, times) ** 2)
+    """Weigh a pair twice, as it is seen only if both its rows were followed until just before the event."""
+    return _by_time(fold.truth, (fold.truth["time"] < follow_up_limit(fold)) * event_weights(fold) ** 2)
 
 
 def _at_horizon(horizon: float, fold: HeldOut) -> Pairing:
-    times = fold.truth["time"]
-    outlasts = times > horizon
-    return Pairing(outlasts.astype(int), (fold.truth["event"] & ~outlasts) * weights_at(fold, times))
+    outlasts = fold.truth["time"] > horizon
+    return Pairing(outlasts.astype(int), ~outlasts * event_weights(fold))
 
 
 def _later_and_lower(stages: NDArray, risks: NDArray, weights: NDArray) -> NDArray:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from widebench.tasks.hazards import censoring_weights, life_table
 from widebench.tasks.task import HeldOut, Metric, Pooled, mean_of_rows
@@ -12,9 +12,14 @@ _LEAST_FOLLOWED = 0.2  # of the rows, so that no weight is much above 5
 _STEPS = 50
 
 
-def weights_at(fold: HeldOut, times: ArrayLike) -> NDArray:
-    """Return the censoring weights at some times: the training rows', or for new samples their own."""
-    return censoring_weights(fold.truth if fold.training is None else fold.training, times)
+def _weighing_rows(fold: HeldOut) -> NDArray:
+    """Return the rows whose follow-up gives the weights: the training rows, or for new samples those themselves."""
+    return fold.truth if fold.training is None else fold.training
+
+
+def event_weights(fold: HeldOut) -> NDArray:
+    """Return each row's weight as an event, 1 / G(T-) for the chance G of being followed, or 0 if it is censored."""
+    return fold.truth["event"] * censoring_weights(_weighing_rows(fold), fold.truth["time"], just_before=True)
 
 
 def follow_up_limit(fold: HeldOut) -> float:
@@ -29,9 +34,8 @@ def follow_up_limit(fold: HeldOut) -> float:
 
 def _known(fold: HeldOut, times: NDArray) -> tuple[NDArray, NDArray]:
     """Return whether each row outlasts each time, and its weight there: 0 once it is censored (Graf et al. 1999)."""
-    own = fold.truth["time"]
-    outlasts = own[:, None] > times
-    return outlasts, np.where(outlasts, weights_at(fold, times), (fold.truth["event"] * weights_at(fold, own))[:, None])
+    outlasts = fold.truth["time"][:, None] > times
+    return outlasts, np.where(outlasts, censoring_weights(_weighing_rows(fold), times), event_weights(fold)[:, None])
 
 
 def brier_losses(fold: HeldOut, times: NDArray, shares: NDArray) -> NDArray:

@@ -65,15 +65,19 @@ def kaplan_meier(truth: NDArray) -> tuple[NDArray, NDArray]:
     return table.times[table.events > 0], np.cumprod(1 - table.events / table.at_risk)[table.events > 0]
 
 
-def censoring_weights(training: NDArray, at: ArrayLike) -> NDArray:
-    """Return 1 over the chance of being still followed at each time, or 0 where there is no such chance.
+def censoring_weights(training: NDArray, at: ArrayLike, *, just_before: bool = False) -> NDArray:
+    """Return 1 over the chance of being followed beyond each time, or 0 where there is no such chance.
 
-    At a tied time the events come first, as in scikit-survival.
+    At a tied time the events come first. So an event is seen if its row was followed until `just_before` it.
+
+    >>> training = outcomes([1, 0, 0], [1, 1, 2])
+    >>> censoring_weights(training, [1]), censoring_weights(training, [1], just_before=True)
+    (array([2.]), array([1.]))
     """
     table = life_table(training)
     followed = np.cumprod(1 - table.censored / np.maximum(1, table.at_risk - table.events))
     weights = np.divide(1, followed, out=np.zeros(len(followed)), where=followed > 0)
-    return stepped(table.times, weights, at, start=1)
+    return np.append(1, weights)[table.times.searchsorted(at, "left" if just_before else "right")]
 
 
 class PartialLikelihood:

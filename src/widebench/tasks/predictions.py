@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from widebench.errors import is_out_of_memory
 
+INTEGERS, FLOATS, SHORT_FLOATS = "<i4", "<f8", "<f4"  # as a run stores them
 _LARGEST_VALUE = 1e100  # beyond it, squared errors overflow
 
 
@@ -55,6 +56,11 @@ def concatenated(parts: Sequence[Predictions]) -> Predictions:
     if times is not None and all(part.times is not None and np.array_equal(times, part.times) for part in parts):
         return Predictions(**by_row, times=times, survival=whole("survival"))
     return Predictions(**by_row)
+
+
+def as_bytes(array: NDArray | None, dtype: Any) -> bytes | None:
+    """Return an array as a run stores it."""
+    return None if array is None else array.astype(dtype).tobytes()
 
 
 def in_batches(method: Callable[[NDArray], Any], X: NDArray) -> NDArray:

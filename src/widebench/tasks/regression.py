@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widebench.errors import UserError, counted
-from widebench.tasks.predictions import Predictions, as_finite, predict_each_row
+from widebench.tasks.predictions import FLOATS, Predictions, as_finite, predict_each_row
 from widebench.tasks.screening import against_values
 from widebench.tasks.task import FEWEST_ROWS, Task
 from widebench.tasks.value_metrics import VALUE_METRICS
@@ -17,19 +17,14 @@ from widebench.tasks.value_metrics import rmse as rmse
 class Regression(Task):
     metrics = VALUE_METRICS
     measures = ("pearson", "spearman", "mae")
-    has_classes = False
-    truth_dtype = "<f8"
+    truth_dtype = FLOATS
 
-    def classes(self, y: NDArray) -> NDArray:
-        return np.array([])
+    def numbers(self, truth: NDArray) -> dict[str, NDArray]:
+        return {"target": truth}
 
-    def encode(self, y: NDArray) -> NDArray:
-        return y
-
-    def strata(self, truth: NDArray) -> None:
-        return None
-
-    def usable_rows(self, y: NDArray, dataset: str) -> tuple[NDArray[np.bool_], None]:
+    def usable_rows(
+        self, y: NDArray, dataset: str, smallest_class: int = FEWEST_ROWS
+    ) -> tuple[NDArray[np.bool_], None]:
         if len(y) < FEWEST_ROWS:
             raise UserError(
                 f"{dataset} has {counted(len(y), 'row')} with a target. "
@@ -38,9 +33,6 @@ class Regression(Task):
         if np.ptp(y) == 0:
             raise UserError(f"The target of {dataset} is {y[0]:g} in every row. Choose another.")
         return np.ones(len(y), bool), None
-
-    def describe(self, y: NDArray) -> None:
-        return None
 
     def feature_scores(self, X: NDArray, truth: NDArray) -> NDArray:
         return against_values(X, truth)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.tasks.predictions import Predictions, concatenated
+from widebench.tasks.predictions import FLOATS, Predictions, as_bytes, concatenated
 
 FEWEST_ROWS = 10  # of a class, of a regression dataset, or with an event, for it to take part
 
@@ -75,6 +75,7 @@ class Metric:
     pool: Callable[[Sequence[HeldOut]], Pooled] | None = None  # where joining the folds' rows would not do
     pool_chance: Callable[[Sequence[HeldOut]], Pooled] | None = None  # likewise
     within_folds: bool = False  # whether `pool` compares only rows of one fold, and so suits cohorts as it is
+    in_target_units: bool = False  # whether it is in the unit of the target, and so may be of any size
     counts_labels: bool = False  # whether it looks only at the predicted labels
     # For the calibrated test. A sample moves a score both when it is held out and when it is trained on, and only
     # the first is seen. That about doubles the variance; simulation set how far.
@@ -151,39 +152,100 @@ def fixed_chance(level: float) -> Callable[[HeldOut], Pooled]:
     return lambda fold: Pooled(np.array([level], float), np.zeros((1, len(fold.truth))))
 
 
+class Blobs(NamedTuple):
+    """A fit's predictions as a run stores them. The columns are named for classes, and other tasks reuse them."""
+
+    predicted: bytes | None
+    probabilities: bytes | None = None
+    decisions: bytes | None = None
+
+
 class Task(ABC):
     """A kind of target. `y` holds targets as the user gave them, and `truth` holds them encoded as numbers."""
 
     metrics: tuple[Metric, ...]  # the default first
     measures: tuple[str, ...]  # the metrics that a paper gives beside the one that ranks
     # The first of them asks only how well the samples are ordered, whatever the threshold or the scale.
-    has_classes: bool
+    has_classes = False
     is_censored = False  # whether the truth is an event and a time, of which the event may not have been seen
     truth_dtype: Any  # as a run stores it
+    outcome_options: tuple[str, ...] = ("target",)  # the reading options that name the outcome's columns
+    stratified_by: str | None = None  # what `strata` codes, in a word
+    linear_scale = "prediction"  # what a linear model's weights add up to
+    higher_means = "values"  # what there is more of where a prediction is higher
 
     def usual_metric(self, classes: int) -> Metric:
         """Return the metric by which the frontier paper would score a dataset with so many classes."""
         return self.metrics[0]
 
-    @abstractmethod
     def classes(self, y: NDArray) -> NDArray:
         """Return the sorted labels, or an empty array for a task without classes."""
+        return np.array([])
 
-    @abstractmethod
+    def class_sizes(self, y: NDArray) -> dict[Any, int]:
+        """Return the number of rows of each class, by its label."""
+        return {}
+
+    def events(self, y: NDArray) -> int | None:
+        """Return the number of events that were seen, or None for a task without events."""
+        return None
+
+    def evidence(self, y: NDArray) -> tuple[int, str]:
+        """Return how much there is to learn from, and what that counts: "samples" or "events"."""
+        return len(y), "samples"
+
     def encode(self, y: NDArray) -> NDArray:
         """Return the truth."""
+        return y
 
-    @abstractmethod
+    def numbers(self, truth: NDArray) -> dict[str, NDArray]:
+        """Return the parts of the outcome that are numbers, by the option that names them. Class codes are not."""
+        return {}
+
+    def is_valid(self, truth: NDArray, classes: int) -> bool:
+        """Return whether stored values could be the truth of a dataset with so many classes."""
+        return all(np.isfinite(part).all() for part in self.numbers(truth).values())
+
     def strata(self, truth: NDArray) -> NDArray | None:
         """Return a code for each row, by which folds and budgets are stratified, or None if they are not."""
+        return None
 
-    @abstractmethod
-    def usable_rows(self, y: NDArray, dataset: str) -> tuple[NDArray[np.bool_], str | None]:
-        """Return the rows that can take part, and a note on the others. Raise `UserError` if too few can."""
+    def require_enough_for(self, folds: int, y: NDArray, dataset: str) -> None:  # noqa: B027
+        """Raise `UserError` if the outcomes cannot be dealt into so many folds."""
 
-    @abstractmethod
+    def lacks_to_learn(self, y_train: NDArray, classes: NDArray) -> str | None:
+        """Return what the rows outside a cohort lack for a fit, as "no ...", with the remedy. None if nothing."""
+        return None
+
+    def can_score(self, y_test: NDArray) -> bool:
+        """Return whether the task's default metric can be taken on some held-out rows."""
+        return True
+
+    def for_censoring_weights(self, truth: NDArray, train: NDArray) -> NDArray | None:
+        """Return `HeldOut.training` for a fold with these training rows."""
+        return None
+
     def describe(self, y: NDArray) -> str | None:
         """Return a phrase about the targets, for a dataset's line in the terminal."""
+        return None
+
+    def pack(self, predictions: Predictions) -> Blobs:
+        """Return a fit's predictions as a run stores them."""
+        return Blobs(as_bytes(predictions.predicted, FLOATS))
+
+    def unpack(self, blobs: Blobs) -> Predictions:
+        """Return the predictions that `pack` was given."""
+        return Predictions(np.frombuffer(blobs.predicted or b"", FLOATS))
+
+    def new_columns(self, predictions: Predictions, classes: list[Any], horizon: float | None) -> dict[str, NDArray]:
+        """Return a model's predictions for new samples as the columns of a table."""
+        return {"prediction": predictions.predicted}
+
+    @abstractmethod
+    def usable_rows(
+        self, y: NDArray, dataset: str, smallest_class: int = FEWEST_ROWS
+    ) -> tuple[NDArray[np.bool_], str | None]:
+        """Return the rows that can take part, and a note on the others. Raise `UserError` if too few can."""
 
     @abstractmethod
     def feature_scores(self, X: NDArray, truth: NDArray) -> NDArray:

@@ -121,11 +121,18 @@ def _correlation(name: str, label: str, centred: Callable[[NDArray], NDArray]) -
 
 
 VALUE_METRICS = (
-    Metric("rmse", "RMSE", False, _rmse, _rmse_effects, _rmse_of_mean, (0, np.inf)),
+    Metric("rmse", "RMSE", False, _rmse, _rmse_effects, _rmse_of_mean, (0, np.inf), in_target_units=True),
     Metric("r2", "R²", True, _r2, _r2_effects, fixed_chance(0), (-np.inf, 1), _pooled_r2),
     _correlation("pearson", "Pearson correlation", _centred),
     _correlation("spearman", "Spearman correlation", _centred_ranks),
     Metric(
-        "mae", "MAE", False, lambda fold: _absolute_errors(fold).mean(1), _absolute_errors, _mae_of_median, (0, np.inf)
+        "mae",
+        "MAE",
+        False,
+        lambda fold: _absolute_errors(fold).mean(1),
+        _absolute_errors,
+        _mae_of_median,
+        (0, np.inf),
+        in_target_units=True,
     ),
 )
