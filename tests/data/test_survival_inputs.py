@@ -168,10 +168,13 @@ def test_only_a_time_beside_an_event_is_called_censored():
 def test_other_follow_up_is_a_leak_in_any_task():
     table = TABLE.assign(DFS_MONTHS=TIME * RNG.random(120))
     assert_as_planted(load(table))
-    assert "follow-up" in " ".join(note for note in load(table).notes if "DFS_MONTHS" in note)
-    assert "'DFS_MONTHS'" in kinds(load(table, keep=["DFS_MONTHS"]))["follow_up_leak"]
-    assert "--covariates" in kinds(load(table, covariates=["DFS_MONTHS"]))["follow_up_leak"]
-    assert "'months' and 'DFS_MONTHS'" in kinds(wb.load(table, "died"))["follow_up_leak"]
+    (found,) = load(table).findings
+    assert (found.kind, found.action) == ("follow_up_leak", "fix")
+    assert "DFS_MONTHS. (--keep" in found.message
+    assert load(table, keep=["DFS_MONTHS"]).kept == ["DFS_MONTHS"]
+    assert "DFS_MONTHS" in load(table, accept=["follow_up_leak"]).feature_names
+    assert wb.load(table, "died").feature_names == list(GENES)[1:]
+    assert "DFS_MONTHS" in wb.load(table, "died", accept=["all"]).feature_names
 
 
 def test_follow_up_is_told_from_genes_by_name():

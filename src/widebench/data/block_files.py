@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from widebench.data.blocks import block_files
-from widebench.data.columns import Features, choose_features, copy_values, distinct_names
+from widebench.data.columns import Features, copy_values, distinct_names
 from widebench.data.findings import Identifying, sentence
 from widebench.data.joining import join
 from widebench.data.layouts.arrange import arrange
@@ -35,21 +35,30 @@ class BlockFile:
     rows: NDArray[np.intp]  # -1 for a sample that it lacks
     notes: list[str]
 
-    def features(self, rows: NDArray, options: DatasetOptions, roles: Iterable[str]) -> Features:
-        """Return its features for these rows of the main table. Columns named as one of the `roles` are none."""
-        samples, theirs = self.samples, self.rows[rows]
-        if not (theirs >= 0).any():
-            raise UserError(f"The block {self.name!r} is empty: {samples.where} has none of the samples that are used.")
-        names = set(roles)
+    def take_roles(self, options: DatasetOptions, roles: Iterable[str]) -> list[int]:
+        """Keep the ignored columns, and those named as one of the `roles`, out of its features. Return the kept."""
+        samples, names = self.samples, set(roles)
         samples.taken.update(position for position, name in enumerate(samples.table.names) if name in names)
         for pattern in self._own(options.ignore):
             samples.ignore(pattern)
-        kept = [position for pattern in self._own(options.keep or ()) for position in samples.find(pattern)]
-        found = choose_features(samples.table, samples.taken, theirs[theirs >= 0], samples.where, kept)
-        notes = [*self.notes, *(f"{samples.where}: {note}" for note in found.notes)]
-        matrix = _with_gaps(found.matrix, theirs >= 0)
+        return [position for pattern in self._own(options.keep or ()) for position in samples.find(pattern)]
+
+    def rows_of(self, rows: NDArray) -> NDArray[np.intp]:
+        """Return its rows for those of these rows of the main table that it has."""
+        if not (self.rows[rows] >= 0).any():
+            where = self.samples.where
+            raise UserError(f"The block {self.name!r} is empty: {where} has none of the samples that are used.")
+        return self.rows[rows][self.rows[rows] >= 0]
+
+    def aligned(self, found: Features, rows: NDArray) -> Features:
+        """Return the features of `rows_of(rows)` with a row for each of `rows`, and the block's name before theirs."""
         return Features(
-            matrix, self._prefixed(found.names), rows, notes, findings=[*samples.table.findings, *found.findings]
+            _with_gaps(found.matrix, self.rows[rows] >= 0),
+            self._prefixed(found.names),
+            rows,
+            [*self.notes, *(f"{self.samples.where}: {note}" for note in found.notes)],
+            findings=[*self.samples.table.findings, *found.findings],
+            kept=self._prefixed(found.kept),
         )
 
     def add_to(self, table: Table) -> Table:

@@ -1,4 +1,4 @@
-"""The features that the reading options choose: from the table and the blocks' files, divided and transformed."""
+"""The features that the reading options choose: from the table and the blocks' files, divided into blocks."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,10 +6,12 @@ from numpy.typing import NDArray
 from widebench.data.block_files import BlockFile
 from widebench.data.blocks import find_blocks
 from widebench.data.columns import Features, choose_features
+from widebench.data.findings import ALL, Finding
 from widebench.data.follow_up import follow_up_columns
 from widebench.data.options import DatasetOptions
 from widebench.data.samples import Samples
-from widebench.data.transforms import block_transforms, transform
+from widebench.data.tables.table import Table
+from widebench.data.transforms import block_transforms
 from widebench.errors import UserError, listed
 
 
@@ -21,25 +23,44 @@ def chosen_features(samples: Samples, files: list[BlockFile], rows: NDArray, opt
 
     ignored = [name for pattern in filter(is_own, options.ignore) for name in samples.ignore(pattern)]
     kept = [position for pattern in filter(is_own, options.keep or ()) for position in samples.find(pattern)]
-    later = _other_follow_up(samples, kept) if options.time else []
-    features = choose_features(samples.table, {*samples.taken, *later}, rows, options.name, kept, bool(files))
-    if later:
-        names = listed((samples.table.names[position] for position in later), most=30)
-        features.notes.append(f"Set aside as follow-up, which would give the outcome away: {names}.")
+    features = _of_table(samples, rows, kept, options, may_be_none=bool(files))
     ignored += [pattern for pattern in options.ignore if not is_own(pattern)]
     if ignored:
         features.notes.append(f"Ignored: {listed(ignored, most=30)}.")
     if options.blocks:
-        joined = {file.name: file.features(rows, options, _roles(samples, options)) for file in files}
+        joined = {}
+        for file in files:
+            kept = file.take_roles(options, _roles(samples, options))
+            joined[file.name] = file.aligned(_of_table(file.samples, file.rows_of(rows), kept, options), rows)
         _divide(features, joined, options)
-    _transform(features, options)
+    block_transforms(options.transform, features.blocks)  # refuses a misspelt block before the checks take their time
     return features
 
 
-def _other_follow_up(samples: Samples, kept: list[int]) -> list[int]:
-    if samples.table.all_features:
+def _of_table(
+    samples: Samples, rows: NDArray, kept: list[int], options: DatasetOptions, may_be_none: bool = False
+) -> Features:
+    """Return one table's features, without its follow-up."""
+    table = samples.table
+    later = [at for at in _follow_up(table, options) if at not in samples.taken and at not in kept]
+    features = choose_features(table, {*samples.taken, *later}, rows, samples.where, kept, may_be_none)
+    if later:
+        message = (
+            f"{samples.where}: set aside as follow-up, which would give the outcome away: "
+            f"{listed((table.names[position] for position in later), most=30)}. (--keep undoes this.)"
+        )
+        features.findings.append(Finding("follow_up_leak", "info", message, "fix"))
+    return features
+
+
+def _follow_up(table: Table, options: DatasetOptions) -> list[int]:
+    """Return the columns that hold numbers and are named like follow-up."""
+    accepted = options.accept or ()
+    # A registry entry accepts all and states its own columns, but follow-up is never a feature of survival.
+    if table.all_features or "follow_up_leak" in accepted or (ALL in accepted and not options.time):
         return []
-    return [at for at in follow_up_columns(samples.table.names, None) if at not in samples.taken and at not in kept]
+    found = follow_up_columns(table.names, options.target)
+    return [position for position in found if not np.isnan(table.numbers[:, position]).all()]
 
 
 def _roles(samples: Samples, options: DatasetOptions) -> list[str]:
@@ -62,19 +83,8 @@ def _divide(features: Features, joined: dict[str, Features], options: DatasetOpt
         features.names = [*features.names, *added.names]
         features.notes += added.notes
         features.findings += added.findings
+        features.kept += added.kept
     if joined:
         features.matrix = np.hstack([features.matrix, *(added.matrix for added in joined.values())])
     features.blocks, notes = find_blocks(options.blocks or (), own, of_files, options.name)
     features.notes += notes
-
-
-def _transform(features: Features, options: DatasetOptions) -> None:
-    transforms = block_transforms(options.transform, features.blocks)
-    for block, name in transforms.items():
-        transform(features, name, options.name, features.blocks[block])
-    if transforms:
-        each = listed((f"{block} by {name}" for block, name in transforms.items()), most=30)
-        features.notes.append(f"Transformed each sample, block by block: {each}.")
-    elif options.transform:
-        transform(features, options.transform, options.name)
-        features.notes.append(f"Transformed each sample by {options.transform}.")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from widebench.data.findings import Finding
 from widebench.data.metadata import clinical_names, judge_columns
-from widebench.data.names import EXCEL_DATE, ID, OF_SAMPLES, R_ROW_NUMBER, READ_COUNTER, matching
+from widebench.data.names import EXCEL_DATE, ID, OF_SAMPLES, R_ROW_NUMBER, READ_COUNTER, SAMPLE_ID, matching
 from widebench.data.tables.precision import lost_precision
 from widebench.data.tables.table import Table, as_fields, column_blocks, is_word, row_blocks
 from widebench.errors import UserError, counted, listed
@@ -20,6 +20,8 @@ from widebench.errors import UserError, counted, listed
 _FEWEST_ROWS_TO_SEE_A_PATTERN = 10
 _SHARE_THAT_MAKES_A_COLUMN_NUMERIC = 0.05  # of numbers to words: most of a column can be "<LOD"
 _BEYOND_A_LIMIT = re.compile(r"(?i)[<>].*[a-z].*|n\.?d\.?|l?lo[dq]|b[dq]l|blo?[dq]|undetermined")  # not the band "<50"
+_PLAIN_ID = re.compile(r"(?i)|id|(record|row|barcode|lab|tube|visit)[ _.-]?id|barcode|accession")
+_ALSO_A_MEASUREMENT = re.compile(r"(?i)pt|pat|[fp]id")  # prothrombin time, platinum, detectors
 _FORMATTED_NUMBER = re.compile(r"[+-]?([\d.,]+\s?%|\d{1,3}([.,'\s])\d{3}(\2\d{3})*((?!\2)[.,]\d+)?)")
 
 
@@ -35,6 +37,7 @@ class Features:
     ids: list[str] | None = None  # of the samples, for all rows
     findings: list[Finding] = field(default_factory=list)
     blocks: dict[str, NDArray[np.intp]] = field(default_factory=dict)  # the positions of each one's features
+    kept: list[str] = field(default_factory=list)  # the features that --keep names
 
 
 def choose_features(
@@ -97,7 +100,8 @@ def choose_features(
         )
         findings.append(Finding("doubtful_features", "warning", message))
     matrix = copy_values(table.numbers, rows, positions)
-    return Features(matrix, names, rows, notes + about_names, aside, findings=findings)
+    named = list(compress(names, ~doubted[positions])) if kept else []
+    return Features(matrix, names, rows, notes + about_names, aside, findings=findings, kept=named)
 
 
 def copy_values(numbers: NDArray, rows: NDArray, columns: NDArray) -> NDArray[np.float32]:
@@ -115,14 +119,21 @@ def copy_values(numbers: NDArray, rows: NDArray, columns: NDArray) -> NDArray[np
 def _named_as_ids(table: Table) -> NDArray[np.bool_]:
     found = np.zeros(len(table.names), bool)
     if not table.all_features:
-        for position in np.flatnonzero(matching(ID, table.names)).tolist():
-            # A fraction is a measurement, whatever its column is called.
+        for position in np.flatnonzero(matching(ID, table.names) | matching(OF_SAMPLES, table.names)).tolist():
             values = table.numbers[:, position]
-            found[position] = not table.names[position] or np.all(np.isnan(values) | (values == np.round(values)))
+            is_whole = np.all(np.isnan(values) | (values == np.round(values)))
+            found[position] = is_whole or _is_plainly_an_id(table.names[position])
         for position in np.flatnonzero(matching(R_ROW_NUMBER, table.names)).tolist():
             found[position] = _distinct_whole_numbers(table.numbers[:, position])
     found[list(table.ids)] = True
     return found
+
+
+def _is_plainly_an_id(name: str) -> bool:
+    """Return whether a column of this name is an id even if it holds fractions, such as 12.1 for a second biopsy."""
+    if _ALSO_A_MEASUREMENT.fullmatch(name):
+        return False
+    return any(pattern.fullmatch(name) for pattern in (SAMPLE_ID, OF_SAMPLES, _PLAIN_ID))
 
 
 def _numbered(table: Table) -> NDArray[np.bool_]:

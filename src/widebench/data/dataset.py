@@ -102,6 +102,7 @@ class Dataset:
         self.blocks = features.blocks  # the positions of each one's features
         self.findings += features.findings
         self.feature_names = features.names
+        self.kept = features.kept  # the features that --keep names
         self.guarded_notes = list(features.notes)  # their ids show only through `revealed`
         given = len(features.matrix)
 

@@ -14,6 +14,7 @@ from widebench.data.blocks import block_files
 from widebench.data.checks.actions import put_right
 from widebench.data.chosen_features import chosen_features
 from widebench.data.clashes import check_covariates, conditions_of
+from widebench.data.columns import Features
 from widebench.data.dataset import Dataset
 from widebench.data.features.molecules import read_molecules
 from widebench.data.findings import sentence
@@ -33,7 +34,7 @@ from widebench.data.tables.frames import table_from_frame
 from widebench.data.tables.orientation import annotation_columns, has_target_in_a_row, transposed, without_second_header
 from widebench.data.tables.table import Request, columns_named
 from widebench.data.targets import as_text, lost_classes, read_target
-from widebench.data.transforms import block_transforms
+from widebench.data.transforms import block_transforms, transform
 from widebench.errors import UserError, counted, listed
 from widebench.tasks import TASKS, TaskName
 
@@ -122,16 +123,38 @@ def make_dataset(samples: Samples, target: pd.Series, options: DatasetOptions) -
     """
     files = read_block_files(samples, options)
     dataset = _dataset(samples, files, target, options)
-    if not files or not (unmeasured := np.isnan(dataset.X).all(1)).any():
+    if files and (unmeasured := np.isnan(dataset.X).all(1)).any():
+        # A table of patients often lists more than any assay has.
+        who = dataset.sample_names(np.flatnonzero(unmeasured))
+        note = sentence(f"Left out {counted(int(unmeasured.sum()), 'sample')} with no value in any block: ", who, ".")
+        measured = np.ones(len(target), bool) if samples.has_partner is None else samples.has_partner.copy()
+        measured[dataset.rows[unmeasured]] = False
+        dataset = _dataset(replace(samples, has_partner=measured), files, target, options)
+        dataset.guarded_notes.append(note)
+    # A transform such as clr would hide a column that restates the target, and spread it over the others.
+    return _transformed(put_right(dataset), None if options.smiles else options.transform)
+
+
+def _transformed(dataset: Dataset, text: str | None) -> Dataset:
+    """Return the dataset as --transform says. Its matrix is overwritten, to spare a copy, so must be no one else's."""
+    if not text:
         return dataset
-    # A table of patients often lists more than any assay has.
-    who = dataset.sample_names(np.flatnonzero(unmeasured))
-    note = sentence(f"Left out {counted(int(unmeasured.sum()), 'sample')} with no value in any block: ", who, ".")
-    measured = np.ones(len(target), bool) if samples.has_partner is None else samples.has_partner.copy()
-    measured[dataset.rows[unmeasured]] = False
-    dataset = _dataset(replace(samples, has_partner=measured), files, target, options)
-    dataset.guarded_notes.append(note)
-    return dataset
+    features = Features(dataset.X, dataset.feature_names, dataset.rows)
+    features.matrix.flags.writeable = True
+    transforms = block_transforms(text, dataset.blocks)
+    for block, name in transforms.items():
+        transform(features, name, dataset.name, dataset.blocks[block])
+    if transforms:
+        each = listed((f"{block} by {name}" for block, name in transforms.items()), most=30)
+        note = f"Transformed each sample, block by block: {each}."
+        shared = {transforms.get(block) for block in dataset.blocks}
+        done = {"block_transforms": transforms, "transform": shared.pop() if len(shared) == 1 else None}
+    else:
+        transform(features, text, dataset.name)
+        note, done = f"Transformed each sample by {text}.", {"transform": text}
+    return dataset.changed(
+        X=features.matrix, guarded_notes=[*dataset.guarded_notes, note], preparation=dataset.preparation | done
+    )
 
 
 def _dataset(samples: Samples, files: list[BlockFile], target: pd.Series, options: DatasetOptions) -> Dataset:
@@ -159,15 +182,13 @@ def _dataset(samples: Samples, files: list[BlockFile], target: pd.Series, option
     dataset.findings += samples.table.findings
     if TASKS[task].has_classes:
         dataset.findings += lost_classes(target[chosen & ~has_target], name)
-    dataset.preparation |= preparation(filters, options.transform)
+    dataset.preparation |= preparation(filters, None)
     if dataset.blocks:
-        transforms = block_transforms(options.transform, dataset.blocks)
-        shared = {transforms.get(block) for block in dataset.blocks}
-        dataset.preparation |= {"block_transforms": transforms, "transform": shared.pop() if len(shared) == 1 else None}
+        dataset.preparation |= {"block_transforms": {}}
     dataset.choose_positive(options.positive)
     answered = {name: value for name, value in options.given().items() if name in _READ_BY_THE_CHECKS}
     dataset.reading = answered
-    return put_right(dataset)
+    return dataset
 
 
 def molecule_dataset(

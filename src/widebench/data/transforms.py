@@ -93,4 +93,6 @@ def transform(features: Features, name: str, where: str, columns: NDArray | slic
                 f"{where} is {block[row, column]:g} in sample {features.rows[part][row] + 1}. If the values are "
                 "already transformed, leave the option out."
             )
-        features.matrix[part, columns] = TRANSFORMS[name](block.astype(float))
+        values = TRANSFORMS[name](block.astype(float)).astype(np.float32)
+        # One bit pattern for NaN and one for zero, so that equal tables have equal digests.
+        features.matrix[part, columns] = np.where(np.isnan(values), np.float32("nan"), values + 0)
