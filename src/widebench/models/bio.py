@@ -42,6 +42,7 @@ BIO = (
     BuiltinModel(
         name="svm",
         family="kernel",
+        holds_rows=True,
         summary="Support vectors, with the kernel (linear or radial) and C tuned",
         released="1995",
         forms=for_tasks(partial(_tuned, "svm:SupportVectors")),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
@@ -16,6 +16,9 @@ from widebench.models.requirements import NO_TELEMETRY, WeightFile, installed_ve
 from widebench.models.spec import Device, GpuUse, ModelSpec, Role, Workload
 from widebench.models.variants import Variant
 from widebench.tasks import TASKS, TaskName
+
+if TYPE_CHECKING:
+    from widebench.models.forms import Predictor
 
 Form = Callable[..., Any]  # makes a model's estimator for one task
 _LONGEST_CAUSE = 700
@@ -59,6 +62,7 @@ class BuiltinModel(ModelSpec):
     takes_shared_arrays: bool = False  # which are read-only: many libraries write to their input, or ask to
     uses_features: bool = True
     runs_by_fold: bool = False
+    holds_rows: bool = False
     predicts_likeliest_class = True
     shares_work = True
 
@@ -98,6 +102,14 @@ class BuiltinModel(ModelSpec):
     def artifacts(self, estimator: Any) -> dict[str, Any]:
         inner = estimator.estimator_
         return inner.chosen_settings() if hasattr(inner, "chosen_settings") else {}
+
+    def frozen(self, estimator: Any, task: TaskName, X: NDArray) -> "Predictor | None":
+        from widebench.models.freezing import NoForm
+
+        try:
+            return estimator.frozen()
+        except NoForm:
+            return None
 
     def expected_seconds(self, work: Workload) -> float:
         return self.seconds(work)

@@ -77,6 +77,7 @@ KNN = BuiltinModel(
     name="knn",
     takes_shared_arrays=True,
     family="neighbours",
+    holds_rows=True,
     summary="5 nearest neighbours by Euclidean distance, unscaled",
     released="1967",
     forms={"classification": partial(_knn, "NeighboursClassifier"), "regression": partial(_knn, "NeighboursRegressor")},

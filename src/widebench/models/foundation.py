@@ -41,6 +41,7 @@ def _foundation(
     return BuiltinModel(
         name=name,
         family="foundation",
+        holds_rows=True,
         forms=for_tasks(partial(_adapter, module), [task for task in TASKS if task in facts["parameters"]]),
         library="torch",
         requires=(*facts.pop("requires"), "torch"),
@@ -245,6 +246,7 @@ def _autogluon(task: TaskName, seed: int, *, folder: Path, **settings: Any) -> A
 AUTOGLUON = AutoML(
     name="autogluon",
     family="automl",
+    holds_rows=True,
     role="reference",
     summary="The Extreme preset, for an hour: a reference, at two cells",
     released="2026-08",

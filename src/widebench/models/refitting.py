@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widebench.data.dataset import Dataset
+from widebench.models.forms import Fill, Logs, Predictor
 from widebench.models.inputs import Inputs, design, training_inputs
 from widebench.models.spec import Device, ModelSpec
 from widebench.models.variants import with_layout
@@ -16,6 +17,8 @@ from widebench.protocol.grid import Size
 from widebench.protocol.splits import tuning_groups
 from widebench.tasks import TASKS
 from widebench.tasks.predictions import Predictions
+
+_ROWS_CHECKED = 50
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,21 @@ class Refitted:
         """Return some rows of the covariates, their gaps filled, and of `features`."""
         whole = design(self.dataset.covariate_matrix, self.dataset.X, rows, self.inputs.columns)
         return whole if self.last_step is self.estimator else self.estimator.given(whole)
+
+    def frozen(self) -> Predictor | None:
+        """Return the model as plain arrays, for tables of the covariates and `features`, or None if it has no form.
+
+        A user's model has one only if it is linear.
+        """
+        if (last := self.frozen_last_step()) is None or self.last_step is self.estimator:
+            return last
+        steps, logs = [Fill(self.estimator.fill_)], self.estimator.logs_
+        return last.after(*steps, *([Logs(**logs, covariates=self.inputs.layout.covariates)] if logs else []))
+
+    def frozen_last_step(self) -> Predictor | None:
+        """Return the same without a variant's steps, for the tables of `table`."""
+        some = self.inputs.rows[:: 1 + len(self.inputs.rows) // _ROWS_CHECKED]
+        return self.model.base.frozen(self.last_step, self.dataset.task, self.table(some))
 
     def predict(self, table: NDArray) -> Predictions:
         """Return the predictions for rows like those of `table`."""

@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import NDArray
 
 from widebench.protocol.grid import Cell
 from widebench.tasks import TaskName
+
+if TYPE_CHECKING:
+    from widebench.models.forms import Predictor
 
 Role = Literal["ranked", "baseline", "reference"]  # as runs store them: "baseline" is the constant model's
 GpuUse = Literal["shared", "exclusive"]
@@ -46,6 +49,7 @@ class ModelSpec(ABC):
     runs_by_fold = False  # if so, it gains much from a worker that has just done others of its kind on the same fold
     needs_coded_labels = False  # 0, 1, 2 in place of the labels as they are
     uses_features: bool = True  # if not, it gets the covariates alone
+    holds_rows: bool | None = None  # whether a fit may keep training rows; of a user's model that is not known
     # A variant's steps.
     block: str | None = None
     least_prevalence: int | None = None  # in percent of the training rows
@@ -93,6 +97,10 @@ class ModelSpec(ABC):
     def artifacts(self, estimator: Any) -> dict[str, Any]:
         """Return what a run should keep of a fitted estimator: numbers, texts or arrays of them, by name."""
         return {}
+
+    def frozen(self, estimator: Any, task: TaskName, X: NDArray) -> "Predictor | None":
+        """Return a fitted estimator as plain arrays, if it can be. `X` has some of its training rows."""
+        return None
 
     def expected_bytes(self, work: Workload) -> float:
         """Return a rough peak for one fit, beyond that of an idle worker. It decides how many start side by side."""

@@ -1,7 +1,7 @@
 """A user's own estimator as a model."""
 
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from numpy.typing import NDArray
 
@@ -10,6 +10,9 @@ from widebench.models.fingerprint import Fingerprint
 from widebench.models.spec import Device, GpuUse, ModelSpec, Workload
 from widebench.models.user_code import own_file, pickled
 from widebench.tasks import TaskName
+
+if TYPE_CHECKING:
+    from widebench.models.forms import Predictor
 
 # Each task's argument of `Model`, which for the first two is also scikit-learn's tag for such an estimator.
 ARGUMENT_OF_TASK: dict[TaskName, str] = {
@@ -165,6 +168,11 @@ class Model(ModelSpec):
             return best_parameters(estimator.estimator if isinstance(estimator, WithCurves) else estimator)
         except Exception:  # whatever a user's class does here, its predictions stand
             return {}
+
+    def frozen(self, estimator: Any, task: TaskName, X: NDArray) -> "Predictor | None":
+        from widebench.models.freezing import linear_predictor
+
+        return linear_predictor(estimator, task, X)
 
     def expected_seconds(self, work: Workload) -> float:
         return 0.1 + 5e-7 * work.values  # a guess, until its first fit is timed

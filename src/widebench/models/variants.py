@@ -16,7 +16,7 @@ from widebench.tasks import TaskName
 _NUMBERED = re.compile(r"(top|prev)(\d{1,9})")
 _IDENTITY_KEYS = {"block": "block", "least_prevalence": "least prevalence", "top": "top", "scale": "scale"}
 SCALES = ("log", "log-cpm")
-_FACTS = ("family", "role", "released", "tasks", "gpu", "feature_limit", "uses_features")
+_FACTS = ("family", "role", "released", "tasks", "gpu", "feature_limit", "uses_features", "holds_rows")
 _CONVENTIONS = ("predicts_likeliest_class", "needs_coded_labels", "shares_work", "runs_by_fold")
 
 

@@ -8,38 +8,25 @@ from numpy.typing import NDArray
 
 from widebench.models.estimators.selecting import ranking
 from widebench.models.refitting import Refitted
-from widebench.models.saving.formula import linear_form
 from widebench.tasks.predictions import Predictions
 
 SHUFFLES = 3
 MOST_SHUFFLED = 50  # features of one fit
 _MOST_ROWS_SHUFFLED = 200
 _VALUES_AT_A_TIME = 5_000_000
-_ROWS_CHECKED = 50
 
 
 def standard_weights(fitted: Refitted) -> NDArray | None:
     """Return the features' weights for one standard deviation, shaped (features, outputs), or None if it has none."""
+    predictor = fitted.frozen_last_step()
+    if predictor is None or (formula := predictor.formula()) is None:
+        return None
     table = fitted.table(fitted.inputs.rows)
-    some = table[:: 1 + len(table) // _ROWS_CHECKED]
-    expected = fitted.predict(some)
-    formula = linear_form(fitted.last_step, table.shape[1], expected)
-    if formula is None:
-        return None
-    try:
-        terms = formula.terms(table)
-    except ValueError:  # the model fills gaps in a way that the formula does not know
-        return None
-    if not _alike(formula.predict(some), expected):
+    if np.isnan(terms := formula.terms(table)).any():  # a user's model fills gaps in a way that the formula lacks
         return None
     weights = np.zeros((table.shape[1], formula.weights.shape[1]))
     weights[formula.columns] = formula.weights * terms.std(0)[:, None]
     return weights[fitted.inputs.layout.covariates :]
-
-
-def _alike(*both: Predictions) -> bool:
-    ours, theirs = (own.predicted if own.evidence is None else own.evidence for own in both)
-    return ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=1e-4, atol=1e-3 * np.ptp(theirs))
 
 
 def shuffled_losses(fitted: Refitted, test: NDArray, errors: Callable[[list[Predictions]], NDArray]) -> NDArray:

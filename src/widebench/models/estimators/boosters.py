@@ -1,5 +1,6 @@
 """Gradient-boosted trees, through each library's own training interface."""
 
+import json
 from collections.abc import Iterator
 from itertools import count
 from types import SimpleNamespace
@@ -8,6 +9,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from widebench.models.estimators.early_stopping import ROUNDS_WITHOUT_A_HOLDOUT, Learner, Patience, SteppedLearner
+from widebench.models.forms import Form
+from widebench.models.forms.converters import lightgbm_form, xgboost_form
 
 
 class LightGBM(SteppedLearner):
@@ -52,6 +55,9 @@ class LightGBM(SteppedLearner):
     def predict(self, X: NDArray) -> Any:
         return self._booster.predict(X, num_threads=1)
 
+    def form(self) -> Form:
+        return lightgbm_form(self._booster.model_to_string())
+
 
 class XGBoost(SteppedLearner):
     def __init__(self, classes: int, seed: int, learning_rate: float) -> None:
@@ -81,6 +87,9 @@ class XGBoost(SteppedLearner):
 
     def predict(self, X: NDArray) -> Any:
         return self._booster.inplace_predict(X)
+
+    def form(self) -> Form:
+        return xgboost_form(json.loads(self._booster.save_raw("json")))
 
 
 class CatBoost(Learner):

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
+from widebench.models import forms
 from widebench.models.estimators.holdout import holdout_mask
+from widebench.models.freezing import form_of
 from widebench.tasks import TaskName
 from widebench.tasks.class_metrics import macro_f1, tally
 from widebench.tasks.regression import rmse
@@ -98,6 +100,9 @@ class EarlyStopped(BaseEstimator):
         )
         self.learner_.fit(X, y, self.rounds_)
         return self
+
+    def form(self) -> forms.Form:
+        return form_of(self.learner_)
 
     def chosen_settings(self) -> dict[str, int]:
         """Return the number of rounds or epochs of the final fit."""

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from widebench.models import forms
 from widebench.models.estimators.sharing import SHARED
 
 
@@ -24,3 +25,6 @@ class MedianImputer(TransformerMixin, BaseEstimator):
 
     def transform(self, X: NDArray) -> NDArray:
         return np.where(np.isnan(X), self.medians_, X)
+
+    def form(self) -> forms.Form:
+        return forms.Fill(self.medians_)

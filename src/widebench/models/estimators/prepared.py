@@ -11,10 +11,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, has_fit_parameter, validate_data
 
+from widebench.models import forms
 from widebench.models.estimators.covariates import GUARD, tell_layout
 from widebench.models.estimators.scaling import BalancedScaler
 from widebench.models.estimators.sharing import SHARED
 from widebench.models.estimators.survival.curves import Curves
+from widebench.models.freezing import form_of
 from widebench.tasks.concordance import concordance, has_comparable_pair
 from widebench.tasks.hazards import as_outcomes
 from widebench.tasks.predictions import Predictions, as_finite
@@ -121,6 +123,9 @@ class _Prepared(BaseEstimator):
         kept = SHARED.once(_take, X, self.columns_)
         return kept.copy() if self.copy and not kept.flags.writeable else kept
 
+    def _form(self, *after: forms.Form) -> forms.Form:
+        return forms.Chain((forms.Take(self.columns_), form_of(self.estimator_), *after))
+
     def _queries(self, X: Any) -> NDArray:
         check_is_fitted(self)
         return self._kept(validate_data(self, X, reset=False, **INPUT))
@@ -135,6 +140,10 @@ class PreparedClassifier(ClassifierMixin, _Prepared):
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         return self._fit(X, codes, groups, DummyClassifier())
+
+    def frozen(self) -> forms.Predictor:
+        """Return the fitted model as plain arrays, or raise `NoForm`."""
+        return forms.Predictor(self._form(), "probabilities")
 
     def predict_proba(self, X: Any) -> NDArray:
         queries = self._queries(X)
@@ -153,6 +162,10 @@ class PreparedRegressor(RegressorMixin, _Prepared):
         X, y = validate_data(self, X, y, y_numeric=True, **INPUT)
         self.mean_, self.scale_ = y.mean(), y.std() or 1.0
         return self._fit(X, (y - self.mean_) / self.scale_, groups, DummyRegressor())
+
+    def frozen(self) -> forms.Predictor:
+        """Return the fitted model as plain arrays, or raise `NoForm`."""
+        return forms.Predictor(self._form(forms.Affine(np.full((1, 1), self.scale_), np.full(1, self.mean_))), "values")
 
     def predict(self, X: Any) -> NDArray:
         queries = self._queries(X)
@@ -178,6 +191,10 @@ class PreparedSurvival(_Prepared):
         """Return the risks: the higher, the sooner the event."""
         queries = self._queries(X)
         return self.estimator_.predict(queries)
+
+    def frozen(self) -> forms.Predictor:
+        """Return the fitted model as plain arrays, or raise `NoForm`."""
+        return forms.Predictor(self._form(), "risks", forms.Curves(**vars(self.curves_)))
 
     def predict_survival(self, X: Any) -> Predictions:
         """Return the risks, with their survival curves."""

@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import StandardScaler
 
+from widebench.models import forms
 from widebench.models.estimators.medians import medians
 from widebench.models.estimators.sharing import SHARED
 
@@ -37,6 +38,12 @@ class SkewAwareScaler(TransformerMixin, BaseEstimator):
 
     def transform(self, X: NDArray) -> NDArray:
         return SHARED.once(_scaled, X, self.statistics_)
+
+    def form(self) -> forms.Form:
+        known = self.statistics_
+        scale = forms.Scale(np.where(known.skewed, 0, known.means), np.where(known.skewed, 1, known.scales))
+        scores = forms.NormalScores(np.flatnonzero(known.skewed), known.quantiles)
+        return forms.Chain((forms.Fill(known.medians), scores, scale))
 
 
 class BalancedScaler(StandardScaler):

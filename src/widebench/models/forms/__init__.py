@@ -6,7 +6,7 @@ from widebench.models.forms.form import Chain, Form, Mean, from_data, to_data
 from widebench.models.forms.formula import Formula
 from widebench.models.forms.kernels import Kernel, Neighbours
 from widebench.models.forms.predictor import Predictor
-from widebench.models.forms.scores import Affine, Constant, EventRatio, Rounded, Softmax, Votes
+from widebench.models.forms.scores import Affine, Constant, EventRatio, Rounded, Shares, Softmax, Votes
 from widebench.models.forms.trees import Trees
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "Predictor",
     "Rounded",
     "Scale",
+    "Shares",
     "Softmax",
     "Take",
     "Trees",

@@ -50,6 +50,16 @@ class Softmax(Form):
         return softmax(for_each_class(X), axis=1)
 
 
+@dataclass(frozen=True)
+class Shares(Form):
+    """Divides by each row's total. Rounding could take a sum of trees' shares above 1."""
+
+    kind = "shares"
+
+    def __call__(self, X: NDArray) -> NDArray:
+        return X / X.sum(1, keepdims=True)
+
+
 def for_each_class(scores: NDArray) -> NDArray:
     """Return a score for each class, where two classes may have only the log odds of the second."""
     return scores * [0, 1] if scores.shape[1] == 1 else scores

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
 
+from widebench.models import forms
 from widebench.models.estimators.holdout import enough_folds, inner_folds
 from widebench.models.estimators.medians import MedianImputer
 from widebench.models.estimators.scaling import BalancedScaler
 from widebench.models.estimators.survival.paths import elastic_net_path, penalties_for, principal_axes, ridge_path
 from widebench.models.estimators.tuned.search import FOLDS
+from widebench.models.freezing import form_of
 from widebench.tasks.hazards import PartialLikelihood
 
 _RIDGES = np.geomspace(1e3, 1e-2, 16)  # for each feature: 1 over the variance expected of the log hazard
@@ -85,6 +87,9 @@ class Cox(BaseEstimator):
     def chosen_settings(self) -> dict[str, float]:
         """Return the penalty, if the inner folds chose it."""
         return {"penalty": self.penalty_} if self.penalty is None else {}
+
+    def form(self) -> forms.Form:
+        return forms.Chain((form_of(self.inputs_), forms.Affine(self.weights_[:, None], np.zeros(1)), forms.Rounded()))
 
     def predict(self, X: NDArray) -> NDArray:
         # Rounded, since a matrix product's last digit depends on the row's place, and equal rows must tie.

@@ -1,5 +1,6 @@
 """Forests and boosted trees for survival. Both predict a log hazard ratio."""
 
+import json
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -7,8 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone
 
+from widebench.models import forms
 from widebench.models.estimators.early_stopping import ROUNDS_WITHOUT_A_HOLDOUT, Patience
 from widebench.models.estimators.holdout import held_out_by, inner_folds
+from widebench.models.forms.converters import scikit_learn_trees, xgboost_form
+from widebench.models.freezing import nodes_of
 from widebench.tasks.hazards import PartialLikelihood, log_event_ratio, without_features
 
 # Events are few, so the trees are shallow and their thresholds coarse.
@@ -41,6 +45,14 @@ class SurvivalForest(BaseEstimator):
         # Trees know their own rows too well for those to show the risks of new ones.
         self.training_risks_ = log_event_ratio(out_of_bag)
         return self
+
+    def form(self) -> forms.Form:
+        nodes = [nodes_of(tree.tree_) for tree in self.forest_.estimators_]
+        values = (
+            np.pad(means, ((0, len(tree) - len(means)), (0, 0)))
+            for means, tree in zip(self.leaf_events_, nodes, strict=True)
+        )
+        return forms.Chain((scikit_learn_trees(nodes, values), forms.EventRatio()))
 
     def predict(self, X: NDArray) -> NDArray:
         trees = zip(self.leaf_events_, self.forest_.apply(X).T, strict=True)
@@ -92,3 +104,6 @@ class BoostedCox(BaseEstimator):
 
     def predict(self, X: NDArray) -> NDArray:
         return self.booster_.inplace_predict(X, predict_type="margin").astype(float)
+
+    def form(self) -> forms.Form:
+        return xgboost_form(json.loads(self.booster_.save_raw("json")))

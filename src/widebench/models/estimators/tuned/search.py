@@ -13,10 +13,12 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from widebench.models import forms
 from widebench.models.estimators.covariates import solver
 from widebench.models.estimators.holdout import enough_folds, inner_folds
 from widebench.models.estimators.medians import MedianImputer
 from widebench.models.estimators.scaling import BalancedScaler
+from widebench.models.freezing import form_of
 from widebench.tasks import TaskName
 
 FOLDS = 5
@@ -33,6 +35,9 @@ class Affine:
 
     def __call__(self, X: NDArray) -> NDArray:
         return X @ self.weights + self.intercept
+
+    def form(self) -> forms.Affine:
+        return forms.Affine(self.weights, self.intercept)
 
 
 class Adjusted:
@@ -139,6 +144,13 @@ class Tuned(BaseEstimator):
         )
         self.setting_, self.scorer_ = method.settings[position], method.final(position)
         return self
+
+    def form(self) -> forms.Form:
+        steps = [form_of(self.inputs_), form_of(self.scorer_)]
+        if self.task == "classification":
+            classes = self.scores(np.zeros((1, self.inputs_[0].medians_.size))).shape[1]
+            steps += [forms.Affine(self.sharpness_ * np.eye(classes), np.zeros(classes)), forms.Softmax()]
+        return forms.Chain(tuple(steps))
 
     def chosen_settings(self) -> dict[str, Any]:
         """Return the setting that the inner folds chose, by name."""

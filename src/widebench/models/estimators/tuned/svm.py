@@ -10,6 +10,8 @@ from sklearn.metrics.pairwise import linear_kernel, rbf_kernel
 from sklearn.svm import SVC, SVR
 
 from widebench.models.estimators.tuned.search import Affine, Method, Scorer
+from widebench.models.forms import Form
+from widebench.models.forms.converters import support_vector_form
 
 Setting = tuple[str, float]  # a kernel and C
 
@@ -32,6 +34,12 @@ class _Machine:
         if count:
             similarities += _covariate_weight(self.fitted.C) * X[:, :count] @ self.X[:, :count].T
         return _scores(self.fitted, similarities)
+
+    def form(self) -> Form:
+        fitted = self.fitted
+        covariates = self.covariates, _covariate_weight(fitted.C)
+        solution = fitted.n_support_, fitted.dual_coef_, fitted.intercept_, len(getattr(fitted, "classes_", ()))
+        return support_vector_form(self.kernel_name, self.X[fitted.support_], *covariates, *solution)
 
 
 def _covariate_weight(C: float) -> float:

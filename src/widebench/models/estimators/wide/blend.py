@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone
 
+from widebench.models import forms
 from widebench.models.estimators.covariates import tell_layout
 from widebench.models.estimators.prepared import fit_with_groups
+from widebench.models.freezing import form_of
 from widebench.tasks import TaskName
 
 
@@ -40,3 +42,6 @@ class Blend(BaseEstimator):
 
     def predict_proba(self, X: NDArray) -> NDArray:
         return np.mean([member.predict_proba(X) for member in self.members_], 0)
+
+    def form(self) -> forms.Form:
+        return forms.Mean(tuple(map(form_of, self.members_)))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator
 
+from widebench.models import forms
 from widebench.models.estimators.early_stopping import ROUNDS_WITHOUT_A_HOLDOUT, Patience
 from widebench.models.estimators.holdout import held_out_by, holdout_mask, inner_folds
 from widebench.models.estimators.wide.growing import Grower, Rules
@@ -107,6 +108,10 @@ class _Boosted(BaseEstimator):
 
     def _scores(self, X: NDArray) -> NDArray:
         return self.start_ + self.trees_.predict(X)
+
+    def form(self) -> forms.Form:
+        link = [forms.Softmax()] if self._loss is LogLoss else []
+        return forms.Chain((self.trees_.form(), forms.Affine(np.eye(len(self.start_)), self.start_), *link))
 
     def chosen_settings(self) -> dict[str, int]:
         """Return the number of rounds of each booster."""

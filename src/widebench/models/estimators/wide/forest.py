@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator
 
+from widebench.models import forms
 from widebench.models.estimators.wide.growing import Grower, Rules
 from widebench.models.estimators.wide.trees import Ensemble, first_nodes
 from widebench.tasks.hazards import log_event_ratio, without_features
@@ -23,6 +24,12 @@ class _Forest(BaseEstimator):
         self.n_estimators = n_estimators
         self.bins = bins
         self.n_covariates = n_covariates
+
+    def form(self) -> forms.Form:
+        trees = self.trees_.form()
+        if isinstance(self, ForestClassifier):
+            return forms.Chain((trees, forms.Shares()))
+        return forms.Chain((trees, forms.EventRatio())) if isinstance(self, ForestSurvival) else trees
 
     def _grow(self, X: NDArray, targets: Callable[[Grower], NDArray], outputs: csr_array) -> tuple[NDArray, NDArray]:
         """Grow trees that split on the targets, and whose leaves average `outputs`.

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.base import BaseEstimator
 
+from widebench.models import forms
 from widebench.models.estimators.holdout import ENOUGH_HELD_OUT, enough_folds, inner_folds
 from widebench.models.estimators.sharing import SHARED
 from widebench.models.estimators.survival.cox import held_out_losses
@@ -101,6 +102,9 @@ class _OnAxes(BaseEstimator):
     def _scores(self, X: NDArray) -> NDArray:
         raise NotImplementedError
 
+    def _link(self) -> forms.Form:
+        return forms.Softmax() if self.task == "classification" else forms.Rounded()
+
     def chosen_settings(self) -> dict[str, Any]:
         """Return the settings that held-out rows chose."""
         return self.settings_
@@ -139,6 +143,9 @@ class WideRidge(_OnAxes):
             scorer = Affine(np.vstack([on_covariates, (on_rows.T @ rows.features).T]), scorer.intercept)
         self.fill_, self.scorer_ = rows.scaling.centres.astype(float), rows.scaling.undone(scorer)
         return self
+
+    def form(self) -> forms.Form:
+        return forms.Chain((forms.Fill(self.fill_), self.scorer_.form(), self._link()))
 
     def _scores(self, X: NDArray) -> NDArray:
         return self.scorer_(np.where(np.isnan(X), self.fill_, X))
@@ -197,6 +204,11 @@ class WideSvm(_OnAxes):
         if self.kernel_.name == "radial":
             self.settings_["width"] = round(self.kernel_.width / mean, 6)
         return self
+
+    def form(self) -> forms.Form:
+        name, centres = self.kernel_.name.lower(), self.scaling_.centres[self.n_covariates :]
+        kernel = forms.Kernel(name, self.landmarks_, self.squares_, self.scorer_.form(), self.kernel_.width, centres)  # type: ignore[arg-type]
+        return forms.Chain((self.scaling_.form(), kernel, self._link()))
 
     def _bits(self, features: NDArray) -> NDArray:
         if not self.scaling_.has_bits:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator
 
+from widebench.models import forms
 from widebench.models.estimators.covariates import GUARD
 from widebench.models.estimators.holdout import enough_folds, inner_folds
 from widebench.models.estimators.tuned.search import FOLDS, Affine
@@ -145,6 +146,10 @@ class WideLasso(BaseEstimator):
         self.fill_ = centres[self.columns_]
         self.scorer_ = Affine(weights, whole.weights[: len(Y)] - centres[self.columns_] @ weights)
         return self
+
+    def form(self) -> forms.Form:
+        link = [forms.Softmax()] if self.task == "classification" else []
+        return forms.Chain((forms.Take(self.columns_), forms.Fill(self.fill_), self.scorer_.form(), *link))
 
     def chosen_settings(self) -> dict[str, float]:
         """Return the penalty that the inner folds chose."""

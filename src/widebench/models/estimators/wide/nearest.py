@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
+from widebench.models import forms
 from widebench.models.estimators.wide.products import products_of, scaled, squared_distances, squares_of
 from widebench.tasks import TaskName
 
@@ -69,6 +70,15 @@ class WideNeighbours(BaseEstimator):
             distances = self._distances(features @ known.T, squares_of(features), covariates)
             parts.append(self._mean(self._nearest(distances, self.count_)))
         return np.vstack(parts)
+
+    def form(self) -> forms.Form:
+        weights, targets = np.arange(self.count_, 0, -1), self.targets_[self.order_]
+        if self.task == "classification":
+            prior = 1 / (1 + 2 * self.count_)
+            targets = (1 - prior) * targets + prior * targets.mean(0)
+        rows = self.table_[self.order_], self.squares_[self.order_], targets
+        nearest = forms.Neighbours(*rows, weights / weights.sum(), self.n_covariates, float(self.emphasis_))
+        return forms.Chain((self.scaling_.form(), nearest))
 
     def chosen_settings(self) -> dict[str, int]:
         """Return the number of neighbours that held-out rows chose."""

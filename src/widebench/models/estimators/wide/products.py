@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from widebench.models import forms
 from widebench.models.estimators.scaling import BalancedScaler
 from widebench.models.estimators.sharing import SHARED
 from widebench.models.estimators.tuned.search import Affine
@@ -21,6 +22,9 @@ class Scaling:
 
     def __call__(self, X: NDArray) -> NDArray:
         return np.nan_to_num((X - self.centres.astype(float)) / self.scales, copy=False)
+
+    def form(self) -> forms.Form:
+        return forms.Chain((forms.Fill(self.centres), forms.Scale(self.centres, self.scales)))
 
     def undone(self, scorer: Affine) -> Affine:
         """Return the scorer of the original columns, from that of the scaled ones."""

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from widebench.models import forms
+
 _PATHS_AT_ONCE = 50_000
 
 
@@ -43,6 +45,12 @@ class Ensemble:
             reached = csr_array((np.ones(len(leaves)), leaves, ends), shape=(len(ends) - 1, len(self.columns)))
             sums[start : start + step] = self.sum_over(reached)
         return sums
+
+    def form(self) -> forms.Form:
+        children = np.column_stack([self.children, self.children + 1])
+        return forms.Trees(
+            self.roots, self.columns, self.thresholds, children, self.gaps_left, *self.values, self.outputs
+        )
 
     def sum_over(self, reached: csr_array) -> NDArray:
         """Return the sums of the nodes' values, for a matrix with each row's weight on each node."""
