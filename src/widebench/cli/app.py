@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from widebench.cli import analyze, check, datasets, embed, frozen, models, release, report, run, signature
+from widebench.data.findings import OpenQuestions
 from widebench.errors import UserError
 from widebench.version import __version__
 
@@ -46,6 +47,9 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
     try:
         app(prog_name="widebench")
+    except OpenQuestions as asked:
+        typer.echo(asked.with_commands(["widebench", *sys.argv[1:]]), err=True)
+        sys.exit(2)
     except UserError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(2)

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,6 +14,9 @@ from widebench.cli.common import (
     HorizonOption,
     JobsOption,
     MetricOption,
+    PrevalenceOption,
+    SpecificityOption,
+    ThresholdOption,
     WeightsOption,
     list_option,
     option,
@@ -26,9 +28,13 @@ from widebench.cli.reading import OfflineOption, RegistryOption, with_reading_fl
 from widebench.errors import UserError
 
 if TYPE_CHECKING:
+    from widebench.console.terminal import Terminal
+    from widebench.engine.plan import Plan
+    from widebench.store.run import Run
     from widebench.workflows.run.study import Study
 
 _SECONDS_UNTIL_WORKERS_ARE_BUSY = 5
+_STOPPED = 130
 DEMO = {
     "name": "demo",
     "datasets": ["khan", "pbmc", "solubility-class", "solubility", "chembl1871-ki", "chembl4616-ec50"],
@@ -47,7 +53,9 @@ def run(
     ] = None,
     *,
     reading: dict[str, Any],
-    models: Annotated[list[str] | None, list_option("M,M", "Names, sets or file.py:name. Default: standard.")] = None,
+    models: Annotated[
+        list[str] | None, list_option("M,M", "Names, sets or file.py:name. Default: auto; for a benchmark, standard.")
+    ] = None,
     features: Annotated[
         list[str] | None,
         list_option("N,full", "Random caps on the features; --select picks the strongest. Default: full."),
@@ -61,7 +69,13 @@ def run(
     repeats: Annotated[int | None, option("N", "Default: 3.")] = None,
     seed: Annotated[int | None, option("N", "Default: 0.")] = None,
     metric: MetricOption = None,
+    smallest_class: Annotated[
+        int | None, option("N", "Smaller classes take no part. Default: 5; for a benchmark, 10.")
+    ] = None,
     horizon: HorizonOption = None,
+    threshold: ThresholdOption = None,
+    specificity: SpecificityOption = None,
+    prevalence: PrevalenceOption = None,
     jobs: JobsOption = None,
     timeout: Annotated[float | None, option("SECONDS", "For each fit, and again to predict. Default: 3600.")] = None,
     device: DeviceOption = None,
@@ -98,27 +112,19 @@ def run(
         raise UserError(
             "A study file cannot be run along with other data. List the data inside it, under [[datasets]]."
         )
-    _run_and_report(study, output, split(refit) or [], retry_failed, dry_run, horizon)
+    _run_and_report(study, output, split(refit) or [], retry_failed, dry_run)
 
 
 def _run_and_report(
-    study: "Study",
-    output: Format,
-    refit: Collection[str] = (),
-    retry_failed: bool = False,
-    dry_run: bool = False,
-    horizon: float | None = None,
+    study: "Study", output: Format, refit: Collection[str] = (), retry_failed: bool = False, dry_run: bool = False
 ) -> None:
-    from widebench.analysis.analysis import Analysis
-    from widebench.analysis.estimates.clinical import OperatingPoint
-    from widebench.console.terminal import Terminal, console, plain
+    from widebench.console.terminal import Terminal
     from widebench.report.page.html import warm_up
-    from widebench.report.verdict.statements import placement
-    from widebench.workflows.report import mark_report_if_stale, refresh_report
+    from widebench.workflows.report import mark_report_if_stale
+    from widebench.workflows.results import open_run
     from widebench.workflows.run.preview import in_brief, preview_study
-    from widebench.workflows.run.run import analyze_main_cell, run_study
+    from widebench.workflows.run.run import Stopped, run_study
 
-    point = OperatingPoint(horizon=horizon)  # which refuses a wrong one before any fit
     terminal = Terminal()
     if dry_run:
         tables = preview_study(study, terminal, refit, retry_failed)
@@ -129,32 +135,42 @@ def _run_and_report(
     warming = threading.Timer(_SECONDS_UNTIL_WORKERS_ARE_BUSY, warm_up)
     warming.start()
     try:
-        finished, plan = run_study(study, terminal, refit, retry_failed)
-    except KeyboardInterrupt:
-        terminal.say(
-            "Stopped. Any finished fits are kept: the same command resumes, and 'widebench analyze' reads them."
-        )
-        raise typer.Exit(130) from None
-    finally:
-        warming.cancel()
-        warming.join()
-        if terminal.run_folder:  # until a new report replaces it, which a stopped run never writes
-            mark_report_if_stale(terminal.run_folder)
+        try:
+            finished, plan = run_study(study, terminal, refit, retry_failed)
+        finally:
+            warming.cancel()
+            warming.join()
+            if terminal.run_folder:  # until a new report replaces it
+                mark_report_if_stale(terminal.run_folder)
+    except Stopped as stop:
+        terminal.say("Stopped. Finished fits are kept, and the same command resumes. Ctrl-C again quits at once.")
+        terminal.close()
+        _report(study, open_run(stop.folder), stop.plan, terminal, output)
+        raise typer.Exit(_STOPPED) from None
+    _report(study, finished, plan, terminal, output)
+
+
+def _report(study: "Study", run: "Run", plan: "Plan", terminal: "Terminal", output: Format) -> None:
+    """Print the verdict on what is whole, and write the page."""
+    from widebench.console.terminal import console, plain
+    from widebench.report.verdict.statements import placement
+    from widebench.workflows.report import refresh_report
+    from widebench.workflows.run.run import analyze_main_cell
+
     terminal.say("")
     if study.shard:
-        terminal.say(f"This shard is in {finished.folder}. Once all are done: widebench merge SHARD... --out DIR")
+        terminal.say(f"This shard is in {run.folder}. Once all are done: widebench merge SHARD... --out DIR")
         return
     try:
-        main = analyze_main_cell(finished, plan)
+        analysis = analyze_main_cell(run, plan)
     except UserError as error:  # the run itself was done, so this is no mistake to exit on
         terminal.say(str(error))
         return
-    analysis = Analysis(main.result_set, replace(main.options, point=point))
-    print_analysis(analysis, output, run=str(finished.folder))
+    print_analysis(analysis, output, run=str(run.folder))
     if study.baseline:
         for model in plan.models:
             console(stderr=output != Format.table).print(plain(" ".join(placement(analysis, model.name)), "bold"))
-    terminal.say(f"Report: {refresh_report(finished, analysis)}")
+    terminal.say(f"Report: {refresh_report(run, analysis)}")
 
 
 def demo(

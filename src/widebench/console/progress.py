@@ -67,12 +67,6 @@ def announce_plan(
     terminal.say(line)
 
 
-def suggest_auto(terminal: Terminal, plan: Plan, workers: int) -> None:
-    """Say that there is a quicker way, if the default models are expected to take long."""
-    if sum(fit.expected_seconds for fit in plan.fits) > _SECONDS_OF_A_LONG_RUN * workers:
-        terminal.say("The default models will take a while here. --models auto is made for wide tables, and quicker.")
-
-
 def _skips(units: Sequence[UnitRecord]) -> Iterator[str]:
     for model, why in dict.fromkeys((unit.model, unit.skip_message) for unit in units if unit.skip_reason == "cell"):
         yield f"Skipped in other cells: {model}, as {why}."

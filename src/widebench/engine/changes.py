@@ -5,13 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from widebench.data.checks.actions import put_right
 from widebench.data.dataset import Dataset
 from widebench.errors import UserError, listed
 from widebench.models.builtin import BuiltinModel
 from widebench.models.spec import ModelSpec
+from widebench.protocol.eligibility import eligible
 from widebench.protocol.splits import COHORTS
 from widebench.store.records import DatasetRecord, Settings, least_nonzero_share, same_data
 from widebench.store.run import Run
+from widebench.version import __version__
 
 
 def refuse_changes(
@@ -26,10 +29,7 @@ def refuse_changes(
             )
     for dataset in datasets:
         if (record := stored.datasets.get(dataset.name)) and not same_data(record, dataset):
-            raise UserError(
-                f"The data of {dataset.name} has changed since {stored.folder} was run: "
-                f"{data_change(record, dataset)}. Pass another --out for a new run, or restore the data."
-            )
+            raise UserError(f"{why_other_data(stored, record, dataset)} Pass another --out for a new run.")
     changes = {}
     for model in models:
         if (known := stored.models.get(model.name)) and model.name not in refit:
@@ -46,10 +46,36 @@ def refuse_changes(
         )
 
 
+def as_in_run(run: Run, name: str, dataset: Dataset) -> Dataset:
+    """Return the rows and columns that took part in a run under this name, or raise `UserError` if they differ."""
+    record = run.datasets[name]
+    dataset = eligible(put_right(dataset), record.smallest_class)
+    if not same_data(record, dataset):
+        raise UserError(f"{why_other_data(run, record, dataset)} Run the comparison again with another --out.")
+    return dataset
+
+
+def why_other_data(run: Run, record: DatasetRecord, dataset: Dataset) -> str:
+    """Return sentences that say why a dataset is not the one in a run."""
+    change = f"The data of {record.name} has changed since {run.folder} was run: {data_change(record, dataset)}."
+    if any(environment.get("widebench") == __version__ for environment in run.environments()):
+        return change
+    if fixes := [
+        found.message for found in dataset.findings if found.action == "fix" and found.kind != "small_classes"
+    ]:
+        return (
+            f"{run.folder} was begun by an older widebench, which did not put this right, so its results cannot be "
+            f"mixed with new ones. {' '.join(fixes)}"
+        )
+    return f"{change} If the file is the same, the older widebench that began the run read it otherwise."
+
+
 def data_change(record: DatasetRecord, dataset: Dataset) -> str:
     """Return a phrase that says how a dataset differs from the record of it."""
     if record.task != dataset.task:
         return f"the task was {record.task} and is {dataset.task}"
+    if record.classes and record.smallest_class != dataset.preparation.get("smallest_class", record.smallest_class):
+        return f"--smallest-class was {record.smallest_class} and is {dataset.preparation['smallest_class']}"
     if (shape := (len(record.truth), record.features)) != dataset.X.shape:
         return "it had {:,} samples x {:,} features and has {:,} x {:,}".format(*shape, *dataset.X.shape)
     if record.classes != dataset.classes.tolist() or not np.array_equal(record.truth, dataset.truth):

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.data.checks.quick import quick_findings
 from widebench.data.dataset import Dataset
 from widebench.engine.fitting import Fit
 from widebench.errors import listed
@@ -62,6 +61,7 @@ def make_plan(
     """Return the plan that adds to the `stored` runs only the fits that they lack."""
     plan = Plan(settings, [], [model_record(model) for model in models], refit)
     comparisons: dict[tuple[str, Cell], list[Fit]] = {}
+    repeat_of: dict[str, int] = {}
     for dataset in datasets:
         splits = _splits(dataset, settings, repeats if isinstance(repeats, int) else repeats[dataset.name], stored)
         plan.datasets.append(dataset_record(dataset, splits))
@@ -70,9 +70,13 @@ def make_plan(
             plan.units.append(unit)
             if fit is not None:
                 comparisons.setdefault((unit.dataset, Cell(unit.features, unit.samples)), []).append(fit)
+                repeat_of[fit.key] = unit.fold // splits.folds
 
+    ordered = list(_cheap_first(comparisons.values()))
+    if len(datasets) == 1:  # a run that is stopped then has whole repeats to stand on
+        ordered.sort(key=lambda fit: repeat_of[fit.key])
     statuses = {key: status for run in reversed(stored) for key, status in run.fit_statuses().items()}
-    for fit in _cheap_first(comparisons.values()):
+    for fit in ordered:
         status = None if fit.model in refit else statuses.get(fit.key)
         if status == "failed" and retry_failed:
             plan.retried.append(fit.key)
@@ -108,7 +112,7 @@ def dataset_record(dataset: Dataset, splits: Splits) -> DatasetRecord:
         groups=dataset.group_codes,
         splits=splits,
         notes=dataset.anonymous_notes,
-        findings=quick_findings(dataset),
+        findings=dataset.findings,
         positive=dataset.positive,
         provenance=dataset.provenance,
         preparation=dataset.preparation,

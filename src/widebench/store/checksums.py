@@ -11,6 +11,7 @@ AMONG = "IN (SELECT value FROM json_each(?))"  # takes a JSON list of any length
 _OF_THE_PLAN = {
     "layout": "SELECT '', type, name, sql FROM main.sqlite_schema ORDER BY name",
     "settings": "SELECT '', * FROM settings",
+    "point": "SELECT '', * FROM point ORDER BY name",
     "dataset": "SELECT name, * FROM datasets LEFT JOIN splits ON dataset = name",
     "units": "SELECT * FROM units ORDER BY dataset, fold, features, samples, model",
     "model": "SELECT * FROM models",

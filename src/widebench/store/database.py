@@ -8,7 +8,8 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from widebench.errors import UserError
-from widebench.store.checksums import has_checksums, seal
+from widebench.store.checksums import FITS, PLAN, has_checksums, seal
+from widebench.store.records import Settings
 
 DATABASE = "run.sqlite"
 MANIFEST = "manifest.json"  # which makes a folder a release
@@ -113,9 +114,14 @@ LEFT JOIN fits ON fits.key = units.fit
 WHERE units.fold < datasets.repeats * splits.folds;
 """
 
+_TO_FORMAT_3 = """
+-- The horizon, threshold, specificity and prevalence that every later command starts from.
+CREATE TABLE {db}.point (name TEXT PRIMARY KEY, value REAL NOT NULL);
+"""
+
 # A writer runs these with {db} as the file. A reader runs them with {db} as SQLite's temporary schema, whose tables
 # and views hide the file's own, so the file stays as it is. A released migration never changes.
-MIGRATIONS = (_TO_FORMAT_2,)
+MIGRATIONS = (_TO_FORMAT_2, _TO_FORMAT_3)
 FORMAT_VERSION = 1 + len(MIGRATIONS)
 
 
@@ -129,16 +135,23 @@ def sqlite_uri(path: PurePath) -> str:
     return re.sub("^file://(?!/)", "file:////", path.as_uri())
 
 
-def create(path: Path, settings: Mapping[str, Any]) -> None:
+def create(path: Path, settings: Settings) -> None:
     """Write an empty run, under another name at first, so that the file either is whole or does not exist."""
     draft = path.with_suffix(".draft")
     draft.unlink(missing_ok=True)
     with closing(sqlite3.connect(draft)) as db, db:
         lay_out(db)
-        insert(db, "settings", settings)
+        insert(db, "settings", settings.to_row())
         migrate(db, 1, "main")
+        put_point(db, settings.point)
         seal(db)
     draft.replace(path)
+
+
+def put_point(db: sqlite3.Connection, point: Mapping[str, float]) -> None:
+    """Replace the horizon, threshold, specificity and prevalence that the run keeps."""
+    db.execute("DELETE FROM point")
+    db.executemany("INSERT INTO point VALUES (?, ?)", sorted(point.items()))
 
 
 def lay_out(db: sqlite3.Connection) -> None:
@@ -154,7 +167,7 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
             db.execute("BEGIN")
             if (version := _format(db, path)) < FORMAT_VERSION:
                 migrate(db, version, "main")
-                seal(db)
+                seal(db, PLAN + FITS if version == 1 else ["layout"])  # or any damage would be sealed as sound
     except BaseException:
         db.close()
         raise

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from widebench.store.merging import shared_point
 from widebench.store.records import DatasetRecord
 from widebench.store.run import Run
 from widebench.tasks import TASKS
@@ -33,6 +34,7 @@ def describe(runs: Sequence[Run]) -> dict[str, Any]:
             signatures.setdefault(dataset, {}).setdefault(model, content)
     return {
         "datasets": datasets,
+        "point": shared_point(runs),
         "signatures": signatures,
         "models": models,
         "left_out": {
@@ -58,5 +60,5 @@ def _dataset(record: DatasetRecord) -> dict[str, Any]:
         **events,
         "groups": None if record.groups is None else len(np.unique(record.groups)),
         "classes": [{"label": label, "samples": size} for label, size in zip(record.classes, sizes, strict=True)],
-        "findings": [finding._asdict() for finding in record.findings],
+        "findings": [finding.as_dict() for finding in record.findings],
     }

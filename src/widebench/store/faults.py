@@ -16,6 +16,7 @@ UNREADABLE = (ValueError, TypeError, LookupError, ArithmeticError)  # what garbl
 _WORDS = {
     "layout": "the layout of its tables has changed",
     "settings": "its settings are garbled",
+    "point": "its horizon or threshold is garbled",
     "dataset": "the record of a dataset is garbled or missing",
     "units": "the list of a dataset's units is garbled or incomplete",
     "model": "the record of a model is garbled or missing",

@@ -10,8 +10,9 @@ from widebench.data.cache import file_digest
 from widebench.errors import UserError
 from widebench.protocol.splits import CROSS_VALIDATION
 from widebench.store.database import MANIFEST
+from widebench.store.records import stored_findings
 
-RELEASE_FORMAT = 2
+RELEASE_FORMAT = 3
 _OWN_DIGEST = "sha256"
 
 
@@ -66,6 +67,11 @@ def _upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
     if manifest["format"] < 2:
         for dataset in manifest["run"]["datasets"].values():
             dataset |= {"splits": CROSS_VALIDATION, "fold_names": [], "test_share": 1 / (dataset["folds"] - 1)}
+    if manifest["format"] < 3:
+        manifest["run"]["point"] = {}
+        for dataset in manifest["run"]["datasets"].values():
+            findings = stored_findings(dataset["findings"], dataset["provenance"])
+            dataset["findings"] = [finding.as_dict() for finding in findings]
     return manifest
 
 

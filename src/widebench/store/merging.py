@@ -35,6 +35,15 @@ def _differences(one: Run, other: Run) -> Iterator[str]:
             yield f"the folds of {name!r}"
 
 
+def shared_point(runs: Sequence[Run]) -> dict[str, float]:
+    """Return the horizon, threshold, specificity and prevalence that the runs keep, but for any that they dispute."""
+    kept = [pair for run in runs for pair in run.settings.point.items()]
+    disputed = {name for name, value in kept if value != dict(kept)[name]}
+    if {"threshold", "specificity"} <= dict(kept).keys():  # each of which sets the threshold
+        disputed |= {"threshold", "specificity"}
+    return {name: value for name, value in kept if name not in disputed}
+
+
 def copy_results(
     db: sqlite3.Connection, other: Run, datasets: Collection[str] | None, cells: Collection[Cell] | None
 ) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
@@ -9,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widebench.data.dataset import Dataset
-from widebench.data.findings import Finding, anonymous
+from widebench.data.findings import Finding
+from widebench.protocol.eligibility import PAPERS_SMALLEST_CLASS
 from widebench.protocol.grid import Size
 from widebench.protocol.splits import COHORTS, Splits
 from widebench.tasks import TASKS, TaskName
@@ -20,6 +22,7 @@ from widebench.tasks.task import HeldOut
 INTEGERS, FLOATS, SHORT_FLOATS = "<i4", "<f8", "<f4"
 _PLAIN_FACTS = ("name", "digest", "task", "modality", "features")
 _JSON_FACTS = ("classes", "notes", "positive", "provenance", "preparation")
+POINT = ("horizon", "threshold", "specificity", "prevalence")
 
 FailureReason = Literal["timeout", "out_of_memory", "crash", "exception", "invalid_predictions"]
 
@@ -31,6 +34,10 @@ class Settings(NamedTuple):
     folds: int
     seed: int
     metric: str | None
+    point: Mapping[str, float] = {}  # those of `POINT` that it keeps
+
+    def to_row(self) -> dict[str, Any]:
+        return {key: value for key, value in self._asdict().items() if key != "point"}
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,11 @@ class DatasetRecord:
         return self.splits.partitions
 
     @property
+    def smallest_class(self) -> int:
+        """The limit below which a class took no part. widebench 0.1 knew only the paper's."""
+        return self.preparation.get("smallest_class", PAPERS_SMALLEST_CLASS)
+
+    @property
     def warnings(self) -> list[str]:
         return [finding.message for finding in self.findings if finding.severity != "info"]
 
@@ -78,7 +90,7 @@ class DatasetRecord:
 
     def to_rows(self) -> dict[str, dict[str, Any]]:
         """Return its row of each table."""
-        findings = [finding._asdict() | {"message": anonymous(finding.message)} for finding in self.findings]
+        findings = [finding.as_dict() for finding in self.findings]
         row = {key: getattr(self, key) for key in _PLAIN_FACTS}
         row |= {key: json.dumps(getattr(self, key)) for key in _JSON_FACTS}
         row |= {key: _pack(getattr(self, key), INTEGERS) for key in ("rows", "groups", "partitions")}
@@ -98,12 +110,18 @@ class DatasetRecord:
         return cls(
             **{key: row[key] for key in _PLAIN_FACTS},
             **{key: json.loads(row[key]) for key in _JSON_FACTS},
-            findings=[Finding(**finding) for finding in json.loads(row["findings"])],
+            findings=stored_findings(json.loads(row["findings"]), json.loads(row["provenance"])),
             rows=rows,
             truth=np.frombuffer(row["truth"], TASKS[row["task"]].truth_dtype),
             groups=groups,
             splits=Splits(partitions, row["repeats"], seed, row["kind"], tuple(json.loads(row["names"])), groups),
         )
+
+
+def stored_findings(rows: list[dict[str, Any]], provenance: Mapping[str, Any]) -> list[Finding]:
+    """Return a dataset's findings, each with an action. Those of widebench 0.1 were stored without one."""
+    default = {"action": "note"} if "id" in provenance else {}  # a registry entry runs as it says
+    return [Finding.stored(**default | row) for row in rows]
 
 
 def same_data(one: Dataset | DatasetRecord, other: Dataset | DatasetRecord) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from widebench.errors import require_known
+from widebench.protocol.eligibility import PAPERS_SMALLEST_CLASS
 from widebench.protocol.grid import Cell
 from widebench.store.checksums import AMONG, changed, has_checksums
 from widebench.store.damage import FaultFound, damaged, guarded, is_small, require_sound
@@ -43,9 +44,10 @@ class Run:
         self._path = self.folder.resolve()  # the working directory may change
         with guarded(self.folder) as db:
             self._sealed = has_checksums(db)
-            for part in ("layout", "settings", "dataset", "model", "environments"):
+            for part in ("layout", "settings", "point", "dataset", "model", "environments"):
                 self._require_unchanged(db, part)
-            self.settings = Settings(*db.execute("SELECT name, folds, seed, metric FROM settings").fetchone())
+            name, folds, seed, metric = db.execute("SELECT name, folds, seed, metric FROM settings").fetchone()
+            self.settings = Settings(name, folds, seed, metric, dict(db.execute("SELECT name, value FROM point")))
             datasets = table_rows(db, "datasets JOIN splits ON dataset = name")
             self.datasets = {row["name"]: DatasetRecord.from_row(row, self.settings.seed) for row in datasets}
             if not (self._sealed or all(map(makes_sense, self.datasets.values()))):
@@ -56,6 +58,11 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run {str(self.folder)!r}: {len(self.datasets)} datasets, {len(self.models)} models>"
+
+    def smallest_class(self, dataset: str) -> int:
+        """Return the limit below which a class of this dataset takes no part. A new dataset gets the others'."""
+        records = [self.datasets[dataset]] if dataset in self.datasets else self.datasets.values()
+        return max((record.smallest_class for record in records if record.classes), default=PAPERS_SMALLEST_CLASS)
 
     def require_sound(self) -> None:
         """Raise `UserError` if any part of the run is damaged. It reads the whole file."""
@@ -167,7 +174,7 @@ class Run:
         """Return a digest that changes with anything that a report shows."""
         digest = hashlib.sha256()
         with guarded(self._path) as db:
-            for table in ("settings", "datasets", "models", "left_out", "fits", "units", "signatures"):
+            for table in ("settings", "point", "datasets", "models", "left_out", "fits", "units", "signatures"):
                 digest.update(repr(db.execute(f"SELECT * FROM {table} ORDER BY 1").fetchall()).encode())
         return digest.hexdigest()
 

@@ -11,7 +11,6 @@ from typing import Any
 from widebench.store.checksums import has_checksums, seal
 from widebench.store.database import DATABASE, connect, insert, lay_out, migrate
 from widebench.store.faults import UNREADABLE, Fault, faults, has_sound_settings
-from widebench.store.records import Settings
 
 _MOST_ROWS_SOUGHT = 5_000  # in a row, past a page that cannot be read
 _NAMES = (
@@ -80,7 +79,7 @@ def _restore_settings(db: sqlite3.Connection, folder: Path) -> bool:
     """Take the settings from the study file beside the run, and return whether it has them."""
     try:
         study = {"metric": None} | tomllib.loads((folder / "study.toml").read_text("utf-8"))
-        settings = {key: study[key] for key in Settings._fields}
+        settings = {key: study[key] for key in ("name", "folds", "seed", "metric")}
     except (OSError, *UNREADABLE):
         return False
     db.execute("DELETE FROM settings")
@@ -98,7 +97,7 @@ def _remove(db: sqlite3.Connection, fault: Fault) -> None:
     elif fault.part == "model":  # its fits go too, as nothing shows any more which versions made them
         for table, column in {"models": "name", "units": "model", "fits": "model"}.items():
             db.execute(f"DELETE FROM {table} WHERE {column} = ?", (fault.name,))
-    elif fault.part in ("left_out", "signatures"):
+    elif fault.part in ("left_out", "signatures", "point"):
         db.execute(f"DELETE FROM {fault.part}")
     elif fault.part == "environments":
         db.execute("DELETE FROM environments")

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from widebench.errors import UserError
 from widebench.protocol.grid import Cell
 from widebench.store.checksums import FITS, PLAN, seal
-from widebench.store.database import DATABASE, MANIFEST, create, insert, open_for_writing
+from widebench.store.database import DATABASE, MANIFEST, create, insert, open_for_writing, put_point
 from widebench.store.merging import copy_results
 from widebench.store.records import (
     DatasetRecord,
@@ -63,7 +63,7 @@ class Writer:
     def __init__(self, folder: Path, settings: Settings, environment: Mapping[str, str] | None = None) -> None:
         """`environment` is what made the fits, if not this process."""
         if not (folder / DATABASE).exists():
-            create(folder / DATABASE, settings._asdict())
+            create(folder / DATABASE, settings)
         self._settings = settings
         self._connection = open_for_writing(folder / DATABASE)
         self._made_by = json.dumps(environment or _environment())
@@ -83,6 +83,7 @@ class Writer:
         """Record a plan. Results of the `refit` models and the fits whose keys are `retried` are removed."""
         with self._connection as db:
             db.execute("UPDATE settings SET name = ?, metric = ?", (self._settings.name, self._settings.metric))
+            put_point(db, self._settings.point)
             removed = list(retried)
             for model in refit:
                 removed += [key for (key,) in db.execute("SELECT key FROM fits WHERE model = ?", (model,))]
@@ -113,12 +114,6 @@ class Writer:
         """Record units that racing dropped, each with its reason."""
         with self._connection as db:
             db.executemany(_PUT_UNIT, units)
-            seal(db, PLAN)
-
-    def keep_repeats(self, dataset: str, repeats: int) -> None:
-        """Leave a dataset's later repeats out of the results, until a plan asks for them again."""
-        with self._connection as db:
-            db.execute("UPDATE datasets SET repeats = ? WHERE name = ?", (repeats, dataset))
             seal(db, PLAN)
 
     def note_left_out(self, names: Mapping[str, Iterable[str]]) -> None:

@@ -13,14 +13,14 @@ from widebench.data.options import as_list
 from widebench.datasets.access import Access, using
 from widebench.datasets.load import is_remote
 from widebench.errors import UserError, listed
-from widebench.models.catalogue import BUILTIN
 from widebench.protocol.grid import size_order
 from widebench.store.damage import DamagedRun, nothing_to_save
 from widebench.store.database import DATABASE
-from widebench.store.merging import refuse_disagreement
+from widebench.store.merging import refuse_disagreement, shared_point
 from widebench.store.salvage import copy_what_is_sound
 from widebench.store.writer import Writer
 from widebench.workflows.results import Run, open_run
+from widebench.workflows.run.defaults import builtin_models
 from widebench.workflows.run.study import (
     STUDY_FILE,
     DatasetSpec,
@@ -62,8 +62,11 @@ def merge(runs: Iterable[RunLike], out: str | PathLike[str], *, salvage: bool = 
     metrics = {run.settings.metric for run in opened if run.settings.metric}
     if len(metrics) > 1:
         raise UserError(f"The runs are ranked by {listed(sorted(metrics))}. Run one again with the other's --metric.")
+    point = shared_point(opened)
+    if disputed := sorted({f"--{name}" for run in opened for name in run.settings.point if name not in point}):
+        raise UserError(f"The runs differ in their {listed(disputed)}. Run one again with the other's.")
     name = names.pop() if len(names) == 1 else Path(out).resolve().name
-    settings = opened[0].settings._replace(name=name, metric=next(iter(metrics), None))
+    settings = opened[0].settings._replace(name=name, metric=next(iter(metrics), None), point=point)
     with new_folder(out) as draft, closing(Writer(draft, settings)) as writer:
         for run in opened:
             writer.copy_from(run)
@@ -106,7 +109,8 @@ def _merged_study(merged: Run, parts: Sequence[Run]) -> Study:
             datasets.setdefault(name, spec if is_entry else _standing_alone(spec, study))
     cells = merged.cells()
     return Study.model_construct(
-        **merged.settings._asdict(),
+        **merged.settings.to_row(),
+        **merged.settings.point,
         **repeat_settings({name: record.repeats for name, record in merged.datasets.items()}),
         **settings,
         models=[model for study in studies for model in study.models],
@@ -122,9 +126,8 @@ def _study_of(run: Run) -> Study:
     with suppress(UserError):
         return read_study(run.folder / STUDY_FILE, {})
     # A release has none. As with a baseline, its files are looked for in the working directory.
-    built_in = {name: record.identity for name, record in run.models.items() if "adapter revision" in record.identity}
-    models = [name for name, identity in built_in.items() if identity.get("variant of", name) in BUILTIN]
-    return Study.model_construct(models=models, datasets=[DatasetSpec(**spec) for spec in saved_datasets(run.folder)])
+    datasets = [DatasetSpec(**spec) for spec in saved_datasets(run.folder)]
+    return Study.model_construct(models=builtin_models(run), datasets=datasets)
 
 
 def _standing_alone(spec: DatasetSpec, study: Study) -> DatasetSpec:

@@ -35,7 +35,7 @@ class ReleaseBaseline:
             sha256 = read_manifest(folder)["sha256"]
         self._run = run = BaselineRun(folder, sha256=sha256)
         self.name, self.folds, self.seed = run.settings.name, run.settings.folds, run.settings.seed
-        self.metric = run.settings.metric
+        self.metric, self.point = run.settings.metric, run.settings.point
         self.repeats = {name: record.repeats for name, record in run.datasets.items()}
         self.cells, self.datasets = run.cells(), list(run.datasets)
 
@@ -48,6 +48,10 @@ class ReleaseBaseline:
             data = f"{origin['id']}@{origin['version']}" if "id" in origin else name
             specs.setdefault(name, DatasetSpec(data=data, name=name))
         return [specs[name] for name in self.datasets]
+
+    def smallest_class(self, dataset: str) -> int:
+        """Return the limit below which a class took no part."""
+        return self._run.smallest_class(dataset)
 
     def lookalikes(self, dataset: Dataset) -> list[str]:
         """Return the names of its datasets with the same target, or of all of them if there is none."""
@@ -77,10 +81,9 @@ def open_baseline(place: str) -> Baseline:
 
 
 def on_baseline(study: Study, baseline: Baseline, has_data: bool) -> Study:
-    """Return the study with the baseline's folds, and with its metric and its data if the study names none."""
+    """Return the study with the baseline's folds, and with its data if the study names none."""
     _refuse_other_folds(study.model_dump(include={"folds", "repeats", "seed"}, exclude_unset=True), baseline)
     settings = {"folds": baseline.folds, "seed": baseline.seed, **repeat_settings(baseline.repeats)}
-    settings["metric"] = study.metric or baseline.metric
     if not has_data:
         settings["datasets"] = baseline.dataset_specs()
         for spec in settings["datasets"]:

@@ -16,7 +16,7 @@ from widebench.workflows.run.study import make_study, study_options
 
 def benchmark(
     datasets: Dataset | str | Iterable[Dataset | str] = (),
-    models: Any = "standard",
+    models: Any = None,
     *,
     features: Iterable[Size] | Size | None = None,
     samples: Iterable[Size] | Size | None = None,
@@ -26,11 +26,16 @@ def benchmark(
     repeats: int | None = None,
     seed: int | None = None,
     metric: str | None = None,
+    smallest_class: int | None = None,
+    horizon: float | None = None,
+    threshold: float | None = None,
+    specificity: float | None = None,
+    prevalence: float | None = None,
     jobs: int | None = None,
-    timeout: float = 3600,
+    timeout: float | None = None,
     device: str = "auto",
     weights: str | PathLike[str] | None = None,
-    automl_seconds: float = 3600,
+    automl_seconds: float | None = None,
     time_budget: str | float | None = None,
     memory: str | None = None,
     shard: str | None = None,
@@ -43,10 +48,14 @@ def benchmark(
 ) -> Run:
     """Run models on shared folds, fitting only what `out` does not hold yet.
 
+    What is not given is as it was for the run in `out`. For a new run, the defaults differ between one table and a
+    benchmark, which is several datasets, a suite, a `grid` or a `baseline`.
+
     Parameters
     ----------
     datasets : Dataset, registry id or suite, or a list of them
     models : list of names, sets, "file.py:name" references, `Model`s or estimators
+        The default is "auto" for one table, and "standard" for a benchmark.
         The constant model always takes part. A name may have steps, as in "svm@mrna@prev10@top20".
     features, samples : lists of numbers and "full"
         The feature caps and sample budgets. Every pair is a cell. The default is "full" for both.
@@ -60,16 +69,21 @@ def benchmark(
         The defaults are 5, 3 and 0, or else the baseline's.
     metric : str, optional
         What the run is ranked by unless `analyze` is told otherwise. All metrics are always available.
+        One table with two classes is ranked by AUROC, and other classes by macro-F1.
+    smallest_class : int, optional
+        Smaller classes take no part. The default is 5 for one table, and 10 for a benchmark.
+    horizon, threshold, specificity, prevalence : float, optional
+        As for `analyze`. The run keeps them, and every later use of it starts from them.
     jobs : int, optional
         Worker processes, each with one thread. The default, and the most, is one a core.
     timeout : float
-        Seconds allowed for each fit, and again for its predictions.
+        Seconds allowed for each fit, and again for its predictions. The default is 3600.
     device : str
         For neural and foundation models: "auto" (every GPU, or else the CPU), "cpu", "cuda" or "cuda:0,2".
     weights : path, optional
         The folder of pretrained weights. The default is in the cache.
     automl_seconds : float
-        AutoGluon's budget for each fit.
+        AutoGluon's budget for each fit. The default is 3600.
     time_budget : str or seconds, optional
         Such as "10m". The run then stops, with the cheapest comparisons whole, and can be resumed.
     memory : str, optional
@@ -108,6 +122,4 @@ def benchmark(
     loaded = [item for item in given if isinstance(item, Dataset)]
     study = make_study(options | {"datasets": named})
     run, _ = run_study(study, Terminal(quiet=not progress), as_list(refit), retry_failed, loaded, client)
-    run.given_datasets = [dataset for dataset in loaded if not dataset.origin]
-    run.given_models = [model for model in study.models if not isinstance(model, str)]
     return run

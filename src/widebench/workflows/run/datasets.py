@@ -12,7 +12,7 @@ from widebench.datasets.addresses import public_address
 from widebench.datasets.load import is_entry, refuse_options
 from widebench.datasets.registry.entries import matching, registry, require_suite
 from widebench.errors import UserError, counted, listed
-from widebench.protocol.eligibility import eligible
+from widebench.protocol.eligibility import PAPERS_SMALLEST_CLASS, eligible
 from widebench.workflows.load import load
 from widebench.workflows.run.study import DatasetSpec, Study
 
@@ -29,9 +29,10 @@ class DatasetLoader:
 
     study: Study
     terminal: Terminal
-    has_others: bool = False  # datasets that were given already loaded
+    others: int = 0  # datasets that were given already loaded
     names: list[str] = field(default_factory=list)  # for the run's own, which must not depend on which hosts are up
     left_out: dict[str, str] = field(default_factory=dict)  # why, by name
+    is_benchmark: bool = False  # known once it has been read
 
     def __iter__(self) -> Iterator[Dataset]:
         study, terminal = self.study, self.terminal
@@ -40,15 +41,17 @@ class DatasetLoader:
             suites = [spec.data for spec in study.datasets if is_entry(spec.data) and spec.data in registry().suites]
             require_suite(study.only, suites)
             wanted = _told_apart([*_expand(study)])
+        self.is_benchmark = bool(suites or study.grid or study.baseline) or len(wanted) + self.others > 1
+        smallest_class = study.smallest_class or (PAPERS_SMALLEST_CLASS if self.is_benchmark else None)
         intended, missed = [], []
         for item in wanted:
             try:
                 with using(access):
                     dataset = load(item.data, **item.options)
                 if item.is_entry:  # a table that has drifted may have lost its classes
-                    eligible(dataset)
+                    eligible(dataset, smallest_class)
             except UserError as error:
-                if len(wanted) + self.has_others == 1 or not (item.is_entry or isinstance(error, Unavailable)):
+                if len(wanted) + self.others == 1 or not (item.is_entry or isinstance(error, Unavailable)):
                     raise
                 missed.append(public_address(item.data))
                 intended.append(DatasetSpec(data=item.data, name=item.options.get("name")).dataset_name)
@@ -58,7 +61,7 @@ class DatasetLoader:
             intended.append(dataset.name)
             yield dataset
         self.names = suites or intended
-        if missed and len(missed) == len(wanted) and not self.has_others:
+        if missed and len(missed) == len(wanted) and not self.others:
             why = next(iter(self.left_out.values()))
             raise Unavailable(f"None of the {len(wanted):,} datasets could be had. Of the first, {missed[0]}: {why}")
         if missed:

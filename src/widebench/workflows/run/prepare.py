@@ -1,15 +1,15 @@
 """What a study names, made ready: its models, its data, its folder and its plan."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from widebench.console.terminal import Terminal
+from widebench.data.checks.actions import put_right, require_answers
 from widebench.data.dataset import Dataset
 from widebench.data.options import ReadOptions
 from widebench.engine.changes import refuse_changes
@@ -18,8 +18,9 @@ from widebench.errors import UserError, counted, listed, require_known
 from widebench.models.builtin import ModelSetup
 from widebench.models.catalogue import COVARIATES_ONLY, resolve
 from widebench.models.foundation import AutoML
+from widebench.models.portfolio import AUTO
 from widebench.models.spec import ModelSpec
-from widebench.protocol.eligibility import eligible
+from widebench.protocol.eligibility import PAPERS_SMALLEST_CLASS, eligible
 from widebench.protocol.grid import FULL, Cell
 from widebench.protocol.splits import describe_splits
 from widebench.store.database import DATABASE
@@ -37,6 +38,13 @@ from widebench.workflows.run.baseline import (
     refuse_namesakes,
 )
 from widebench.workflows.run.datasets import DatasetLoader
+from widebench.workflows.run.defaults import (
+    as_flags,
+    begun_with,
+    metric_of_one_table,
+    refuse_useless_point,
+    with_defaults,
+)
 from widebench.workflows.run.study import DatasetSpec, Study, save_study
 from widebench.workflows.run.variants import with_variants
 
@@ -52,7 +60,7 @@ class Models(NamedTuple):
 class PreparedStudy:
     """A study with all that it names found and read."""
 
-    study: Study  # with its baseline's settings, if it has one
+    study: Study  # with the options of its folder, those of its baseline, and the defaults
     name: str
     folder: Path
     datasets: list[Dataset]
@@ -71,7 +79,7 @@ class PreparedStudy:
         for name in refit:
             require_known("model in this study named", name, names)
         refit = [model.name for model in self.models if model.name in refit or model.base.name in refit]
-        settings = Settings(self.name, study.folds, study.seed, study.metric)
+        settings = Settings(self.name, study.folds, study.seed, study.metric, study.point)
         stored = []
         if (self.folder / DATABASE).exists():
             stored.append(Run(self.folder))
@@ -92,7 +100,11 @@ class PreparedStudy:
 
     @property
     def candidates_to_race(self) -> tuple[str, ...]:
-        """None where a dropped model would leave a hole: in a grid, among datasets, or where the work is split."""
+        """The models that racing may drop.
+
+        There are none if every model needs every fold: to be compared across cells, datasets, cohorts or with a
+        baseline, or because other shards hold some of the results.
+        """
         dataset, *others = self.datasets
         if others or len(self.cells) > 1 or self.baseline or self.study.shard or dataset.cohorts is not None:
             return ()
@@ -117,53 +129,48 @@ class PreparedStudy:
         save_study(self.study.model_copy(update=saved), self.folder, from_python)
 
 
-def prepare_models(study: Study, terminal: Terminal, dry_run: bool = False) -> Models:
-    """Return a study's models, after fetching any weights unless this is a dry run."""
-    by_name = [request for request in study.models if not is_auto(request)]
-    models, left_out = resolve(by_name, ModelSetup(study.weights, study.offline, dry_run, terminal.say))
-    terminal.introduce(models, left_out)
-    if study.baseline:  # which has a constant model of its own
-        others = [model for model in models if not model.is_constant]
-        models = others if others or any(map(is_auto, study.models)) else models
-    ready = [model.within(study.automl_seconds) if isinstance(model, AutoML) else model for model in models]
-    return Models(ready, left_out)
-
-
 @contextmanager
 def prepare(
-    study: Study, models: Models, terminal: Terminal, loaded: Sequence[Dataset] = ()
+    study: Study, terminal: Terminal, loaded: Sequence[Dataset] = (), dry_run: bool = False
 ) -> Iterator[PreparedStudy]:
     """Yield the study with its baseline opened and its data read. `loaded` are datasets besides those it names."""
-    baseline, cells = None, study.cells
-    if study.baseline:
-        baseline = open_baseline(study.baseline)
-        study = on_baseline(study, baseline, has_data=bool(loaded or study.datasets))
-        cells = baseline_cells(study, baseline)
-    loader = DatasetLoader(study, terminal, has_others=bool(loaded))
-    datasets = _checked(chain(loaded, loader), baseline, terminal)
-    if any(dataset.groups is not None for dataset in datasets):
-        for warning in dict.fromkeys(filter(None, (model.group_warning() for model in models.ready))):
-            terminal.warn_at_the_end(warning)
-
-    by_cohort = [dataset.name for dataset in datasets if dataset.cohorts is not None]
-    if by_cohort and not baseline and study.model_dump(include={"folds", "repeats"}, exclude_defaults=True):
-        terminal.say(f"--folds and --repeats do not apply to {listed(by_cohort)}: each cohort is held out once.")
-
-    widest = max(dataset.X.shape[1] for dataset in datasets)
-    if caps := [cap for cap in study.features or () if cap != FULL and cap < widest]:
-        terminal.say(f"--features {listed(caps)} draws that many at random. For the strongest ones, use --select.")
-
-    autos = list(dict.fromkeys(filter(is_auto, study.models)))
+    # A mistake in the models is found before any data is read.
+    models = _prepare_models(study, terminal, dry_run) if study.models else None
+    baseline = open_baseline(study.baseline) if study.baseline else None
     if baseline:
-        names = [baseline.name, *(model.name for model in models.ready), *autos]
+        study = on_baseline(study, baseline, has_data=bool(loaded or study.datasets))
+    loader = DatasetLoader(study, terminal, len(loaded))
+    given = [*loaded, *loader]
+    if baseline:
+        names = [baseline.name, *(model.name for model in (models.ready if models else ())), *_autos(study)]
     else:
         names = [*(dataset.name for dataset in loaded), *loader.names]
     name = study.name or ("+".join(names) if len(names) <= 3 else f"{names[0]}+{len(names) - 1}-more")
-    left_out: dict[str, Collection[str]] = {"dataset": loader.left_out, "model": models.left_out}
-    chosen = {dataset.name: chosen_for(dataset, autos, terminal) for dataset in datasets}
-    cast, absent, raced = with_variants(models.ready, chosen, datasets, study.select or [], terminal)
     folder = _folder(study, name)
-    prepared = PreparedStudy(study, name, folder, datasets, models.ready, cast, cells, None, left_out, absent, raced)
+    begun = Run(folder) if (folder / DATABASE).exists() else None
+
+    datasets = _settled(given, study, begun, baseline, loader.is_benchmark, terminal)
+    refuse_useless_point(study, datasets)
+    if not baseline:
+        _say_which_options_do_otherwise(study, datasets, terminal)
+    if begun:
+        study = _resumed(study, begun, terminal)
+    if baseline:
+        study = with_defaults(study, {"metric": baseline.metric, **baseline.point})
+    study = with_defaults(study, {"models": ["standard" if loader.is_benchmark else AUTO]})
+    models = models or _prepare_models(study, terminal, dry_run)
+    asked = [model.within(study.automl_seconds) if isinstance(model, AutoML) else model for model in models.ready]
+    if not (begun or loader.is_benchmark):
+        study = with_defaults(study, {"metric": metric_of_one_table(datasets[0], asked)})
+    if any(dataset.groups is not None for dataset in datasets):
+        for warning in dict.fromkeys(filter(None, (model.group_warning() for model in asked))):
+            terminal.warn_at_the_end(warning)
+
+    cells = baseline_cells(study, baseline) if baseline else study.cells
+    left_out: dict[str, Collection[str]] = {"dataset": loader.left_out, "model": models.left_out}
+    chosen = {dataset.name: chosen_for(dataset, _autos(study), terminal) for dataset in datasets}
+    cast, absent, raced = with_variants(asked, chosen, datasets, study.select or [], terminal)
+    prepared = PreparedStudy(study, name, folder, datasets, asked, cast, cells, None, left_out, absent, raced)
     with ExitStack() as held:
         if baseline:
             scratch = held.enter_context(TemporaryDirectory(prefix="widebench-baseline-"))
@@ -171,24 +178,78 @@ def prepare(
             if COVARIATES_ONLY.name in prepared.baseline.models:  # like its constant model, that one stands
                 prepared.models = [model for model in cast if model is not COVARIATES_ONLY]
             splits = [prepared.baseline.datasets[dataset.name].splits for dataset in datasets]
-            kinds = "; ".join(dict.fromkeys(describe_splits(own.kind, own.folds, own.repeats) for own in splits))
+            kinds = "; ".join(dict.fromkeys(describe_splits(one.kind, one.folds, one.repeats) for one in splits))
             terminal.say(f"The baseline sets the folds ({kinds}), seed {study.seed} and {counted(len(cells), 'cell')}.")
         yield prepared
 
 
-def _checked(given: Iterable[Dataset], baseline: Baseline | None, terminal: Terminal) -> list[Dataset]:
-    """Return the datasets with the rows that take part, describing each as soon as it is read."""
+def _prepare_models(study: Study, terminal: Terminal, dry_run: bool) -> Models:
+    """Return a study's models, after fetching any weights unless this is a dry run."""
+    by_name = [request for request in study.models if not is_auto(request)]
+    models, left_out = resolve(by_name, ModelSetup(study.weights, study.offline, dry_run, terminal.say))
+    terminal.introduce(models, left_out)
+    if study.baseline:  # which has a constant model of its own
+        others = [model for model in models if not model.is_constant]
+        models = others if others or _autos(study) else models
+    return Models(models, left_out)
+
+
+def _autos(study: Study) -> list[str]:
+    return list(dict.fromkeys(filter(is_auto, study.models)))
+
+
+def _settled(
+    given: list[Dataset],
+    study: Study,
+    begun: Run | None,
+    baseline: Baseline | None,
+    is_benchmark: bool,
+    terminal: Terminal,
+) -> list[Dataset]:
+    """Return the datasets as they take part, describing each, or raise `UserError` if one has an open question.
+
+    `given` is emptied on the way, so that no table is in memory twice for long.
+    """
+    if not given:
+        raise UserError("No dataset was given. Name a file or a registry id.")
     datasets: dict[str, Dataset] = {}
-    for dataset in map(eligible, given):
+    while given:
+        dataset = put_right(given.pop(0))
+        if earlier := baseline or begun:
+            smallest_class: int | None = earlier.smallest_class(dataset.name)
+        else:
+            smallest_class = PAPERS_SMALLEST_CLASS if is_benchmark else None
+        dataset = eligible(dataset, study.smallest_class or smallest_class)
         if baseline:
             dataset = as_in_baseline(dataset, baseline)
         if dataset.name in datasets:
             raise UserError(f"Two datasets are named {dataset.name!r}. Rename a file, or give one another name.")
-        datasets[dataset.name] = dataset
+        record = begun.datasets.get(dataset.name) if begun else None
+        if record and dataset.positive is None and record.positive in dataset.classes.tolist():
+            dataset = dataset.changed(positive=record.positive)
         terminal.describe(dataset)
-    if not datasets:
-        raise UserError("No dataset was given. Name a file or a registry id.")
+        for finding in dataset.findings:
+            if finding.action == "fix":
+                terminal.say(finding.message)
+        datasets[dataset.name] = require_answers(dataset)
     return list(datasets.values())
+
+
+def _say_which_options_do_otherwise(study: Study, datasets: Sequence[Dataset], terminal: Terminal) -> None:
+    """Say what an option that was named does here, where that is easily mistaken."""
+    by_cohort = [dataset.name for dataset in datasets if dataset.cohorts is not None]
+    if by_cohort and study.model_dump(include={"folds", "repeats"}, exclude_defaults=True):
+        terminal.say(f"--folds and --repeats do not apply to {listed(by_cohort)}: each cohort is held out once.")
+    widest = max(dataset.X.shape[1] for dataset in datasets)
+    if caps := [cap for cap in study.features or () if cap != FULL and cap < widest]:
+        terminal.say(f"--features {listed(caps)} draws that many at random. For the strongest ones, use --select.")
+
+
+def _resumed(study: Study, begun: Run, terminal: Terminal) -> Study:
+    resumed = with_defaults(study, begun_with(begun))
+    if flags := as_flags(study, resumed):
+        terminal.say(f"{begun.folder} goes on with {flags}. Name an option to change it, or pass another --out.")
+    return resumed
 
 
 def _folder(study: Study, name: str) -> Path:

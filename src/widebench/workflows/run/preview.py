@@ -16,8 +16,8 @@ from widebench.models.builtin import BuiltinModel
 from widebench.models.spec import ModelSpec
 from widebench.store.database import DATABASE
 from widebench.store.run import Run
-from widebench.workflows.run.prepare import prepare, prepare_models
-from widebench.workflows.run.run import local_pool
+from widebench.workflows.run.prepare import prepare
+from widebench.workflows.run.run import assign_gpus, local_pool
 from widebench.workflows.run.study import Study
 
 _TOTALS = dict.fromkeys(["units", "skipped", "fits_to_do", "seconds"], "sum") | {"memory_mb": "max"}
@@ -28,8 +28,9 @@ def preview_study(
     study: Study, terminal: Terminal, refit: Collection[str] = (), retry_failed: bool = False
 ) -> dict[str, pd.DataFrame]:
     """Return tables of the units and fits still to do, with their time and memory as brief trial fits suggest."""
-    models = prepare_models(study, terminal, dry_run=True)
-    with local_pool(study, models.ready, terminal) as pool, prepare(study, models, terminal) as prepared:
+    with local_pool(study) as pool, prepare(study, terminal, dry_run=True) as prepared:
+        study = prepared.study
+        assign_gpus(pool, prepared, terminal)
         plan = prepared.plan(refit, retry_failed)
         announce_plan(terminal, plan, prepared.models, prepared.folder, is_preview=True)
         if candidates := prepared.candidates_to_race:

@@ -85,11 +85,3 @@ class Race:
             if unit.model in behind and unit.fold >= end
         )
         return behind, why
-
-    def keep_finished_repeats(self) -> int:
-        """Make the run stand on the repeats that are finished, or on the first, and return how many are finished."""
-        units = self._run.units()
-        unfinished = units["fold"][(units["dataset"] == self._dataset.name) & (units["status"] == "pending")]
-        finished = min(unfinished, default=self._all_folds) // self._folds
-        self._writer.keep_repeats(self._dataset.name, max(1, finished))
-        return finished

@@ -7,8 +7,7 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
-from widebench.analysis.analysis import Analysis
-from widebench.console.progress import announce_plan, announce_workers, show_progress, suggest_auto, what_is_left
+from widebench.console.progress import announce_plan, announce_workers, show_progress, what_is_left
 from widebench.console.terminal import Terminal
 from widebench.data.dataset import Dataset
 from widebench.engine.cluster.connecting import connected, started
@@ -18,16 +17,23 @@ from widebench.engine.plan import Plan
 from widebench.engine.pool import LOG, LocalPool, Pool, execute, worker_count
 from widebench.errors import UserError
 from widebench.models.devices import choose_gpus
-from widebench.models.spec import ModelSpec
 from widebench.protocol.grid import Cell, main_cell
 from widebench.store.writer import Writer, locked
-from widebench.workflows.analyze import analyze
+from widebench.workflows.analyze import Analysis, analyze
 from widebench.workflows.results import Run
 from widebench.workflows.run.amounts import parse_bytes, parse_duration
-from widebench.workflows.run.prepare import prepare, prepare_models
+from widebench.workflows.run.prepare import PreparedStudy, prepare
 from widebench.workflows.run.racing import Race, Stage
 from widebench.workflows.run.study import Study
 from widebench.workflows.signatures.signature import store_best_panels
+
+
+class Stopped(KeyboardInterrupt):
+    """Ctrl-C, once the plan was in the run's folder."""
+
+    def __init__(self, folder: Path, plan: Plan) -> None:
+        super().__init__()
+        self.folder, self.plan = folder, plan
 
 
 def run_study(
@@ -44,17 +50,19 @@ def run_study(
     """
     deadline = time.monotonic() + (parse_duration(study.time_budget) if study.time_budget else inf)
     on_cluster = uses_cluster(study, client)
-    models = prepare_models(study, terminal)
     with ExitStack() as held:
         # A local worker warms up while the data is read. A cluster is not started until there is work for it.
-        pool: Pool = LocalPool(1) if on_cluster else held.enter_context(local_pool(study, models.ready, terminal))
+        local = LocalPool(1) if on_cluster else held.enter_context(local_pool(study))
         if study.out:  # so that a folder in use is refused before any data is read
             held.enter_context(locked(Path(study.out).expanduser()))
-        prepared = held.enter_context(prepare(study, models, terminal, loaded))
+        prepared = held.enter_context(prepare(study, terminal, loaded))
         folder = prepared.folder
         if not study.out:
             held.enter_context(locked(folder))
+        if not on_cluster:
+            assign_gpus(local, prepared, terminal)
         plan = prepared.plan(refit, retry_failed)
+        pool: Pool = local
         if on_cluster and plan.fits:
             pool = held.enter_context(_dask_pool(study, client, folder, terminal))
 
@@ -64,40 +72,44 @@ def run_study(
         writer.start(plan.datasets, plan.models, plan.units, plan.refit, plan.retried)
         writer.note_left_out(prepared.left_out)
         prepared.save()
-        announce_plan(terminal, plan, prepared.models, folder)
-
-        if "models" not in study.model_fields_set:
-            suggest_auto(terminal, plan, pool.size)
-        race = Race(plan, candidates, folder, writer) if (candidates := prepared.candidates_to_race) else None
-
-        needed = {fit.dataset for fit in plan.fits}
-        data = held.enter_context(staged((own for own in prepared.datasets if own.digest in needed), folder))
-        if not study.select:  # whose signature needs the data again
-            prepared.datasets.clear()  # the workers map the staged copy, which is then the only one
-        held.callback(pool.stop)  # before the data goes
-        with show_progress(terminal, plan, prepared.models, pool, study.timeout, folder) as progress:
-            for stage in race.stages() if race else [Stage(plan.fits)]:
-                progress.call_off(stage.called_off, stage.news)
-                batches = pool.run(stage.fits, prepared.models, data, study.timeout, folder.resolve() / LOG)
-                execute(batches, writer, progress.on_tick, deadline)
-                if stage.fits and time.monotonic() >= deadline:
-                    break
-        if race and time.monotonic() >= deadline:
-            _stand_on_finished_repeats(race, plan, terminal)
-        if study.select and not study.shard and time.monotonic() < deadline:
-            store_best_panels(writer, Run(folder), prepared.datasets, prepared.models, terminal)
+        # No file holds these, so `freeze` finds them on the run.
+        from_python = [dataset for dataset in prepared.datasets if not dataset.origin]
+        try:
+            announce_plan(terminal, plan, prepared.models, folder)
+            _carry_out(plan, prepared, pool, writer, terminal, deadline)
+        except KeyboardInterrupt:
+            raise Stopped(folder, plan) from None
     run = Run(folder)
+    run.given_datasets = from_python
+    run.given_models = [model for model in study.models if not isinstance(model, str)]
     if time.monotonic() >= deadline and not study.shard and (left := what_is_left(run.units())):
         terminal.warn_at_the_end(f"The time budget ran out. {left} The same command goes on from here.")
     terminal.close()
     return run, plan
 
 
-def _stand_on_finished_repeats(race: Race, plan: Plan, terminal: Terminal) -> None:
-    if 0 < (kept := race.keep_finished_repeats()) < (asked := plan.datasets[0].repeats):
-        terminal.warn_at_the_end(
-            f"For lack of time, the result rests on {kept} of {asked} repeats. The same command adds the others."
-        )
+def _carry_out(
+    plan: Plan, prepared: PreparedStudy, pool: Pool, writer: Writer, terminal: Terminal, deadline: float
+) -> None:
+    """Do the plan's fits, and store them, until they are done or the time is up."""
+    study, folder, models = prepared.study, prepared.folder, prepared.models
+    candidates = prepared.candidates_to_race
+    stages = Race(plan, candidates, folder, writer).stages() if candidates else [Stage(plan.fits)]
+    needed = {fit.dataset for fit in plan.fits}
+    with ExitStack() as held:
+        data = held.enter_context(staged((one for one in prepared.datasets if one.digest in needed), folder))
+        if not study.select:  # whose signature needs the data again
+            prepared.datasets.clear()  # the workers map the staged copy, which is then the only one
+        held.callback(pool.stop)  # before the data goes
+        progress = held.enter_context(show_progress(terminal, plan, models, pool, study.timeout, folder))
+        for stage in stages:
+            progress.call_off(stage.called_off, stage.news)
+            batches = pool.run(stage.fits, models, data, study.timeout, folder.resolve() / LOG)
+            execute(batches, writer, progress.on_tick, deadline)
+            if stage.fits and time.monotonic() >= deadline:
+                break
+    if study.select and not study.shard and time.monotonic() < deadline:
+        store_best_panels(writer, Run(folder), prepared.datasets, models, terminal)
 
 
 def analyze_main_cell(run: Run, plan: Plan) -> Analysis:
@@ -120,15 +132,19 @@ def uses_cluster(study: Study, client: Any = None) -> bool:
     return bool(clusters)
 
 
-def local_pool(study: Study, models: Sequence[ModelSpec], terminal: Terminal) -> LocalPool:
+def local_pool(study: Study) -> LocalPool:
     """Return the study's pool on this machine. If its fits run on a cluster, this serves only for trial fits."""
-    on_cluster = uses_cluster(study)
-    gpus = choose_gpus("auto" if on_cluster and study.device != "cpu" else study.device, models)
-    size = worker_count(study.jobs)
-    if not on_cluster:
-        announce_workers(terminal, models, gpus, size, study.jobs)
     memory = parse_bytes(study.memory) if study.memory else None
-    return LocalPool(size, gpus, hide_gpus=study.device == "cpu", memory=memory)
+    return LocalPool(worker_count(study.jobs), hide_gpus=study.device == "cpu", memory=memory)
+
+
+def assign_gpus(pool: LocalPool, prepared: PreparedStudy, terminal: Terminal) -> None:
+    """Give the pool the GPUs that the study's models can use, and say where they will run."""
+    study = prepared.study
+    on_cluster = uses_cluster(study)
+    pool.gpus = choose_gpus("auto" if on_cluster and study.device != "cpu" else study.device, prepared.asked)
+    if not on_cluster:
+        announce_workers(terminal, prepared.asked, pool.gpus, pool.size, study.jobs)
 
 
 def _dask_pool(study: Study, client: Any, folder: Path, terminal: Terminal) -> DaskPool:

@@ -1,7 +1,5 @@
 """The model behind some of a run's results, found again."""
 
-from contextlib import suppress
-
 from widebench.errors import UserError
 from widebench.models.builtin import ModelSetup
 from widebench.models.catalogue import named, plugins
@@ -9,14 +7,12 @@ from widebench.models.spec import ModelSpec
 from widebench.models.user_code import split_reference
 from widebench.models.variants import split_steps, stored_variant
 from widebench.workflows.results import Run
-from widebench.workflows.run.study import STUDY_FILE, Study, read_study
+from widebench.workflows.run.study import Study, saved_study
 
 
 def stored_model(run: Run, name: str, given: ModelSpec | None = None) -> ModelSpec:
     """Return the model or variant that gave the run's results under this name, unchanged and ready to be fitted."""
-    identity, study = run.models[name].identity, Study()
-    with suppress(UserError):  # a release has none
-        study = read_study(run.folder / STUDY_FILE, {})
+    identity, study = run.models[name].identity, saved_study(run.folder) or Study()
     base = given.base if given else builtin_behind(run, name)
     if base is None:
         base = _users_model(run, identity.get("variant of", name), study)

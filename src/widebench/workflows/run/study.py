@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
+from widebench.analysis.estimates.clinical import OperatingPoint
 from widebench.data.blocks import with_block_files
 from widebench.data.load import absolute
 from widebench.data.options import ReadOptions, as_list
@@ -21,6 +22,7 @@ from widebench.models.user_code import relocated
 from widebench.protocol.grid import FULL, PAPER_FEATURES, PAPER_SAMPLES, Cell, Size, grid, parse_size
 from widebench.store.database import MANIFEST
 from widebench.store.manifest import read_manifest
+from widebench.store.records import POINT
 from widebench.tasks import METRIC_CHOICES
 from widebench.workflows.run.amounts import parse_bytes, parse_duration, parse_shard
 
@@ -77,7 +79,7 @@ class Study(ReadOptions):
     """What to run. Its reading options apply to every file that does not say otherwise."""
 
     name: str | None = None
-    models: Annotated[list[Any], BeforeValidator(as_list), Field(min_length=1)] = ["standard"]
+    models: Annotated[list[Any], BeforeValidator(as_list), Field(min_length=1)] = []
     features: Annotated[list[Size] | None, _sizes("features"), Field(min_length=1)] = None
     samples: Annotated[list[Size] | None, _sizes("samples"), Field(min_length=1)] = None
     select: Annotated[list[int] | None, BeforeValidator(_panel_sizes)] = None
@@ -87,6 +89,11 @@ class Study(ReadOptions):
     repeats_by_dataset: dict[str, Annotated[int, Field(ge=1, le=1_000)]] | None = None  # for those that differ
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     metric: str | None = None
+    smallest_class: Annotated[int | None, Field(ge=2)] = None
+    horizon: float | None = None
+    threshold: float | None = None
+    specificity: float | None = None
+    prevalence: float | None = None
     jobs: Annotated[int | None, Field(ge=1)] = None
     timeout: Annotated[float, Field(gt=0)] = 3600
     device: str | None = None
@@ -105,10 +112,16 @@ class Study(ReadOptions):
     datasets: Annotated[list[DatasetSpec], BeforeValidator(as_list)] = []
 
     @model_validator(mode="after")
-    def _check_metric(self) -> Self:
+    def _check_metric_and_point(self) -> Self:
+        OperatingPoint(**self.point)
         if self.metric is not None:
             require_known("metric", self.metric, METRIC_CHOICES)
         return self
+
+    @property
+    def point(self) -> dict[str, float]:
+        """Those of the horizon, the threshold, the specificity and the prevalence that it has."""
+        return self.model_dump(include=set(POINT), exclude_none=True)
 
     def options_for(self, spec: DatasetSpec) -> dict[str, Any]:
         """Return the arguments of `load` for one of its files."""
@@ -156,10 +169,9 @@ def repeat_settings(by_dataset: Mapping[str, int]) -> dict[str, Any]:
 
 def read_study(path: Path, overrides: Mapping[str, Any]) -> Study:
     """Return the study in a file, whose paths are relative to its folder. An override holds for every dataset."""
-    study = make_study(read_toml(path, "study"), str(path))
+    study = _in_file(path)
     if not (study.datasets or study.baseline):
         raise UserError(f'{path} names no data. Add a [[datasets]] table with data = "your-file.csv".')
-    _change_paths(study, lambda place: str(path.parent / Path(place).expanduser()))
     with using(Access((*study.registry, *(overrides.get("registry") or ())))):
         for spec in study.datasets:
             if not is_remote(spec.data):
@@ -177,6 +189,20 @@ def read_study(path: Path, overrides: Mapping[str, Any]) -> Study:
     if "grid" in given:
         study.features = study.samples = None
     return make_study({key: getattr(study, key) for key in study.model_fields_set} | given)
+
+
+def saved_study(folder: Path) -> Study | None:
+    """Return the study in a run's folder, or None if it has none that can be read, as a release has not."""
+    try:
+        return _in_file(folder / STUDY_FILE)
+    except UserError:
+        return None
+
+
+def _in_file(path: Path) -> Study:
+    study = make_study(read_toml(path, "study"), str(path))
+    _change_paths(study, lambda place: str(path.parent / Path(place).expanduser()))
+    return study
 
 
 def save_study(study: Study, folder: Path, from_python: Collection[str] = ()) -> None:
@@ -197,7 +223,8 @@ def save_study(study: Study, folder: Path, from_python: Collection[str] = ()) ->
     heading = _SAVED_MARK
     if from_python:
         heading += f"# Given in Python, so not listed: {listed(map(repr, from_python), most=50)}.\n"
-    path.write_text(heading + tomli_w.dumps(saved.model_dump(exclude_none=True)), "utf-8")
+    options = saved.model_dump(exclude_none=True, exclude=None if saved.models else {"models"})
+    path.write_text(heading + tomli_w.dumps(options), "utf-8")
 
 
 def _change_paths(study: Study, change: Callable[[str], str]) -> None:

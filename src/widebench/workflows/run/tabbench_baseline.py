@@ -1,10 +1,11 @@
 """A tabbench-bio release as a run of ours, on datasets whose truth agrees with it row by row."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from widebench.datasets.registry.entries import registry
 from widebench.engine.plan import dataset_record
 from widebench.errors import UserError, counted
 from widebench.protocol.budgets import budget_rows, cap_columns, usable_columns
+from widebench.protocol.eligibility import PAPERS_SMALLEST_CLASS
 from widebench.protocol.grid import Cell
 from widebench.protocol.splits import Splits
 from widebench.store.records import FitRecord, ModelRecord, Settings, UnitRecord
@@ -44,6 +46,7 @@ class TabBenchBaseline:
 
     seed = 0  # whose rows and columns are tabbench-bio's
     metric = None
+    point: Mapping[str, float] = MappingProxyType({})
 
     def __init__(self, path: Path) -> None:
         self._release = TabBenchBio(path)
@@ -60,6 +63,9 @@ class TabBenchBaseline:
     def dataset_specs(self) -> list[DatasetSpec]:
         papers = {entry.id: entry.pinned_id for entry in registry().members(_PAPER_SUITE)}  # the versions that it ran
         return [DatasetSpec(data=papers.get(name, name)) for name in self.datasets]
+
+    def smallest_class(self, dataset: str) -> int:
+        return PAPERS_SMALLEST_CLASS
 
     def lookalikes(self, dataset: Dataset) -> list[str]:
         return self.datasets
