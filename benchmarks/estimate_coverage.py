@@ -27,16 +27,18 @@ METRICS_OF = {"classification": ("auroc", "macro_f1"), "regression": ("rmse",)}
 
 
 def held_out(y, groups, partition, outputs, classes):
-    """Return one repeat's folds."""
+    """Return one repeat's folds. Outputs are values, the probabilities of a case, or those of each class."""
+    if classes and outputs.ndim == 2:
+        outputs = np.stack([1 - outputs, outputs], axis=2)
     folds = []
     for fold in range(FOLDS):
         rows = np.flatnonzero(partition == fold)
-        own = outputs[:, rows].astype(float)
+        of_fold = outputs[:, rows].astype(float)
         if classes:
-            fits = list(map(Predictions, (own > 0.5).astype(int), np.stack([1 - own, own], axis=2)))
-            folds.append(HeldOut(y[rows].astype(int), 2, fits, groups[rows], positive=1))
+            fits, count = list(map(Predictions, of_fold.argmax(2), of_fold)), outputs.shape[2]
+            folds.append(HeldOut(y[rows].astype(int), count, fits, groups[rows], positive=1 if count == 2 else None))
         else:
-            folds.append(HeldOut(y[rows], 0, list(map(Predictions, own)), groups[rows]))
+            folds.append(HeldOut(y[rows], 0, list(map(Predictions, of_fold)), groups[rows]))
     return folds
 
 

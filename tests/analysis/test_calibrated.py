@@ -1,10 +1,14 @@
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy import stats
 from sklearn import metrics as oracle
 
 import widebench as wb
-from widebench.analysis.calibrated import calibrated, row_effects
+from widebench.analysis.calibrated import calibrated, calibrated_pooled, row_effects, sign_flip_z
+from widebench.analysis.estimates.pooling import scored
 from widebench.tasks import METRICS, TASK_OF_METRIC
 from widebench.tasks.predictions import Predictions
 from widebench.tasks.task import HeldOut
@@ -105,3 +109,70 @@ def test_a_runs_verdict_rests_on_it_for_every_metric(small_run, metric):
         tied
         == result.frontier.set_index(["dataset", "model"])["status"].isin(["irreplaceable", "sufficient"]).to_dict()
     )
+
+
+def measured(truth, predicted):
+    folds = np.array_split(np.arange(len(truth)), 5)
+    return [HeldOut(truth[rows], 0, [Predictions(values) for values in predicted[:, rows]], rows) for rows in folds]
+
+
+def good_and_poor(seed):
+    signal, noise, good, poor = np.random.default_rng(seed).normal(size=(4, 150))
+    return signal + 0.5 * noise, signal + np.array([0.1 * good, 0.8 * poor])
+
+
+def both_tests(folds, name):
+    scores = np.array([METRICS[name].score(fold) for fold in folds]).T
+    errors = 1 - scores if METRICS[name].higher_is_better else scores
+    return calibrated(errors, folds, name), calibrated_pooled([folds], METRICS[name])[1]
+
+
+@pytest.mark.parametrize("size", [10, 1e3, 1e8])
+@pytest.mark.parametrize("name", ["rmse", "r2", "mae", "pearson"])
+def test_a_wild_prediction_does_not_turn_a_worse_model_into_a_tie(name, size):
+    for seed in range(5):
+        truth, predicted = good_and_poor(seed)
+        predicted[1, seed] = -size
+        for test in both_tests(measured(truth, predicted), name):
+            low, high = test.interval(1, 0, 0.05)
+            assert test.beats(0, 1, 0.05)
+            assert 0 < low < test.difference(1, 0) < high
+            assert test.interval(0, 1, 0.05) == (-high, -low)
+
+
+def test_one_wild_prediction_alone_is_one_samples_evidence():
+    truth, predicted = good_and_poor(0)
+    predicted[1] = np.append(1e6, predicted[0, 1:])
+    assert not any(test.beats(0, 1, 0.2) for test in both_tests(measured(truth, predicted), "rmse"))
+
+
+def test_a_wild_model_leaves_the_other_pairs_as_they_were():
+    truth, predicted = good_and_poor(0)
+    with_wild = np.vstack([predicted, np.append(1e9, predicted[0, 1:])])
+    for before, after in zip(
+        *(both_tests(measured(truth, both), "rmse") for both in (predicted, with_wild)), strict=True
+    ):
+        assert after.interval(0, 1, 0.05) == pytest.approx(before.interval(0, 1, 0.05))
+
+
+@pytest.mark.parametrize("as_cohorts", [False, True])
+@pytest.mark.parametrize("name", ["rmse", "r2", "mae", "pearson", "spearman"])
+def test_the_pooled_test_is_of_the_estimates_scores_and_its_interval_agrees_with_p(name, as_cohorts):
+    truth, predicted = good_and_poor(1)
+    predicted[1, 0] = 30
+    repeats = [
+        [replace(fold, is_cohort=as_cohorts) for fold in measured(truth, predicted + shift)] for shift in (0, 0.1)
+    ]
+    scores, test = calibrated_pooled(repeats, METRICS[name])
+    assert scores == pytest.approx(scored(repeats, METRICS[name]).scores)
+    assert test.difference(1, 0) == pytest.approx(abs(scores[1] - scores[0]))
+    assert test.interval(1, 0, test.p_value(0, 1))[0] == pytest.approx(0, abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_sign_flip_deviate_bounds_the_exact_share_of_signs(seed):
+    parts = np.random.default_rng(seed).standard_cauchy(12) + 1.5
+    parts *= np.sign(parts.sum())
+    sums = np.array(list(product((-1, 1), repeat=12))) @ parts
+    exact = np.mean(sums >= parts.sum() - 1e-9)
+    assert exact <= np.exp(-(sign_flip_z(parts) ** 2) / 2) * (1 + 1e-9) < 10 * exact

@@ -1,50 +1,211 @@
-"""A test whose unit of evidence is the sample, or the group, and not the fold. docs/methods.md explains it."""
+"""A paired test whose unit of evidence is the sample, or the group, and not the fold. docs/methods.md explains it."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit, stdtr, stdtrit
 
-from widebench.analysis.significance import TTest
+from widebench.analysis.constants import CONSTANTS, Constants
+from widebench.analysis.estimates.pooling import effective_groups, even_groups, rows_of, strata_of
 from widebench.tasks import METRICS
-from widebench.tasks.task import HeldOut
-
-_SHARE_OF_DEGREES = 0.5  # differences in loss have heavy tails, so their variance is poorly estimated
+from widebench.tasks.task import HeldOut, Metric
 
 
-def calibrated(errors: NDArray, folds: Sequence[HeldOut], metric: str, fixed_folds: bool = False) -> TTest:
-    """Return the calibrated test of every pair of models, from `errors` shaped (models, folds).
+class _Block(NamedTuple):
+    """Folds that are scored as one."""
+
+    folds: Sequence[HeldOut]
+    weight: float  # in a model's overall error
+    errors: NDArray  # of each model
+    shares: NDArray  # how far each row raises them, shaped (models, rows) and summing to 0
+
+
+class _Pair(NamedTuple):
+    """What the test needs to know of one model's error less another's."""
+
+    parts: NDArray  # each group's part in the difference
+    variance: float
+    degrees: float
+    inflation: float  # the variance over that which the held-out samples show
+
+
+class CalibratedTest:
+    """The test of any two models, given by their positions. p is doubled, as the better is picked after looking."""
+
+    def __init__(self, blocks: Sequence[_Block], metric: Metric, fixed_folds: bool, constants: Constants) -> None:
+        self._metric, self._fixed_folds, self._constants = metric, fixed_folds, constants
+        self._block_errors = np.column_stack([block.weight * block.errors for block in blocks])
+        self.errors = self._block_errors.sum(1)
+        self._pairs: dict[tuple[int, int], _Pair] = {}
+
+        # Rows are summed into entries: one for each group in each fold.
+        folds = [fold for block in blocks for fold in block.folds]
+        rows, fold_sizes = rows_of(folds), [len(fold.groups) for fold in folds]
+        group = np.unique(rows.groups, return_inverse=True)[1]
+        fold = np.repeat(np.arange(len(folds)), fold_sizes)
+        _, first_row, entry = np.unique(fold * len(group) + group, return_index=True, return_inverse=True)
+        block_sizes = [block.shares.shape[1] for block in blocks]
+        self._fold, self._group = fold[first_row], group[first_row]
+        self._block = np.repeat(np.arange(len(blocks)), block_sizes)[first_row]
+        row_weights = np.repeat(np.divide([block.weight for block in blocks], block_sizes), block_sizes)
+        self._weights = np.bincount(entry, row_weights)
+        values = np.hstack([_row_values(block, metric) for block in blocks])
+        self._values = np.array([np.bincount(entry, row_weights * of_model) for of_model in values])
+
+        self._group_weights = np.bincount(self._group, self._weights)
+        self._even_groups = even_groups(np.bincount(group))
+        self.effective_groups = effective_groups(group, strata_of(rows))
+
+    def difference(self, a: int, b: int) -> float:
+        """Return the error of `a` less that of `b`."""
+        gap = float(self.errors[a] - self.errors[b])
+        return 0.0 if abs(gap) <= 1e-10 * abs(self.errors[b]) else gap
+
+    def p_value(self, a: int, b: int) -> float:
+        """Return p for the claim that `a` has the lower error."""
+        if not self.difference(a, b) < 0 or self._even_groups == 1:
+            return 1.0
+        return float(2 * stdtr(self._pair(b, a).degrees, -self._evidence(b, a, 0)))
+
+    def beats(self, a: int, b: int, alpha: float) -> bool:
+        return self.p_value(a, b) < alpha
+
+    def interval(self, a: int, b: int, alpha: float) -> tuple[float, float]:
+        """Return the differences that the test does not reject, or NaN if it has too little evidence to say."""
+        from scipy.optimize import brentq
+
+        gap = self.difference(a, b)
+        if gap < 0:
+            low, high = self.interval(b, a, alpha)
+            return -high, -low
+        if self._even_groups == 1 or not (pair := self._pair(a, b)).degrees >= 1:
+            return np.nan, np.nan
+        needed = stdtrit(pair.degrees, 1 - alpha / 2)
+        margin = float(needed * np.sqrt(pair.variance))
+        low = gap - margin
+        if gap and margin and self._evidence(a, b, low) > needed * (1 + 1e-9):
+            low = brentq(lambda least: self._evidence(a, b, least) - needed, low, gap, xtol=1e-12 * margin)
+        return low, gap + margin
+
+    def margin(self, a: int, b: int, alpha: float) -> float:
+        low, high = self.interval(a, b, alpha)
+        return min(high - self.difference(a, b), self.difference(a, b) - low)
+
+    def _evidence(self, worse: int, better: int, least: float) -> float:
+        """Return by how many standard errors one model is behind the other by more than `least`."""
+        pair = self._pair(worse, better)
+        if not pair.variance:
+            return np.inf
+        t = (self.difference(worse, better) - least) / np.sqrt(pair.variance)
+        if not self._metric.swayed_by_outliers:
+            return t
+        # One huge error raises the standard error as much as the difference, and so would hide all other evidence.
+        return max(t, sign_flip_z(pair.parts - least * self._group_weights) / np.sqrt(pair.inflation))
+
+    def _pair(self, a: int, b: int) -> _Pair:
+        if (a, b) not in self._pairs:
+            self._pairs[a, b] = self._compared(a, b)
+        return self._pairs[a, b]
+
+    def _compared(self, a: int, b: int) -> _Pair:
+        by_entry = self._values[a] - self._values[b]
+        if self._metric.losses is not None:
+            by_entry *= self._error_per_loss(a, b)[self._block]
+        parts = np.bincount(self._group, by_entry)
+        seen = ((parts - parts.sum() * self._group_weights) ** 2).sum() * self._even_groups / (self._even_groups - 1)
+        from_samples = self._constants.paired_variance * seen
+        from_training = 0 if self._fixed_folds else self._excess_between_folds(by_entry)
+        if not (variance := from_samples + from_training):
+            return _Pair(parts, 0, 1, 1)
+        # Satterthwaite's degrees of freedom.
+        sample_degrees = self._constants.share_of_degrees * (self.effective_groups - 1)
+        degrees = variance**2 / (from_samples**2 / sample_degrees + from_training**2 / max(1, self._fold[-1]))
+        return _Pair(parts, variance, degrees, variance / seen if seen else np.inf)
+
+    def _error_per_loss(self, a: int, b: int) -> NDArray:
+        """Return each block's factor that turns the two models' difference in loss into their difference in error."""
+        losses = np.array([np.bincount(self._block, self._values[model]) for model in (a, b)])
+        errors = self._block_errors[[a, b]]
+        sign = np.where(np.isclose(*losses, rtol=1e-6, atol=0), 1, -1)  # equal losses give the ratio of their levels
+        loss = losses[0] + sign * losses[1]
+        return np.divide(errors[0] + sign * errors[1], loss, out=np.zeros(len(loss)), where=loss != 0)
+
+    def _excess_between_folds(self, by_entry: NDArray) -> float:
+        """Return the variance from folds that differ by more than their samples explain, as under a sample budget."""
+        weights, groups = np.bincount(self._fold, self._weights), np.bincount(self._fold)
+        means = np.bincount(self._fold, by_entry) / weights
+        squares = np.bincount(self._fold, (by_entry - means[self._fold] * self._weights) ** 2)
+        within = (squares / weights**2 * groups / np.maximum(1, groups - 1)).mean()
+        return max(0, means.var(ddof=1) - within) / len(means) if len(means) > 1 else 0
+
+
+def _row_values(block: _Block, metric: Metric) -> NDArray:
+    """Return values shaped (models, rows) whose mean is the error, or else the loss that the error is made from."""
+    if metric.losses is not None:
+        return np.hstack([metric.losses(fold) for fold in block.folds])
+    return block.errors[:, None] + block.shares * block.shares.shape[1]
+
+
+def sign_flip_z(parts: NDArray) -> float:
+    """Return, as a normal deviate, how rarely these parts would reach their sum if each one's sign were a coin's toss.
+
+    It is Chernoff's bound. However large a part is, it counts for no more than one toss.
+
+    >>> parts = np.repeat([1, -1], [75, 50])
+    >>> round(sign_flip_z(parts), 1), round(sign_flip_z(np.append(parts, 1e6)), 1)
+    (2.2, 2.5)
+    """
+    from scipy.optimize import brentq
+
+    parts = parts[parts != 0]
+    if parts.sum() <= 0:
+        return 0.0
+    sizes, against = np.abs(parts), -2 * parts[parts < 0].sum()
+    if not against:
+        return float(np.sqrt(2 * np.log(2) * len(parts)))
+
+    def shortfall(log_tilt: float) -> float:
+        """Return how far the mean sum under tilted coins is below the sum that was seen."""
+        return (sizes * 2 * expit(-2 * np.exp(log_tilt) * sizes)).sum() - against
+
+    start = np.log(parts.sum() / (parts @ parts)) - 1  # the tilt is at least the sum over the sum of squares
+    if shortfall(start) <= 0:  # the sum is lost in rounding
+        return 0.0
+    tilt = np.exp(brentq(shortfall, start, np.log(len(parts) / against), xtol=1e-6))
+    log_share = tilt * against + (np.log1p(np.exp(-2 * tilt * sizes)) - np.log(2)).sum()
+    return float(np.sqrt(max(0, -2 * log_share)))
+
+
+def calibrated(
+    errors: NDArray, folds: Sequence[HeldOut], metric: str, fixed_folds: bool = False, constants: Constants = CONSTANTS
+) -> CalibratedTest:
+    """Return the test of the means over folds of `errors`, which are shaped (models, folds).
 
     With `fixed_folds` it speaks for these folds alone, so that they may really differ, as cohorts do.
     """
-    models, count = errors.shape
-    groups = np.concatenate([fold.groups for fold in folds])
-    influence = np.zeros((groups.max() + 1, models))  # of each group on each model's mean error
-    within_folds = np.zeros((models, models))
-    for fold, error in zip(folds, errors.T, strict=True):
-        present, position = np.unique(fold.groups, return_inverse=True)
-        shares = np.column_stack([np.bincount(position, own) for own in row_effects(fold, metric) / len(position)])
-        within_folds += _pair_sums_of_squares(shares) * len(present) / max(1, len(present) - 1) / count
-        weights = np.bincount(position)[:, None] / len(position)
-        influence[present] += (shares + weights * (error - errors.mean(1))) / count
+    blocks = [
+        _Block([fold], 1 / len(folds), of_fold, row_effects(fold, metric) / len(fold.groups))
+        for fold, of_fold in zip(folds, errors.T, strict=True)
+    ]
+    return CalibratedTest(blocks, METRICS[metric], fixed_folds, constants)
 
-    sizes = np.bincount(groups).astype(float)
-    evidence = sizes.sum() ** 2 / (sizes**2).sum()  # the number of groups, less if they are uneven
-    means = errors.mean(1)
-    difference = np.where(np.isclose(means[:, None], means, rtol=1e-10, atol=0), 0, means[:, None] - means)
-    if evidence == 1:
-        return TTest(difference, np.full((models, models), np.inf), 1)
-    from_samples = METRICS[metric].inflation * _pair_sums_of_squares(influence) * evidence / (evidence - 1)
-    # Folds may differ by more than their samples explain, through the draw of training rows or a model's seed.
-    between_folds = _pair_sums_of_squares(errors.T - errors.mean(1)) / max(1, count - 1)
-    from_training = 0 if fixed_folds else np.maximum(0, between_folds - within_folds) / count
 
-    variance = from_samples + from_training
-    with np.errstate(divide="ignore", invalid="ignore"):  # Satterthwaite's degrees of freedom
-        degrees = variance**2 / (
-            from_samples**2 / (_SHARE_OF_DEGREES * (evidence - 1)) + from_training**2 / max(1, count - 1)
-        )
-    return TTest(difference, variance, np.where(variance > 0, degrees, 1))
+def calibrated_pooled(
+    repeats: Sequence[Sequence[HeldOut]], metric: Metric, fixed_folds: bool = False, constants: Constants = CONSTANTS
+) -> tuple[NDArray, CalibratedTest]:
+    """Return each fit's score over the rows of each repeat, as the estimate has it, and the test of those scores."""
+    blocks = []
+    for folds in map(metric.counted, repeats):
+        rows = sum(len(fold.groups) for fold in folds)
+        for together in metric.scored_together(folds):
+            scores, shares = metric.pooled(together)
+            weight = shares.shape[1] / rows / len(repeats)
+            errors, shares = (1 - scores, -shares) if metric.higher_is_better else (scores, shares)
+            blocks.append(_Block(together, weight, errors, shares))
+    test = CalibratedTest(blocks, metric, fixed_folds, constants)
+    return 1 - test.errors if metric.higher_is_better else test.errors, test
 
 
 def row_effects(fold: HeldOut, metric: str) -> NDArray:
@@ -53,11 +214,3 @@ def row_effects(fold: HeldOut, metric: str) -> NDArray:
         return np.zeros(fold.predicted.shape)
     effects = METRICS[metric].row_effects(fold)
     return effects - effects.mean(1, keepdims=True)
-
-
-def _pair_sums_of_squares(values: NDArray) -> NDArray:
-    """Return each pair of models' sum of squared differences, for values shaped (items, models)."""
-    # Not from the Gram matrix, whose rounding would give identical models a variance.
-    from scipy.spatial.distance import pdist, squareform
-
-    return squareform(pdist(np.ascontiguousarray(values.T), "sqeuclidean"))

@@ -122,7 +122,7 @@ def _one_in_classes(fold: HeldOut) -> Pooled:
     return fixed_chance(1 / len(np.unique(fold.truth)))(fold)
 
 
-LOG_LOSS = _loss_metric("log_loss", "log loss", _log_losses, np.inf)
+LOG_LOSS = replace(_loss_metric("log_loss", "log loss", _log_losses, np.inf), swayed_by_outliers=True)
 CLASS_METRICS = (
     _label_metric("macro_f1", "macro-F1", macro_f1, _one_in_classes),
     _label_metric("balanced_accuracy", "balanced accuracy", _balanced_accuracy, _one_in_classes),

@@ -163,7 +163,6 @@ AUROC = Metric(
     fixed_chance(0.5),
     pool=_pooled_auroc,
     within_folds=True,
-    inflation=1.8,
 )
 # Pooled across random folds, unlike AUROC: in a small one it is far too high, 0.47 for guessing 4 cases among 12 rows.
 AVERAGE_PRECISION = Metric(

@@ -77,17 +77,17 @@ class Metric:
     within_folds: bool = False  # whether `pool` compares only rows of one fold, and so suits cohorts as it is
     in_target_units: bool = False  # whether it is in the unit of the target, and so may be of any size
     counts_labels: bool = False  # whether it looks only at the predicted labels
-    # For the calibrated test. A sample moves a score both when it is held out and when it is trained on, and only
-    # the first is seen. That about doubles the variance; simulation set how far.
-    inflation: float = 2.1
+    swayed_by_outliers: bool = False  # whether one wild prediction can decide it
+    losses: Callable[[HeldOut], NDArray] | None = None  # of each row, where it is a function of their mean
+
+    def scored_together(self, folds: Sequence[HeldOut]) -> list[Sequence[HeldOut]]:
+        """Return one repeat's folds as one set, or cohorts each on its own, so that recognising them earns nothing."""
+        return [[fold] for fold in folds] if folds[0].is_cohort and not self.within_folds else [folds]
 
     def pooled(self, folds: Sequence[HeldOut]) -> Pooled:
-        """Return the scores over the folds of one repeat, in which each row counts the same, whatever its fold.
-
-        Cohorts are scored each on its own, so that a model earns nothing by recognising them.
-        """
-        if folds[0].is_cohort and len(folds) > 1 and not self.within_folds:
-            return _mean_of_cohorts([self.pooled([fold]) for fold in folds])
+        """Return the scores over the folds of one repeat, in which each row counts the same, whatever its fold."""
+        if len(sets := self.scored_together(folds)) > 1:
+            return _mean_of_cohorts([self.pooled(cohort) for cohort in sets])
         if self.pool is not None:
             return self.pool(folds)
         return pooled_rows(joined(folds), self.score, self.row_effects, self.higher_is_better)

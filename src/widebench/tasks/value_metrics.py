@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -120,19 +121,26 @@ def _correlation(name: str, label: str, centred: Callable[[NDArray], NDArray]) -
     )
 
 
+def _mae(fold: HeldOut) -> NDArray:
+    return _absolute_errors(fold).mean(1)
+
+
+_LOSS: dict[str, Any] = {"bounds": (0, np.inf), "in_target_units": True, "swayed_by_outliers": True}
 VALUE_METRICS = (
-    Metric("rmse", "RMSE", False, _rmse, _rmse_effects, _rmse_of_mean, (0, np.inf), in_target_units=True),
-    Metric("r2", "R²", True, _r2, _r2_effects, fixed_chance(0), (-np.inf, 1), _pooled_r2),
-    _correlation("pearson", "Pearson correlation", _centred),
-    _correlation("spearman", "Spearman correlation", _centred_ranks),
+    Metric("rmse", "RMSE", False, _rmse, _rmse_effects, _rmse_of_mean, losses=_squared_errors, **_LOSS),
     Metric(
-        "mae",
-        "MAE",
-        False,
-        lambda fold: _absolute_errors(fold).mean(1),
-        _absolute_errors,
-        _mae_of_median,
-        (0, np.inf),
-        in_target_units=True,
+        "r2",
+        "R²",
+        True,
+        _r2,
+        _r2_effects,
+        fixed_chance(0),
+        (-np.inf, 1),
+        _pooled_r2,
+        swayed_by_outliers=True,
+        losses=_squared_errors,
     ),
+    replace(_correlation("pearson", "Pearson correlation", _centred), swayed_by_outliers=True),
+    _correlation("spearman", "Spearman correlation", _centred_ranks),
+    Metric("mae", "MAE", False, _mae, _absolute_errors, _mae_of_median, **_LOSS),
 )

@@ -93,14 +93,19 @@ def _spread_of_one(repeat: Repeat) -> tuple[NDArray, NDArray, int, float]:
     sizes = np.bincount(groups)
     if len(sizes) < 2:
         return scores, np.full((len(scores), len(scores)), np.nan), len(groups), 1
-    by_group = np.array([np.bincount(groups, own[counted]) for own in shares], float)
+    by_group = np.array([np.bincount(groups, of_fit[counted]) for of_fit in shares], float)
     by_group /= np.sqrt(1 - sizes / len(groups))  # a large group pulls the score towards itself, and so looks typical
-    by_stratum = [_even_groups(np.bincount(groups[strata == stratum])) for stratum in np.unique(strata)]
+    return scores, by_group @ by_group.T, len(groups), effective_groups(groups, strata)
+
+
+def effective_groups(groups: NDArray, strata: NDArray) -> float:
+    """Return how many equal groups of balanced classes would tell as much as these rows."""
+    by_stratum = [even_groups(np.bincount(groups[strata == stratum])) for stratum in np.unique(strata)]
     balanced = len(by_stratum) ** 2 / np.reciprocal(by_stratum).sum()
-    return scores, by_group @ by_group.T, len(groups), min(balanced, _even_groups(sizes))
+    return min(balanced, even_groups(np.bincount(groups)))
 
 
-def _even_groups(sizes: NDArray) -> float:
+def even_groups(sizes: NDArray) -> float:
     """Return the number of groups, less if they are uneven (Kish's effective size)."""
     return sizes.sum() ** 2 / (sizes**2).sum()
 
@@ -110,13 +115,17 @@ def rows_of(folds: Sequence[HeldOut]) -> HeldOut:
     return joined([replace(fold, fits=[]) for fold in folds])
 
 
-def as_repeat(pooled: Pooled, rows: HeldOut) -> Repeat:
-    """Return scores that look at all of these rows."""
-    strata = rows.truth if rows.classes else np.zeros(len(rows.groups), int)
+def strata_of(rows: HeldOut) -> NDArray:
+    """Return a code for each row, such that a score is only as sure as the rarest code allows."""
     # A lack of events limits a score, and a lack of censoring does not.
     if rows.is_censored and rows.truth["event"].mean() < 0.5:
-        strata = rows.truth["event"].astype(int)
-    return Repeat(pooled, rows.groups, strata)
+        return rows.truth["event"].astype(int)
+    return rows.truth if rows.classes else np.zeros(len(rows.groups), int)
+
+
+def as_repeat(pooled: Pooled, rows: HeldOut) -> Repeat:
+    """Return scores that look at all of these rows."""
+    return Repeat(pooled, rows.groups, strata_of(rows))
 
 
 def scored(repeats: Iterable[Sequence[HeldOut]], metric: Metric) -> Spread:
@@ -127,9 +136,9 @@ def scored(repeats: Iterable[Sequence[HeldOut]], metric: Metric) -> Spread:
 def spread_with_chance(repeats: Iterable[tuple[Pooled, Sequence[HeldOut]]], metric: Metric) -> Spread:
     """Return the scores that were pooled over each repeat's folds, followed by that of chance."""
 
-    def with_chance(own: Pooled, folds: Sequence[HeldOut]) -> Repeat:
+    def with_chance(of_fits: Pooled, folds: Sequence[HeldOut]) -> Repeat:
         chance = metric.pooled_chance(folds)
-        both = Pooled(np.append(own.scores, chance.scores), np.vstack([own.shares, chance.shares]))
+        both = Pooled(np.append(of_fits.scores, chance.scores), np.vstack([of_fits.shares, chance.shares]))
         return as_repeat(both, rows_of(folds))
 
     return spread_of(starmap(with_chance, repeats))

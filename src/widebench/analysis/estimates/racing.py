@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
+from widebench.analysis.calibrated import calibrated_pooled
+from widebench.analysis.constants import CONSTANTS, Constants
 from widebench.analysis.estimates.pooling import LEVEL, scored
 from widebench.tasks import METRICS, TASK_OF_METRIC, TASKS
 from widebench.tasks.task import HeldOut, Metric
 
-_FEWEST_GROUPS = 20  # as `Spread.groups` counts them, so fewer if a class is rare
+_FEWEST_GROUPS = 20  # as `effective_groups` counts them, so fewer if a class is rare
 _GROUPS_FOR_AN_EARLY_LOOK = 100
 
 
@@ -36,20 +37,16 @@ def checkpoints(groups_by_fold: Sequence[int], repeats: int) -> list[int]:
     return [*early, *range(folds, folds * repeats, folds)]
 
 
-def decide(repeats: Sequence[Sequence[HeldOut]], metric: Metric) -> Decision:
-    """Return the leader and those clearly behind it, from the folds so far, whose fits are the candidates.
+def decide(repeats: Sequence[Sequence[HeldOut]], metric: Metric, constants: Constants = CONSTANTS) -> Decision:
+    """Return the leader and those that it beats by the calibrated test, on the folds so far, whose fits they are.
 
-    The bar is that of the calibrated test: a 95% interval of the paired difference, over samples or groups, that
-    excludes zero. The candidate that orders the samples best is never behind, as a threshold may be all that it lacks.
+    The candidate that orders the samples best is never behind, as a threshold may be all that it lacks.
     """
-    spread = scored(repeats, metric)
-    merits = spread.scores if metric.higher_is_better else -spread.scores
-    if spread.groups < _FEWEST_GROUPS or not np.isfinite(merits).any():
-        return Decision(0, np.zeros(len(merits), bool))
-    leader, covariance = int(np.nanargmax(merits)), spread.covariance
-    variances = np.maximum(0, covariance.diagonal() - 2 * covariance[leader] + covariance[leader, leader])
-    margins = stdtrit(spread.groups - 1, (1 + LEVEL) / 2) * np.sqrt(metric.inflation * variances)
-    behind = (merits[leader] - merits > margins) & ~np.isclose(merits, merits[leader], rtol=1e-9, atol=0)
+    _, test = calibrated_pooled(repeats, metric, fixed_folds=repeats[0][0].is_cohort, constants=constants)
+    if test.effective_groups < _FEWEST_GROUPS or not np.isfinite(test.errors).any():
+        return Decision(0, np.zeros(len(test.errors), bool))
+    leader = int(np.nanargmin(test.errors))
+    behind = np.array([test.beats(leader, rival, 1 - LEVEL) for rival in range(len(test.errors))])
     if behind.any():
         by_order = METRICS[TASKS[TASK_OF_METRIC[metric.name]].measures[0]]
         orders = np.nan_to_num(scored(repeats, by_order).scores, nan=-np.inf)
