@@ -80,7 +80,7 @@ def test_a_run_that_learns_only_the_site_is_not_better_than_chance():
     rng, site = np.random.default_rng(0), np.repeat(np.arange(6), 40)
     table = pd.DataFrame(rng.normal(size=(240, 5)) + 2 * (site % 2)[:, None]).add_prefix("gene")
     table = table.assign(site=site.astype(str), y=(rng.random(240) < 0.2 + 0.6 * (site % 2)) * 1)
-    run = wb.benchmark(wb.load(table, "y", cohort="site"), ["linear"], out="run", progress=False)
+    run = wb.benchmark(wb.load(table, "y", cohort="site"), ["linear"], out="run", metric="macro_f1", progress=False)
     made = run.predictions().query("model == 'linear'")
     assert oracle.f1_score(made["truth"], made["prediction"], average="macro") > 0.7
     for metric in ("macro_f1", "average_precision", "brier"):
@@ -91,7 +91,7 @@ def test_a_run_that_learns_only_the_site_is_not_better_than_chance():
 def test_a_cohort_of_one_class_has_no_macro_f1_anywhere():
     table = cohort(rows=90).assign(site=np.repeat(["a", "b", "c"], 30))
     table.loc[table["site"] == "c", "y"] = "control"
-    run = wb.benchmark(wb.load(table, "y", cohort="site"), ["linear"], out="run", progress=False)
+    run = wb.benchmark(wb.load(table, "y", cohort="site"), ["linear"], out="run", metric="macro_f1", progress=False)
     made = run.predictions().query("fold < 2")
     f1 = {
         model: np.mean(

@@ -35,14 +35,6 @@ def test_predictions_are_stored_in_the_released_layout_and_come_back(task, fit, 
     np.testing.assert_equal(vars(task.unpack(task.pack(fit))), vars(fit))
 
 
-def test_the_smallest_class_can_be_lowered():
-    y = np.repeat(["a", "b", "c", "d"], [12, 10, 5, 4])
-    assert CLASSES.usable_rows(y, "t")[0].sum() == 22
-    usable, note = CLASSES.usable_rows(y, "t", smallest_class=5)
-    assert usable.sum() == 27
-    assert "fewer than 5 rows: 'd'" in note
-
-
 def test_each_task_says_what_its_rows_lack():
     y, censored_last = np.array(["a", "a", "b"]), outcomes([1, 0, 0], [1, 2, 3])
     assert "'b'" in CLASSES.lacks_to_learn(y[:2], np.unique(y))

@@ -205,7 +205,7 @@ def test_curves_are_joined_only_if_they_step_at_the_same_times():
 )
 def test_outcomes_that_cannot_be_scored_are_refused(event, time, fact):
     with pytest.raises(UserError, match=fact):
-        TASKS["survival"].usable_rows(outcomes(event, time), "trial")
+        TASKS["survival"].require_enough(outcomes(event, time), "trial")
 
 
 def test_an_estimators_outcome_is_checked():

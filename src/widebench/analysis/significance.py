@@ -142,9 +142,9 @@ def _doubled_ranks(sizes: NDArray) -> NDArray:
 @lru_cache(maxsize=4096)
 def _share_of_signs(ranks: tuple[int, ...], observed: int) -> float:
     """Return the share of the subsets of `ranks` that sum to `observed` or less."""
-    # The counts of subsets with each sum are packed side by side into one integer, so a shift adds a rank to all.
-    width = len(ranks) + 2
-    ways, up_to_observed = 1, (1 << width * (observed + 1)) - 1
+    shares = np.zeros(observed + 1)  # by the sum, of the subsets of the ranks so far
+    shares[0] = 1
     for rank in ranks:
-        ways = (ways + (ways << width * rank)) & up_to_observed
-    return ways % ((1 << width) - 1) / (1 << len(ranks))  # that remainder is the sum of the counts
+        with_rank = np.concatenate([np.zeros(rank), shares])[: len(shares)]
+        shares = (shares + with_rank) / 2
+    return float(shares.sum())

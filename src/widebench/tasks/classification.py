@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.errors import UserError, counted, listed
+from widebench.errors import UserError, listed
 from widebench.tasks.class_metrics import CLASS_METRICS, LOG_LOSS
 from widebench.tasks.predictions import (
     FLOATS,
@@ -20,7 +20,7 @@ from widebench.tasks.predictions import (
 )
 from widebench.tasks.ranking import AUROC
 from widebench.tasks.screening import against_classes
-from widebench.tasks.task import FEWEST_ROWS, Blobs, Metric, Task
+from widebench.tasks.task import Blobs, Metric, Task
 
 _SUM_TOLERANCE = 1e-3  # half-precision models are this far out
 
@@ -65,23 +65,6 @@ class Classification(Task):
             f"no row of {listed(map(repr, lacking))}, so that class cannot be told from the cohort. "
             "Choose other classes with --classes"
         )
-
-    def usable_rows(
-        self, y: NDArray, dataset: str, smallest_class: int = FEWEST_ROWS
-    ) -> tuple[NDArray[np.bool_], str | None]:
-        labels, codes, sizes = np.unique(y, return_inverse=True, return_counts=True)
-        described = np.array([f"{c!r} ({counted(n, 'row')})" for c, n in zip(labels.tolist(), sizes, strict=True)])
-        large = sizes >= smallest_class
-        if large.sum() < 2:
-            raise UserError(
-                f"{dataset} has {counted(int(large.sum()), 'class', 'classes')} of at least {smallest_class} rows, "
-                f"and two are needed. It has {listed(described[np.argsort(-sizes, kind='stable')], most=5)}. "
-                "Check --target, merge small classes, or pass --task regression for a measurement."
-            )
-        if large.all():
-            return large[codes], None
-        dropped = listed(described[~large], most=30)
-        return large[codes], f"Dropped classes of fewer than {smallest_class} rows: {dropped}."
 
     def describe(self, y: NDArray) -> str:
         sized = (f"{label} ({size:,})" for label, size in self.class_sizes(y).items())

@@ -57,8 +57,8 @@ def _later_and_lower(stages: NDArray, risks: NDArray, weights: NDArray) -> NDArr
         order = keys[:, later].argsort(1)
         ordered = np.take_along_axis(keys[:, later], order, 1).ravel()
         running = np.append(0, weights[later][order].cumsum())
-        own = keys[:, ~later]
-        below, not_above = running[ordered.searchsorted(own, "left")], running[ordered.searchsorted(own, "right")]
+        earlier = keys[:, ~later]
+        below, not_above = (running[ordered.searchsorted(earlier, side)] for side in ("left", "right"))
         found[:, ~later] += (below + not_above) / 2 - running[ordered.searchsorted(starts[:, ~later])]
     return found
 

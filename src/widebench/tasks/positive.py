@@ -21,12 +21,16 @@ def positive_class(labels: Sequence[Any], sizes: Sequence[int], given: Any = Non
         return list(labels).index(given)
     if len(labels) != 2:
         return None
-    first, second = map(_is_reference, labels)
+    first, second = map(is_reference, labels)
     if first != second:
         return 1 if first else 0
     return 0 if sizes[0] < sizes[1] else 1
 
 
-def _is_reference(label: Any) -> bool:
+def is_reference(label: Any) -> bool:
+    """Return whether a label has a usual word for the controls."""
     text = str(label).lower()
     return text in ("-1", "-1.0") or not _REFERENCE_WORDS.isdisjoint(re.findall(r"[a-z]+|\d+(?:\.\d+)?", text))
+
+
+_is_reference = is_reference

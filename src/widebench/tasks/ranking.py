@@ -15,10 +15,10 @@ def _class_weights(fold: HeldOut) -> dict[int, float]:
     return dict(enumerate((np.bincount(fold.truth, minlength=fold.classes) / len(fold.truth)).tolist()))
 
 
-def _doubled_wins(own: NDArray, others: NDArray) -> NDArray:
-    """Return twice the number of `others` below each of `own`, a tie counting half."""
+def _doubled_wins(values: NDArray, others: NDArray) -> NDArray:
+    """Return twice the number of `others` below each of `values`, a tie counting half."""
     ordered = np.sort(others)
-    return ordered.searchsorted(own, "left") + ordered.searchsorted(own, "right")
+    return ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")
 
 
 def _auroc(fold: HeldOut) -> NDArray:
@@ -63,9 +63,9 @@ def _wins_and_pairs(fold: HeldOut, code: int) -> tuple[NDArray, NDArray]:
     wins = np.full((len(fold.fits), len(members)), np.nan)
     for position, fit in enumerate(fold.fits):
         if (evidence := fit.evidence) is not None:
-            own, others = evidence[inside, code], evidence[outside, code]
-            wins[position, inside] = _doubled_wins(own, others) / 2
-            wins[position, outside] = _doubled_wins(-others, -own) / 2
+            of_class, others = evidence[inside, code], evidence[outside, code]
+            wins[position, inside] = _doubled_wins(of_class, others) / 2
+            wins[position, outside] = _doubled_wins(-others, -of_class) / 2
     return wins, np.where(members, len(outside), len(inside))
 
 
@@ -104,7 +104,7 @@ def _average_precision(fold: HeldOut) -> NDArray:
         return scores
     scores[list(ranked)] = 0
     for code, weight in sought.items():
-        evidence = np.stack([own[:, code] for own in ranked.values()])
+        evidence = np.stack([of_fit[:, code] for of_fit in ranked.values()])
         order, last = sorted_with_ties(-evidence)
         cases = (fold.truth == code)[order]
         precisions = np.take_along_axis(cases.cumsum(1), last, 1) / (last + 1)

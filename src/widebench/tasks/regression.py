@@ -22,9 +22,7 @@ class Regression(Task):
     def numbers(self, truth: NDArray) -> dict[str, NDArray]:
         return {"target": truth}
 
-    def usable_rows(
-        self, y: NDArray, dataset: str, smallest_class: int = FEWEST_ROWS
-    ) -> tuple[NDArray[np.bool_], None]:
+    def require_enough(self, y: NDArray, dataset: str) -> None:
         if len(y) < FEWEST_ROWS:
             raise UserError(
                 f"{dataset} has {counted(len(y), 'row')} with a target. "
@@ -32,7 +30,6 @@ class Regression(Task):
             )
         if np.ptp(y) == 0:
             raise UserError(f"The target of {dataset} is {y[0]:g} in every row. Choose another.")
-        return np.ones(len(y), bool), None
 
     def feature_scores(self, X: NDArray, truth: NDArray) -> NDArray:
         return against_values(X, truth)

@@ -68,9 +68,7 @@ class Survival(Task):
     def for_censoring_weights(self, truth: NDArray, train: NDArray) -> NDArray:
         return truth[train]
 
-    def usable_rows(
-        self, y: NDArray, dataset: str, smallest_class: int = FEWEST_ROWS
-    ) -> tuple[NDArray[np.bool_], None]:
+    def require_enough(self, y: NDArray, dataset: str) -> None:
         if (events := self.events(y)) < FEWEST_ROWS:
             raise UserError(
                 f"{dataset} has {counted(events, 'event') if events else 'no events'} in {counted(len(y), 'row')}, and "
@@ -82,7 +80,6 @@ class Survival(Task):
                 f"All events of {dataset} are at the time {y['time'].max():g}, and no row outlasts them, "
                 "so no two rows can be compared. Check --time."
             )
-        return np.ones(len(y), bool), None
 
     def describe(self, y: NDArray) -> str:
         return counted(self.events(y), "event")

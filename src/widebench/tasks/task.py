@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from widebench.tasks.predictions import FLOATS, Predictions, as_bytes, concatenated
 
-FEWEST_ROWS = 10  # of a class, of a regression dataset, or with an event, for it to take part
+FEWEST_ROWS = 10  # of a regression dataset, with an event, or outside a cohort
 
 
 @dataclass(frozen=True)
@@ -133,8 +133,8 @@ def pooled_pairs(wins: Sequence[NDArray], pairs: Sequence[NDArray]) -> Pooled:
     For each fold, `pairs` counts the pairs that each row is in, and `wins`, shaped (fits, rows), those ranked rightly.
     Pairs grow as the square of a fold's rows, so they are divided by the rows, as in van Elteren's test.
     """
-    won = np.concatenate([own / own.shape[1] for own in wins], axis=1)
-    met = np.concatenate([own / len(own) for own in pairs])
+    won = np.concatenate([of_fold / of_fold.shape[1] for of_fold in wins], axis=1)
+    met = np.concatenate([of_fold / len(of_fold) for of_fold in pairs])
     if not met.any():
         return Pooled(np.full(len(won), np.nan), np.zeros(won.shape))
     scores = won.sum(1) / met.sum()
@@ -210,6 +210,12 @@ class Task(ABC):
         """Return a code for each row, by which folds and budgets are stratified, or None if they are not."""
         return None
 
+    def require_enough(self, y: NDArray, dataset: str) -> None:  # noqa: B027
+        """Raise `UserError` if the outcomes are too few, or too alike, for a comparison."""
+
+    def usable_rows(self, y: NDArray, dataset: str) -> None:
+        self.require_enough(y, dataset)
+
     def require_enough_for(self, folds: int, y: NDArray, dataset: str) -> None:  # noqa: B027
         """Raise `UserError` if the outcomes cannot be dealt into so many folds."""
 
@@ -240,12 +246,6 @@ class Task(ABC):
     def new_columns(self, predictions: Predictions, classes: list[Any], horizon: float | None) -> dict[str, NDArray]:
         """Return a model's predictions for new samples as the columns of a table."""
         return {"prediction": predictions.predicted}
-
-    @abstractmethod
-    def usable_rows(
-        self, y: NDArray, dataset: str, smallest_class: int = FEWEST_ROWS
-    ) -> tuple[NDArray[np.bool_], str | None]:
-        """Return the rows that can take part, and a note on the others. Raise `UserError` if too few can."""
 
     @abstractmethod
     def feature_scores(self, X: NDArray, truth: NDArray) -> NDArray:

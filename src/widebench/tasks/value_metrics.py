@@ -91,7 +91,7 @@ def _correlation(name: str, label: str, centred: Callable[[NDArray], NDArray]) -
     """Return Pearson's correlation of what `centred` makes of the truth and the predictions."""
 
     def prepared(fold: HeldOut) -> HeldOut:
-        return replace(fold, truth=centred(fold.truth), fits=[Predictions(own) for own in centred(fold.predicted)])
+        return replace(fold, truth=centred(fold.truth), fits=list(map(Predictions, centred(fold.predicted))))
 
     def score(fold: HeldOut) -> NDArray:
         if not fold.truth.any():

@@ -7,7 +7,6 @@ from scipy.special import expit, logit
 from widebench.tasks.task import Pooled
 
 _LEAST_PROBABILITY = 1e-8  # forests predict exactly 0 and 1
-_MOST_STEPS = 100
 
 
 def calibration_line(probabilities: NDArray, cases: NDArray, cohorts: NDArray | None = None) -> Pooled:
@@ -20,39 +19,36 @@ def calibration_line(probabilities: NDArray, cases: NDArray, cohorts: NDArray | 
     if cases.all() or not cases.any():
         return Pooled(values, shares)
     odds = logit(np.clip(probabilities, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
-    ones = np.ones((len(odds), 1))
-    members = [ones[:, 0] > 0] if cohorts is None else [cohorts == code for code in np.unique(cohorts)]
-    members = [own for own in members if cases[own].any() and not cases[own].all()]
-    sides = [(odds[own & cases], odds[own & ~cases]) for own in members]
+    codes = np.zeros(len(cases)) if cohorts is None else cohorts
+    mixed = [rows for rows in codes == np.unique(codes)[:, None] if cases[rows].any() and not cases[rows].all()]
+    sides = [(odds[rows & cases], odds[rows & ~cases]) for rows in mixed]
     if any(one.min() < other.max() for one, other in sides) and any(other.min() < one.max() for one, other in sides):
-        used = np.any(members, axis=0)
-        centred = odds - sum(own * odds[own].mean() for own in members)
+        used = np.any(mixed, axis=0)
+        centred = odds - sum(rows * odds[rows].mean() for rows in mixed)
         scale = centred[used].std()
-        weights, pulls = _logistic(
-            np.column_stack([centred / scale, *members])[used], cases[used], np.zeros(used.sum())
-        )
+        weights, pulls = _logistic(np.column_stack([centred / scale, *mixed])[used], cases[used], np.zeros(used.sum()))
         values[0], shares[0, used] = weights[0] / scale, pulls[0] / scale
-    values[1:], shares[1:] = _logistic(ones, cases, odds)
+    values[1:], shares[1:] = _logistic(np.ones((len(odds), 1)), cases, odds)
     return Pooled(values, shares)
 
 
 def _logistic(X: NDArray, cases: NDArray, offset: NDArray) -> tuple[NDArray, NDArray]:
-    """Return the weights by Newton's method, and how far each row moves them."""
+    """Return the weights of a logistic regression, and how far each row moves them."""
+    from scipy.optimize import minimize
 
-    def loss(weights: NDArray) -> float:
-        return np.logaddexp(0, np.where(cases, -1, 1) * (offset + X @ weights)).sum()
+    def loss_and_slope(weights: NDArray) -> tuple[float, NDArray]:
+        odds = offset + X @ weights
+        return np.logaddexp(0, np.where(cases, -odds, odds)).sum(), (expit(odds) - cases) @ X
 
-    weights = np.zeros(X.shape[1])
-    for _ in range(_MOST_STEPS):
+    def information(weights: NDArray) -> NDArray:
         fitted = expit(offset + X @ weights)
-        curvature = fitted * (1 - fitted)
-        directions = np.linalg.pinv(X.T * curvature @ X) @ X.T
-        step = directions @ (cases - fitted)
-        while loss(weights + step) > loss(weights):
-            step /= 2
-        weights += step
-        if np.abs(step).max() < 1e-9:
-            break
+        return X.T * (fitted * (1 - fitted)) @ X
+
+    start = np.zeros(X.shape[1])
+    weights = minimize(loss_and_slope, start, jac=True, hess=information, method="trust-exact", tol=1e-9).x
+    fitted = expit(offset + X @ weights)
+    curvature = fitted * (1 - fitted)
+    directions = np.linalg.pinv(information(weights)) @ X.T
     # A confident model that happened to be right has residuals near 0, so the variance is at least that of the fit.
     residuals = cases - fitted
     expected = directions**2 @ curvature

@@ -14,7 +14,8 @@ from widebench.tasks.task import HeldOut, Pooled, mean_of_rows
 
 RISK_GROUP_COLUMNS = ["group", "time", "survival", "low", "high", "at_risk", "events", "tick"]
 _LEAST_PROBABILITY = 1e-7  # what float32 can tell from 1
-_MOST_STEPS, _STEEPEST = 50, 50
+_STEEPEST = 50  # log hazard ratio for one standard deviation, beyond which the order counts as perfect
+_FLAT = 1e-8  # a slope of the likelihood that is only rounding
 _MOST_TICKS, _STEPS_A_TICK = 10, 10
 
 
@@ -76,13 +77,13 @@ def risk_groups(folds: Sequence[HeldOut], inflation: float) -> pd.DataFrame:
             continue
         spread = _survival_among([rows], [members], times).inflated(inflation)
         curve = pd.DataFrame([spread.interval(step, (0, 1)) for step in range(len(times))])
-        own = rows.truth[members]
+        truth = rows.truth[members]
         curves.append(
             curve.rename(columns={"value": "survival"}).assign(
                 group=name,
                 time=times,
-                at_risk=len(own) - np.sort(own["time"]).searchsorted(times),
-                events=np.sort(own["time"][own["event"]]).searchsorted(times, "right"),
+                at_risk=len(truth) - np.sort(truth["time"]).searchsorted(times),
+                events=np.sort(truth["time"][truth["event"]]).searchsorted(times, "right"),
                 tick=np.arange(len(times)) % _STEPS_A_TICK == 0,
             )
         )
@@ -99,9 +100,9 @@ def _round_times(longest: float) -> NDArray:
 
 def _survival_among(wholes: Sequence[HeldOut], among: Sequence[NDArray], times: NDArray) -> Spread:
     return spread_of(
-        Repeat(_kaplan_meier(rows.truth[own], times), rows.groups[own], np.zeros(own.sum(), int))
-        for rows, own in zip(wholes, among, strict=True)
-        if own.any()
+        Repeat(_kaplan_meier(rows.truth[members], times), rows.groups[members], np.zeros(members.sum(), int))
+        for rows, members in zip(wholes, among, strict=True)
+        if members.any()
     )
 
 
@@ -129,23 +130,21 @@ def _slope(truth: NDArray, risks: NDArray, horizon: float) -> Pooled:
 
     It is NaN where the predictions do not vary, or order the events perfectly.
     """
+    from scipy.optimize import brentq
+
     none = Pooled(np.array([np.nan]), np.zeros((1, len(truth))))
     logs = np.log(-np.log1p(-np.clip(risks, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)))
     if np.ptp(logs) == 0:
         return none
     column = (logs - logs.mean()) / logs.std()
     likelihood = PartialLikelihood(outcomes(truth["event"] & (truth["time"] <= horizon), truth["time"]))
-    weight = 0.0
-    for _ in range(_MOST_STEPS):
-        fit = likelihood.at(weight * column)
-        information = fit.information_of_each(column[:, None])[0]
-        if information < 1e-8 or abs(weight) > _STEEPEST:
-            break
-        step = fit.residuals @ column / information
-        if abs(step) < 1e-7:
-            shares = fit.score_residuals(column[:, None]).T / information
-            return Pooled(np.array([weight + step]) / logs.std(), shares / logs.std())
-        while likelihood.at((weight + step) * column).loss > fit.loss + 1e-9:
-            step /= 2
-        weight += step
-    return none
+
+    def slope_of_likelihood(weight: float) -> float:
+        return likelihood.at(weight * column).residuals @ column
+
+    if not slope_of_likelihood(-_STEEPEST) > _FLAT > -_FLAT > slope_of_likelihood(_STEEPEST):
+        return none
+    weight = brentq(slope_of_likelihood, -_STEEPEST, _STEEPEST)
+    fit = likelihood.at(weight * column)
+    shares = fit.score_residuals(column[:, None]).T / fit.information_of_each(column[:, None])
+    return Pooled(np.array([weight]) / logs.std(), shares / logs.std())
