@@ -8,7 +8,7 @@ import pytest
 from support import cohort
 
 import widebench as wb
-from widebench.data.checks.quick import quick_findings
+from widebench.data.checks.actions import quick_findings
 from widebench.data.findings import Identifying, anonymous, revealed, sentence
 from widebench.workflows.check import examine
 
@@ -27,16 +27,16 @@ def with_row(row, values):
 
 
 NAMING = {
-    "duplicate": (with_row(7, X[2]), {}, "such as sample 8 and sample 3."),
-    "replicate": (with_row(7, X[2] + X[0] / 20), {}, "can divide, such as sample"),
+    "duplicate": (with_row(7, X[2]), {}, "such as sample 3 and sample 8."),
+    "replicate": (with_row(7, X[2] + X[0] / 20), {}, "replicates, such as sample 3"),
     "other unit": (with_row(3, X[3] * 100), {}, "Check sample 4 for"),
     "outlier": (with_row(9, X[9] * 4), {}, "all the rest: sample 10."),
     "failed": (with_row(9, np.where(X[0] > 1, X[9], np.nan)), {}, "number of values: sample 10."),
-    "repeated id": (TABLE.replace("SECRET-5", "SECRET-1"), {}, "that of sample 2 and sample 6,"),
-    "longer ids": (TABLE.assign(sample_id=PAIRS), {}, "those of sample 1 and sample 2 look"),
-    "longer patients": (TABLE.assign(patient=PAIRS), {}, "those of sample 1 and sample 2 look"),
-    "groups": (TABLE.assign(pig=["secret", "SECRET", *PAIRS[2:]]), {"group": "pig"}, "those of sample 1 and sample 2,"),
-    "batch": (TABLE.assign(donor=[f"SECRET{n % 4}" for n in range(80)]), {"batch": "donor"}, "One batch has 20"),
+    "repeated id": (TABLE.replace("SECRET-5", "SECRET-1"), {}, "that of sample 2 and sample 6."),
+    "longer ids": (TABLE.assign(sample_id=PAIRS), {}, "those of sample 1 and sample 2 share"),
+    "longer patients": (TABLE.assign(patient=PAIRS), {}, "those of sample 1 and sample 2 share"),
+    "groups": (TABLE.assign(pig=["secret", "SECRET", *PAIRS[2:]]), {"group": "pig"}, "those of sample 1 and sample 2."),
+    "batch": (TABLE.assign(farm=[f"SECRET{n % 4}" for n in range(80)]), {"batch": "farm"}, "One batch has 20"),
     "no label": (TABLE.drop(columns="y"), {"labels": LABELS.drop(index=4)}, "took no part: sample 5."),
     "no data": (TABLE.drop(columns="y", index=4), {"labels": LABELS}, "had no partner in the data."),
     "respelt": (TURNED.rename(columns=lambda id: id.replace("-", ".")), {"labels": LABELS}, "R had respelt."),
@@ -93,6 +93,6 @@ def test_molecules_keep_their_rows_and_a_few_twins_are_no_leak():
     assert table["y"][data.rows].tolist() == data.y.tolist()
     (twins,) = (finding for finding in quick_findings(data) if finding.kind == "duplicates")
     assert (twins.severity, "'C[C@H](N)O'" in revealed(twins.message)) == ("info", True)
-    assert "1 molecule with the same fingerprint as another, such as sample 2 and sample 27" in anonymous(twins.message)
+    assert "1 molecule with the same fingerprint as another, such as sample 27 and sample 2" in anonymous(twins.message)
     few = wb.check(wb.load(table.iloc[[*range(12), 26]], "y", smiles="structure"), quick=True)
-    assert [finding.severity for finding in few.findings if finding.kind == "duplicates"] == ["warning"]
+    assert [finding.action for finding in few.findings if finding.kind == "duplicates"] == ["fix"]

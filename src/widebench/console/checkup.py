@@ -13,6 +13,7 @@ from widebench.data.findings import Finding, revealed
 from widebench.errors import listed
 
 _STYLES = {"error": "red", "warning": "yellow", "info": "dim"}
+_ACTIONS = {"fix": "Put right", "ask": "Question", "withhold": "No score"}
 _REASONS = {
     "too_few_samples": "it has too few samples",
     "too_few_features": "it has too few features",
@@ -53,8 +54,8 @@ def print_findings(name: str, findings: Sequence[Finding], output: Console) -> N
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")
     for finding in findings:
-        severity = plain(f"{finding.severity.capitalize()}:", _STYLES[finding.severity])
-        message = revealed(finding.message)
+        severity = plain(f"{_ACTIONS.get(finding.action, finding.severity.capitalize())}:", _STYLES[finding.severity])
+        message = revealed(finding.advice)
         if message.startswith(f"{name}: "):
             message = message.removeprefix(f"{name}: ")
             message = message[0].upper() + message[1:]
@@ -79,4 +80,4 @@ def describe_eligibility(name: str, eligible: bool | None, reasons: Sequence[str
         return f"Nothing so far keeps {name} out of the registry. Run without --quick to test its signal."
     if eligible:
         return f"{name} is eligible for the registry: its size and its signal are within the limits."
-    return f"{name} is not eligible for the registry: {listed(_REASONS.get(kind, kind) for kind in reasons)}."
+    return f"{name} is not eligible for the registry: {listed(_REASONS.get(kind, f'the question on {kind} is open') for kind in reasons)}."

@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 _PERSON = "patient|pat|pt|subject|u?subj|participant|donor|individual|person|animal"
+_KIN = r"volunteer|proband|child|infant|mother|twin|pair|family|household|mouse|rat|cow|litter|cage|cell[ _.-]?line"
+_BENCH_WORK = "scan|run|processing|extraction|sequencing|assay|acquisition|hybridi[sz]ation"
 _NUMBERED = r"[ _.-]?(id|idx|index|no\.?|nr|num|number|#|name|code|barcode)?"
 _UNNAMED = r"unnamed: \d+|__index_level_\d+__|level_\d+|\.\.\.\d+"
 
@@ -18,11 +20,23 @@ ID = re.compile(
     r"|.*[a-z]I[dD]"
 )
 SAMPLE_ID = re.compile(rf"(?i)#?(sample|specimen){_NUMBERED}|#?iid")
-PERSON = re.compile(rf"(?i:(host[ _.-]|bcr_)?({_PERSON}|mouse|family){_NUMBERED}|(case|host)[ _.-]?id|#?[fp]id|mrn)")
-BATCH = re.compile(rf"(?i:(batch|plate|study|cohort|site|cent(er|re)|dataset){_NUMBERED})")
+PERSON = re.compile(
+    rf"(?i:((host|bcr|study|original|orig|anon|unique)[ _.-]?)?({_PERSON}|{_KIN}){_NUMBERED}"
+    rf"|({_PERSON})[ _.-]?(identifier|uu?id|label|key)|(case|host)[ _.-]?(submitter_)?id|#?[fpr]id|mrn)"
+)
+# These name people only where they have many values. With few, "group" names the arms of a trial.
+MAY_BE_PERSON = re.compile(r"(?i:group|case|id|eid|(record|study)[ _.-]?id)")
+BATCH = re.compile(
+    r"((?i:([a-z]+[ _.-])?(batch|plate|cent(er|re)|flow[ _.-]?cell|scanner|hospital|institution)"
+    r"|((study|clinical|collection|recruitment|trial|(tissue[ _.-])?source)[ _.-])?site"
+    r"|study|cohort|dataset|lane|slide|sentrix|instrument|platform|operator|laboratory"
+    rf"|(seq|sequencing|ms|assay)[ _.-]run|({_BENCH_WORK})[ _.-]?(date|day))"
+    rf"|[Ll]ab|[Cc]hip|[Rr]un)(?i:{_NUMBERED})"  # in capitals, these three may be features
+)
 ROW_NUMBER = re.compile(rf"(?i)|idx|index|row|x|v1|#|no\.?|nr|{_UNNAMED}")
 # What R's read.csv calls the row numbers that write.csv left without a heading.
 R_ROW_NUMBER = re.compile(r"X(\.\d+)?")
+_FEWEST_OF_A_SCHEME = 5
 
 # In a table with features in rows: columns that can hold numbers, yet describe the features.
 ANNOTATION = re.compile(
@@ -48,7 +62,7 @@ EXCEL_DATE = re.compile(
     r"|\d{4}-\d\d-\d\d( 00:00:00)?|\d{1,2}[/.]\d{1,2}[/.]\d{4}"
 )
 # The checks want these columns: they may tell people or batches apart.
-OF_SAMPLES = re.compile(rf"{PERSON.pattern}|{BATCH.pattern}|(?i:group)")
+OF_SAMPLES = re.compile(rf"{PERSON.pattern}|{MAY_BE_PERSON.pattern}|{BATCH.pattern}")
 
 
 def describes_samples(name: str) -> bool:
@@ -60,3 +74,17 @@ def matching(pattern: re.Pattern[str], names: Sequence[str]) -> NDArray[np.bool_
     """Return which names match in full, quickly enough for a million of them."""
     found = pc.match_substring_regex(pa.array(names, pa.large_string()), f"^(?:{pattern.pattern})$")
     return found.to_numpy(zero_copy_only=False)
+
+
+def in_a_scheme(names: Sequence[str]) -> NDArray[np.bool_]:
+    """Return which names are built like several others, as those of one assay are. Plain words are no scheme.
+
+    >>> in_a_scheme(["TP53", "CDK4", "IL6", "ERBB2", "MDM2", "dx_code"]).tolist()
+    [True, True, True, True, True, False]
+    """
+    shapes = pa.array(names, pa.large_string())
+    for run, mark in (("[A-Z]+", "A"), ("[a-z]+", "a"), ("[0-9]+", "0")):
+        shapes = pc.replace_substring_regex(shapes, run, mark)
+    codes = shapes.dictionary_encode().indices.to_numpy()
+    is_words = pc.match_substring_regex(shapes, "^A?a([ _.-]a)*$").to_numpy(zero_copy_only=False)
+    return (np.bincount(codes)[codes] >= _FEWEST_OF_A_SCHEME) & ~is_words

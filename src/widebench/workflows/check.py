@@ -7,11 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from widebench.analysis.caveats import unequal_folds
-from widebench.data.checks.duplicates import as_points, near_duplicates
-from widebench.data.checks.leaks import target_proxies
-from widebench.data.checks.quick import quick_findings
+from widebench.data.checks.actions import put_right, quick_findings
+from widebench.data.checks.duplicates import as_points
 from widebench.data.checks.signal import FOLDS, Signal, measure_signal, signal_findings
-from widebench.data.checks.size import size_findings, small_classes
+from widebench.data.checks.size import size_findings
 from widebench.data.checks.values import outliers, raw_counts
 from widebench.data.dataset import Dataset
 from widebench.data.findings import Finding, revealed
@@ -19,7 +18,7 @@ from widebench.engine.pool import worker_count
 from widebench.errors import UserError
 from widebench.protocol.eligibility import eligible
 from widebench.protocol.splits import make_splits
-from widebench.tasks import TaskName
+from widebench.tasks import TASKS, TaskName
 from widebench.workflows.load import load
 
 _GRAVEST_FIRST = ("error", "warning", "info")
@@ -88,6 +87,7 @@ def examine(given: Dataset, quick: bool, jobs: int | None, on_progress: Callable
     """Return the check, with its ids still guarded. `on_progress` gets the number of permutations done."""
     if jobs is not None and jobs < 1:
         raise UserError(f"jobs cannot be {jobs}. It should be at least 1.")
+    given = put_right(given)
     dataset, signal, findings = given, None, []
     try:
         dataset = eligible(given)
@@ -100,22 +100,17 @@ def examine(given: Dataset, quick: bool, jobs: int | None, on_progress: Callable
         if not quick:
             signal = measure_signal(dataset, worker_count(jobs), on_progress)
             findings += signal_findings(dataset, signal)
-    findings += [*size_findings(dataset), *small_classes(given), *_unfitted_findings(dataset)]
-    labels, sizes = np.unique(given.y, return_counts=True) if given.has_classes else ((), ())
+    findings += [*size_findings(dataset), *quick_findings(dataset)]
+    findings += [*outliers(dataset, as_points(dataset.X)), *raw_counts(dataset)]
+    task = TASKS[given.task]
     return Check(
         name=given.name,
         samples=given.X.shape[0],
         features=given.X.shape[1],
         task=given.task,
-        classes={str(label): int(size) for label, size in zip(labels, sizes, strict=True)},
+        classes={str(label): size for label, size in task.class_sizes(given.y).items()},
         missing_share=float(np.isnan(given.X).mean()),
         findings=sorted(findings, key=lambda finding: _GRAVEST_FIRST.index(finding.severity)),
         signal=signal,
-        events=given.preparation.get("events"),
+        events=task.events(given.y),
     )
-
-
-def _unfitted_findings(dataset: Dataset) -> list[Finding]:
-    points = as_points(dataset.X)
-    by_distance = [*near_duplicates(dataset, points), *outliers(dataset, points)]
-    return [*quick_findings(dataset), *target_proxies(dataset), *by_distance, *raw_counts(dataset)]

@@ -2,12 +2,30 @@
 
 from collections.abc import Callable, Iterable
 
-from widebench.data.checks.quick import quick_findings
+from widebench.data.checks.batches import batch_findings, held_out_batches
+from widebench.data.checks.clinical import covariate_findings, missing_blocks
+from widebench.data.checks.duplicates import copies, harmless_copies, replicates
+from widebench.data.checks.leaks import follow_up_features, perfect_splits, stray_proxies, target_copies
+from widebench.data.checks.people import lookalike_groups, repeated_people
 from widebench.data.checks.repairs import Repair
+from widebench.data.checks.size import few_events, imbalance
+from widebench.data.checks.values import (
+    constant_features,
+    extreme_targets,
+    missing_values,
+    mixed_scales,
+    thousands_points,
+)
 from widebench.data.dataset import Dataset
 from widebench.data.findings import Finding, OpenQuestions, sentence
 
-_REPAIRS: tuple[Callable[[Dataset], Iterable[Repair]], ...] = ()
+_OF_PEOPLE = (lookalike_groups, repeated_people, copies, replicates)
+# In this order: copies may differ in a column that is set aside, and a batch is judged on whole groups.
+_REPAIRS = (follow_up_features, target_copies, *_OF_PEOPLE, held_out_batches)
+_CHECKS = (
+    *(stray_proxies, perfect_splits, batch_findings, harmless_copies, covariate_findings, missing_blocks),
+    *(missing_values, constant_features, mixed_scales, extreme_targets, thousands_points, imbalance, few_events),
+)
 
 
 def put_right(dataset: Dataset) -> Dataset:
@@ -15,19 +33,29 @@ def put_right(dataset: Dataset) -> Dataset:
 
     Each check sees what those before it have left. A dataset that has been put right is returned as it is.
     """
-    if dataset.is_put_right:
-        return dataset
-    for check in _REPAIRS:
+    return dataset if dataset.is_put_right else _repaired(dataset, _REPAIRS).changed(is_put_right=True)
+
+
+def _repaired(dataset: Dataset, checks: Iterable[Callable[[Dataset], Iterable[Repair]]]) -> Dataset:
+    for check in checks:
         for repair in check(dataset):
             found = sentence(f"{dataset.name}: ", repair.found)
             if dataset.accepts(repair.kind):
-                finding = Finding(repair.kind, "warning", sentence(found, " It was left as it is, as asked."))
+                finding = _accepted(repair.kind, found)
             else:
                 undo = repair.undo or f"--accept {repair.kind}"
                 finding = Finding(repair.kind, "info", sentence(found, f" {repair.done} ({undo} undoes this.)"), "fix")
                 dataset = repair.apply(dataset)
             dataset = dataset.changed(findings=[*dataset.findings, finding])
-    return dataset.changed(is_put_right=True)
+    return dataset
+
+
+def quick_findings(dataset: Dataset) -> list[Finding]:
+    """Return what was found in reading the dataset and putting it right, and by the checks that fit nothing."""
+    if dataset.is_checked:
+        return dataset.findings
+    findings = [*dataset.findings, *(finding for check in _CHECKS for finding in check(dataset))]
+    return [_accepted(one.kind, one.message) if one.spoils and dataset.accepts(one.kind) else one for one in findings]
 
 
 def require_answers(dataset: Dataset) -> Dataset:
@@ -36,3 +64,12 @@ def require_answers(dataset: Dataset) -> Dataset:
     if questions := [found for found in findings if found.action == "ask"]:
         raise OpenQuestions(questions)
     return dataset.changed(findings=findings, is_checked=True)
+
+
+def with_people_together(dataset: Dataset) -> Dataset:
+    """Return the dataset with each person's rows, and each sample's copies, in one group, and a finding for that."""
+    return _repaired(dataset, _OF_PEOPLE)
+
+
+def _accepted(kind: str, message: str) -> Finding:
+    return Finding(kind, "warning", sentence(message, " This was accepted as no fault."))

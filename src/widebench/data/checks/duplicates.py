@@ -1,66 +1,56 @@
 """Samples that are the same or nearly, and the distances that show it."""
 
 import hashlib
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.data.checks.people import divided_by_splits
+from widebench.data.checks.repairs import Repair, components, divided_rows, kept_together
 from widebench.data.dataset import Dataset
 from widebench.data.findings import Finding, sentence
-from widebench.data.tables.table import column_blocks
 from widebench.errors import counted
 
+_KEPT_TOGETHER = "They are kept together, so that no model is tested on a copy of a sample that it has seen."
 _FEWEST_FEATURES = 10  # with fewer, different samples agree by chance
-_NEIGHBOUR_FOR_SCALE = 10
 _MANY_TWINS = 0.1  # of the molecules
-_NEAR = 0.2  # of the distance to that neighbour
-_DIMENSIONS = 256  # a random projection to so many keeps distances to within about a tenth
+_MOST_COLUMNS, _DIMENSIONS = 2_048, 256  # a random projection to so many keeps distances to within about a tenth
+_NEIGHBOURS, _MOST_REPLICATES = 24, 8  # of a sample
+_NEAR = 0.75  # the farthest replicate's distance, over that of the next sample
+_NEAR_IN_GENOTYPES = 0.25  # as relatives are near, and predicting from them is the aim
+_BY_CHANCE = 0.001  # the most, that a table without replicates is said to have some
+_MOST_OF_A_CLASS = 0.2  # a larger cluster is a kind of sample, and no person
+_ROWS_AT_ONCE = 1_000
 
 
-def duplicates(dataset: Dataset) -> list[Finding]:
-    """Return a finding if some samples have the same features."""
-    if dataset.X.shape[1] < _FEWEST_FEATURES or _lost_precision(dataset):
+def copies(dataset: Dataset) -> Iterator[Repair]:
+    """Yield a repair if a split can divide samples with the same features. A few molecules may share a fingerprint."""
+    if not _can_be_compared(dataset):
+        return
+    first = first_copies(dataset.X)
+    if (rows := divided_rows(first.astype(str), dataset.group_codes)) > _MANY_TWINS * len(first) * dataset.of_molecules:
+        found = sentence(f"{rows:,} rows have the same features as another, such as ", _pair(dataset, first), ".")
+        yield Repair("duplicates", found, _KEPT_TOGETHER, partial(kept_together, ids=first.astype(str)))
+
+
+def harmless_copies(dataset: Dataset) -> list[Finding]:
+    """Return a note of samples with the same features, unless `copies` has spoken of them."""
+    if not _can_be_compared(dataset) or any(found.kind == "duplicates" for found in dataset.findings):
         return []
     first = first_copies(dataset.X)
-    if not len(copies := np.flatnonzero(first != np.arange(len(first)))):
+    if not (count := np.count_nonzero(first != np.arange(len(first)))):
         return []
-    groups = np.arange(len(first)) if dataset.group_codes is None else dataset.group_codes
-    crossing = copies[groups[copies] != groups[first[copies]]]
-    example = (crossing if len(crossing) else copies)[0]
-    pair = dataset.sample_names([example, first[example]])
-    rows = divided_by_splits(first.astype(str), dataset)
     if dataset.of_molecules:
-        return [_same_fingerprints(dataset, len(copies), pair, rows)]
-    disputed = np.count_nonzero(dataset.truth[copies] != dataset.truth[first[copies]])
-    meaning = f" The target differs in {disputed:,} of them, which no model can get right." if disputed else ""
-    if rows:
-        meaning += (
-            f" {rows:,} rows can be tested on a model that has seen their copy. Remove the copies, or group them."
-        )
+        what = f"{counted(count, 'molecule')} with the same fingerprint as another"
+        meaning = "ECFP4 cannot tell stereoisomers apart, nor some sizes of chain or ring."
     else:
-        meaning += " The folds keep them together; merge them if they are repeats."
-    found = f"{dataset.name} has {counted(len(copies), 'sample')} with the same features as an earlier one, such as "
-    message = sentence(found, pair, ".", meaning)
-    return [Finding("duplicates", "warning" if rows else "info", message)]
-
-
-def _lost_precision(dataset: Dataset) -> bool:
-    """Return whether rounding, which has a finding of its own, may have made different samples alike."""
-    return any(finding.kind == "lost_precision" for finding in dataset.findings)
-
-
-def _same_fingerprints(dataset: Dataset, copies: int, pair: str, divided: int) -> Finding:
-    """Return the finding for distinct molecules, each with a measurement of its own, of which a few are no leak."""
-    share = divided / len(dataset.X)
-    message = sentence(
-        f"{dataset.name} has {counted(copies, 'molecule')} with the same fingerprint as another, such as ",
-        pair,
-        ". ECFP4 cannot tell stereoisomers apart, nor some sizes of chain or ring.",
-        f" Such twins can fall into different folds in {divided:,} rows ({share:.1%})." if divided else "",
-        " Keep one of each if the scores should stand for new structures." if share >= _MANY_TWINS else "",
-    )
-    return Finding("duplicates", "warning" if share >= _MANY_TWINS else "info", message)
+        what = f"{counted(count, 'sample')} with the same features as an earlier one"
+        meaning = "The folds keep them together."
+        if disputed := np.count_nonzero(dataset.truth != dataset.truth[first]):
+            meaning += f" The target differs in {disputed:,} of them, which no model can get right."
+    message = sentence(f"{dataset.name} has {what}, such as ", _pair(dataset, first), f". {meaning}")
+    return [Finding("duplicates", "info", message)]
 
 
 def first_copies(X: NDArray) -> NDArray[np.intp]:
@@ -69,29 +59,67 @@ def first_copies(X: NDArray) -> NDArray[np.intp]:
     return np.array([seen.setdefault(hashlib.sha256(row.tobytes()).digest(), at) for at, row in enumerate(X)])
 
 
-def near_duplicates(dataset: Dataset, points: NDArray) -> list[Finding]:
-    """Return a finding if samples are far closer to one other than to the rest of their neighbours."""
-    if dataset.of_molecules:  # close analogues are what a chemical series is made of
-        return []
-    distinct = np.unique(first_copies(dataset.X))
-    if dataset.X.shape[1] < _FEWEST_FEATURES or _lost_precision(dataset) or len(distinct) <= 2 * _NEIGHBOUR_FOR_SCALE:
-        return []
-    distances, nearest = neighbours(points[distinct], _NEIGHBOUR_FOR_SCALE)
-    closeness = distances[:, 0] / np.maximum(distances[:, -1], 1e-12)
-    twins = np.column_stack([distinct, distinct[nearest[:, 0]]])
-    close = (closeness < _NEAR) & (distances[:, 0] > 0)
-    for codes in (dataset.group_codes, dataset.cohort_codes):
-        if codes is not None:
-            close &= codes[twins[:, 0]] != codes[twins[:, 1]]
-    if not close.any():
-        return []
-    message = sentence(
-        f"{dataset.name} has {counted(len(np.unique(twins[close])), 'sample')} in nearly identical pairs that a split "
-        "can divide, such as ",
-        dataset.sample_names(twins[close][closeness[close].argmin()]),
-        ". If they are replicates, average them or give them one group.",
-    )
-    return [Finding("near_duplicates", "warning", message)]
+def replicates(dataset: Dataset) -> Iterator[Repair]:
+    """Yield a repair if a split can divide samples that lie far closer to each other than to any of the rest."""
+    # Close analogues are what a chemical series is made of.
+    if dataset.of_molecules or not _can_be_compared(dataset) or len(dataset.X) <= _NEIGHBOURS:
+        return
+    some = _some_columns(dataset.X)
+    are_genotypes = np.isin(some[:_ROWS_AT_ONCE][~np.isnan(some[:_ROWS_AT_ONCE])], (-1, 0, 1, 2)).all()
+    clusters = _clusters(as_points(_clipped(some)), _NEAR_IN_GENOTYPES if are_genotypes else _NEAR)
+    kinds = dataset.truth if dataset.has_classes else np.zeros(len(clusters), int)
+    is_small = np.bincount(clusters)[clusters] <= _MOST_OF_A_CLASS * np.bincount(kinds)[kinds]
+    first = np.unique(clusters, return_index=True)[1][clusters]
+    first = np.where(np.isin(clusters, clusters[~is_small]), np.arange(len(first)), first)
+    if rows := divided_rows(first.astype(str), dataset.group_codes):
+        found = sentence(
+            f"{rows:,} rows are so like another that they may be replicates, such as ", _pair(dataset, first), "."
+        )
+        yield Repair("near_duplicates", found, _KEPT_TOGETHER, partial(kept_together, ids=first.astype(str)))
+
+
+def _clusters(points: NDArray, near: float) -> NDArray:
+    """Return a label for each point, which it shares with its replicates."""
+    # The search is quadratic, so a long table gets it in full only if some rows across it have a replicate.
+    rows = np.arange(len(points))
+    if len(rows) > 2 * _ROWS_AT_ONCE and not _replicate_pairs(points, rows[:: len(rows) // _ROWS_AT_ONCE], near):
+        return rows
+    parts = np.array_split(rows, -(-len(rows) // _ROWS_AT_ONCE))
+    pairs = {pair for part in parts for pair in _replicate_pairs(points, part, near)}
+    mutual = np.array([pair for pair in pairs if pair[::-1] in pairs])
+    return components(mutual[:, 0], mutual[:, 1], len(rows)) if len(mutual) else rows
+
+
+def _replicate_pairs(points: NDArray, rows: NDArray, near: float) -> list[tuple[int, int]]:
+    """Return each of these rows with each of its neighbours that lie before a gap too wide for chance.
+
+    Where points fill m dimensions evenly, a neighbour's distance is under r times that of the next with a probability
+    of at most r to the power of m. m is estimated from the farther neighbours, and the chance allows for its error.
+    """
+    norms = (points**2).sum(1)
+    squares = norms[rows, None] + norms - 2 * points[rows] @ points.T
+    squares[np.arange(len(rows)), rows] = np.inf
+    nearest = np.argpartition(squares, _NEIGHBOURS - 1, axis=1)[:, :_NEIGHBOURS]
+    nearest = np.take_along_axis(nearest, np.take_along_axis(squares, nearest, 1).argsort(1), 1)
+    logs = np.log(np.maximum(np.take_along_axis(squares, nearest, 1), 1e-5 * norms.mean() + 1e-30)) / 2
+    farther = logs[:, -1:] - logs[:, _MOST_REPLICATES:-1]  # each is 1 / m on average
+    gaps = np.diff(logs[:, : _MOST_REPLICATES + 1], axis=1)
+    chance = (1 + gaps / np.maximum(1e-2, farther.sum(1, keepdims=True))) ** -farther.shape[1]
+    is_wide = (gaps > -np.log(near)) & (chance < _BY_CHANCE / len(points))
+    row, rank = np.nonzero(np.logical_or.accumulate(is_wide[:, ::-1], axis=1)[:, ::-1])
+    return list(zip(rows[row].tolist(), nearest[row, rank].tolist(), strict=True))
+
+
+def _some_columns(X: NDArray) -> NDArray:
+    return X[:, :: -(-X.shape[1] // _MOST_COLUMNS)]
+
+
+def _clipped(X: NDArray) -> NDArray:
+    """Return the columns without their most extreme twentieths, which on skewed data would decide every distance."""
+    ordered = np.sort(X[:: -(-len(X) // _ROWS_AT_ONCE)], axis=0)  # with the gaps last
+    last = np.maximum(0, np.count_nonzero(~np.isnan(ordered), axis=0) - 1)
+    low, high = np.take_along_axis(ordered, np.array([last // 20, last - last // 20]), 0)
+    return np.clip(X, np.where(high > low, low, -np.inf), np.where(high > low, high, np.inf), dtype=np.float32)
 
 
 def as_points(X: NDArray) -> NDArray[np.float32]:
@@ -99,24 +127,26 @@ def as_points(X: NDArray) -> NDArray[np.float32]:
 
     Scaling by the standard deviation would let one rare taxon or fingerprint bit outweigh all the others.
     """
-    rng = np.random.default_rng(0)
-    narrow = X.shape[1] <= _DIMENSIONS
-    points = np.zeros((len(X), min(X.shape[1], _DIMENSIONS)), np.float32)
-    for part in column_blocks(X):
-        block = X[:, part].astype(float)
-        present = ~np.isnan(block)
-        spans = np.fmax.reduce(block) - np.fmin.reduce(block)
-        means = np.where(present, block, 0).sum(0) / np.maximum(1, present.sum(0))
-        scaled = (np.where(present, block - means, 0) / np.where(spans > 0, spans, 1)).astype(np.float32)
-        if narrow:
-            points[:, part] = scaled
-        else:
-            points += scaled @ rng.standard_normal((scaled.shape[1], _DIMENSIONS), np.float32)
-    return points
+    X = _some_columns(X)
+    lowest = np.fmin.reduce(X)
+    spans = np.fmax.reduce(X) - lowest
+    scaled = (X - lowest) / np.where(spans > 0, spans, 1)
+    present = ~np.isnan(scaled)
+    means = scaled.sum(0, where=present) / np.maximum(1, present.sum(0, dtype=np.float32))
+    points = np.where(present, scaled - means, 0)
+    if X.shape[1] <= _DIMENSIONS:
+        return points
+    return points @ np.random.default_rng(0).standard_normal((X.shape[1], _DIMENSIONS), np.float32)
 
 
-def neighbours(points: NDArray, count: int) -> tuple[NDArray, NDArray]:
-    """Return the distances to each point's nearest others, and which they are."""
-    from sklearn.neighbors import NearestNeighbors
+def _can_be_compared(dataset: Dataset) -> bool:
+    """Return whether the features are enough, and no rounding may have made different samples alike."""
+    return dataset.X.shape[1] >= _FEWEST_FEATURES and all(found.kind != "lost_precision" for found in dataset.findings)
 
-    return NearestNeighbors(n_neighbors=count, algorithm="brute").fit(points.astype(float)).kneighbors()
+
+def _pair(dataset: Dataset, first: NDArray) -> str:
+    """Return the names of a row and of the `first` that is like it, from two groups if there is such a pair."""
+    later = np.flatnonzero(first != np.arange(len(first)))
+    groups = np.arange(len(first)) if dataset.group_codes is None else dataset.group_codes
+    row = later[(groups[later] != groups[first[later]]).argmax()]
+    return dataset.sample_names([first[row], row])

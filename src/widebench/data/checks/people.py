@@ -1,122 +1,114 @@
-"""Signs that rows repeat people, and that the groups do not keep those rows together."""
+"""Rows that repeat a person, which must stay on one side of every split."""
 
 import re
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.data.checks.advice import quoted
+from widebench.data.checks.association import association
+from widebench.data.checks.repairs import Repair, divided_rows, kept_together
 from widebench.data.dataset import Dataset
-from widebench.data.findings import Finding, Identifying, anonymous, sentence
-from widebench.data.names import PERSON
+from widebench.data.findings import Identifying, anonymous, sentence
+from widebench.data.names import BATCH, ID, MAY_BE_PERSON, PERSON
 from widebench.errors import counted, listed
 
-_FEWEST_VALUES_OF_A_GROUP_COLUMN = 10  # with fewer, "group" names the arms of a trial
+_MANY_VALUES = 10  # fewer are arms, tissues or visits, unless the column is named as people's
 _SHARE_OF_ROWS_THAT_SHOW_A_PATTERN = 0.1
-_MOST_LETTERS_FOR_SAMPLES = 12  # with more, the letter is part of a code, as in A12V
-# Ids made of a person and a sample: TCGA barcodes, and a number with a letter or a tissue after it.
-_TCGA_PATIENT = r"^TCGA[-.]\w\w[-.]\w{4}"
-_LETTERED = r"^(.*\d)[-_. ]?(?:[A-Za-z]|[Tt]umou?r|[Nn]ormal|[Pp]re|[Pp]ost)$"
+_MOST_ENDINGS = 12  # with more, the ending is part of a code, as in A12V
+_FEWEST_STEMS = 5
+_ONE_TARGET_EACH = 0.8  # of `association`
+_CODE = re.compile(r"(?=.*[A-Za-z])\S*\d\S*")
+_TCGA_PATIENT = re.compile(r"(TCGA[-.]\w\w[-.]\w{4})(.*)")
+# A person's number, then the sample's letter, tissue, visit or replicate: 03-212A, P7_tumour, P7-v2, 7_rep1.
+_PERSON_AND_SAMPLE = re.compile(r"(.*?\d)([-_. ]?[A-Za-z]+[-_. ]?\d{0,3}|[-_. ]\d{1,2})")
 _TYPING = re.compile(r"\s+|^0+(?=\d)|(?<=\d)\.0$")  # spaces, and the zeros that spreadsheets add and remove
 _SCAFFOLD = re.compile(r"[cC]1[cCnN]\S*1")  # in SMILES, case tells benzene from cyclohexane
 
 
-def repeated_people(dataset: Dataset) -> list[Finding]:
-    """Return a warning if a split can divide one person's rows. There is one at most, as one --group settles it."""
+def repeated_people(dataset: Dataset) -> Iterator[Repair]:
+    """Yield a repair for each sign of one person's rows that the groups, with the repairs before it, still divide."""
     if dataset.of_molecules:
-        return []
-    people = {name: ids for name, ids in dataset.aside.items() if _names_people(name, ids, dataset)}
-    for name, ids in people.items():
-        if rows := divided_by_splits(ids, dataset):
-            seen = f"the column {name!r} has {counted(_distinct(ids), 'value')} for {len(ids):,} rows"
-            option = f"--group {quoted(name)}" if dataset.groups is None else "that column as the groups instead"
-            return [_finding(dataset, seen, rows, option)]
-    if dataset.sample_ids is not None and (rows := divided_by_splits(dataset.sample_ids, dataset)):
-        ids, counts = np.unique(dataset.sample_ids[dataset.sample_ids != ""], return_counts=True)
-        repeated = str(ids[counts.argmax()])
-        places = anonymous(dataset.sample_names(np.flatnonzero(dataset.sample_ids == repeated)))
-        seen = sentence("sample ids repeat, such as ", Identifying(repr(repeated), f"that of {places}"))
-        option = (
-            "--group-pattern '.+' without --group, or remove the repeats. If this is a long table, with a row for "
-            "each sample and analyte, head its column of analytes 'analyte' instead"
-        )
-        return [_finding(dataset, seen, rows, option)]
-
-    candidates = {f"--group {quoted(name)} ": ids for name, ids in people.items()}
-    if dataset.sample_ids is not None:
-        candidates[""] = dataset.sample_ids
-    for flag, ids in candidates.items():
-        is_tcga = any(re.match(_TCGA_PATIENT, text) for text in ids)  # where ...A09A and ...A09B are two people
-        pattern = _TCGA_PATIENT if is_tcga else _LETTERED
-        stems = np.array([match[match.re.groups] if (match := re.search(pattern, text)) else "" for text in ids])
-        endings = {text[-1] for text, stem in zip(ids.tolist(), stems.tolist(), strict=True) if stem}
-        if not is_tcga and len(endings) > _MOST_LETTERS_FOR_SAMPLES:
-            continue
-        rows = divided_by_splits(stems, dataset)
-        if rows >= (1 if is_tcga else _SHARE_OF_ROWS_THAT_SHOW_A_PATTERN * len(ids)):
-            shared, counts = np.unique(stems[stems != ""], return_counts=True)
-            pair = np.flatnonzero(stems == shared[counts.argmax()])[:2].tolist()
-            seen = sentence("ids such as ", _examples(dataset, ids, pair), " look like one person's samples")
-            return [_finding(dataset, seen, rows, f"{flag}--group-pattern '{_for_all(pattern, stems)}'")]
-    return []
+        return
+    for ids, seen in _signs(dataset):
+        if divided_rows(ids, dataset.group_codes):
+            done = "Rows that share one are kept together, so that no model is tested on what it has seen."
+            yield Repair("repeated_people", sentence(seen, "."), done, partial(kept_together, ids=ids))
+            dataset = kept_together(dataset, ids)
 
 
-def lookalike_groups(dataset: Dataset) -> list[Finding]:
-    """Return a warning of groups such as p1 and P1, or 7, 07 and 7.0."""
+def lookalike_groups(dataset: Dataset) -> Iterator[Repair]:
+    """Yield a repair for groups such as p1 and P1, or 7, 07 and 7.0."""
     if dataset.groups is None or dataset.of_molecules:
-        return []
+        return
     groups = dataset.groups.tolist()
     plain = np.array([_TYPING.sub("", group).casefold() for group in groups])
-    if any(map(_SCAFFOLD.search, groups)) or not (rows := divided_by_splits(plain, dataset)):
-        return []
+    if any(map(_SCAFFOLD.search, groups)) or not divided_rows(plain, dataset.group_codes):
+        return
     first: dict[str, int] = {}
     row = next(row for row, key in enumerate(plain) if groups[first.setdefault(key, row)] != groups[row])
-    message = sentence(
-        f"{dataset.name}: some groups differ only in how they were typed, such as ",
-        _examples(dataset, dataset.groups, [first[plain[row]], row]),
-        f", so a split can divide {rows:,} rows from their like. Spell them alike if they are one group.",
-    )
-    return [Finding("repeated_people", "warning", message)]
+    pair = _examples(dataset, dataset.groups, [first[plain[row]], row])
+    found = sentence("some groups differ only in how they were typed, such as ", pair, ".")
+    yield Repair("repeated_people", found, "They are taken as one.", partial(kept_together, ids=plain))
+
+
+def _signs(dataset: Dataset) -> Iterator[tuple[NDArray, str]]:
+    """Yield each row's person as some column or id has it, and the words for that."""
+    people = {name: ids for name, ids in dataset.aside.items() if _names_people(name, ids, dataset)}
+    for name, ids in people.items():
+        yield ids, f"the column {name!r} has {counted(_distinct(ids), 'value')} for {len(ids):,} rows"
+    if (samples := dataset.sample_ids) is not None and _distinct(samples) > 2:
+        rows = _commonest(samples)
+        first = Identifying(repr(str(samples[rows[0]])), f"that of {anonymous(dataset.sample_names(rows))}")
+        yield samples, sentence("sample ids repeat, such as ", first)
+    # Where the people are known, a pattern in the samples' ids is more likely a plate and its wells.
+    is_known = dataset.groups is not None or any(_distinct(ids) < len(ids) for ids in people.values())
+    for ids in (*people.values(), *([] if samples is None else [samples])):
+        if (stems := _stems(ids, only_barcodes=is_known)) is not None:
+            pair = _examples(dataset, ids, _commonest(stems)[:2])
+            yield stems, sentence("ids such as ", pair, " share a stem, as one person's samples do")
+
+
+def _names_people(name: str, ids: NDArray, dataset: Dataset) -> bool:
+    if PERSON.fullmatch(name):
+        return _distinct(ids) > 2  # two values are "patient: yes or no"
+    if _distinct(ids) < _MANY_VALUES or (dataset.groups is not None and name.lower() == "group"):
+        return False
+    if MAY_BE_PERSON.fullmatch(name):
+        return True
+    # Under any other name, codes are people's if they repeat, and the rows of each have one target.
+    are_codes = ID.fullmatch(name) or all(map(_CODE.fullmatch, filter(None, ids.tolist())))
+    if not are_codes or BATCH.fullmatch(name) or not divided_rows(ids, dataset.group_codes) or (ids == "").any():
+        return False
+    return association(ids, dataset).exceeds(_ONE_TARGET_EACH)
+
+
+def _stems(ids: NDArray, only_barcodes: bool) -> NDArray | None:
+    """Return the part of each id that names the person, or None if the ids show no such pattern."""
+    is_tcga = any(map(_TCGA_PATIENT.match, ids.tolist()))  # where ...A09A and ...A09B are two people
+    if only_barcodes and not is_tcga:
+        return None
+    matches = [(_TCGA_PATIENT if is_tcga else _PERSON_AND_SAMPLE).fullmatch(text) for text in ids.tolist()]
+    # An id with no ending may be the first sample of one with an ending: P7 and P7_rep.
+    stems = np.array([match[1] if match else text for match, text in zip(matches, ids.tolist(), strict=True)])
+    if is_tcga:
+        return stems
+    sizes = np.unique(stems[stems != ""], return_counts=True)[1]
+    endings = {match[2] for match in matches if match}
+    is_pattern = sizes[sizes > 1].sum() >= _SHARE_OF_ROWS_THAT_SHOW_A_PATTERN * len(ids)
+    return stems if is_pattern and len(sizes) >= _FEWEST_STEMS and len(endings) <= _MOST_ENDINGS else None
+
+
+def _commonest(ids: NDArray) -> list[int]:
+    """Return the rows of the id that most rows have."""
+    names, counts = np.unique(ids[ids != ""], return_counts=True)
+    return np.flatnonzero(ids == names[counts.argmax()]).tolist()
 
 
 def _examples(dataset: Dataset, ids: NDArray, rows: list[int]) -> str:
     return Identifying(listed(map(repr, ids[rows].tolist())), f"those of {anonymous(dataset.sample_names(rows))}")
 
 
-def divided_by_splits(ids: NDArray, dataset: Dataset) -> int:
-    """Return `divided_rows` for the dataset's own splits, which keep each group whole, and each cohort."""
-    rows = divided_rows(ids, dataset.group_codes)
-    return rows if dataset.cohorts is None else min(rows, divided_rows(ids, dataset.cohort_codes))
-
-
-def divided_rows(ids: NDArray, groups: NDArray | None) -> int:
-    """Return how many rows share their id with a row that a split can put on the other side. A blank id is nobody's."""
-    named = np.flatnonzero(ids != "")
-    codes = np.unique(ids[named], return_inverse=True)[1]
-    pairs = np.unique(np.column_stack([codes, named if groups is None else groups[named]]), axis=0)
-    return int(np.count_nonzero(np.bincount(pairs[:, 0])[codes] > 1))
-
-
-def _names_people(name: str, ids: NDArray, dataset: Dataset) -> bool:
-    if name.lower() == "group":
-        return dataset.groups is None and _distinct(ids) >= _FEWEST_VALUES_OF_A_GROUP_COLUMN
-    return bool(PERSON.fullmatch(name)) and _distinct(ids) > 2  # two values are "patient: yes or no"
-
-
 def _distinct(ids: NDArray) -> int:
     return len(np.unique(ids[ids != ""]))
-
-
-def _for_all(pattern: str, stems: NDArray) -> str:
-    """Return the pattern, widened to match every id, as --group-pattern must."""
-    return pattern if (stems != "").all() else f"{pattern}|{'(.+)' if re.compile(pattern).groups else '.+'}"
-
-
-def _finding(dataset: Dataset, seen: str, rows: int, option: str) -> Finding:
-    message = sentence(
-        f"{dataset.name}: ",
-        seen,
-        f", so {rows:,} rows can be tested on a model that has seen the same person, and the scores may be too high. "
-        f"Pass {option}.",
-    )
-    return Finding("repeated_people", "warning", message)

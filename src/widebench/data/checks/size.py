@@ -4,8 +4,8 @@ import numpy as np
 
 from widebench.data.dataset import Dataset
 from widebench.data.findings import Finding
-from widebench.errors import counted, listed
-from widebench.tasks.task import FEWEST_ROWS
+from widebench.errors import counted
+from widebench.tasks import TASKS
 
 FEWEST_SAMPLES = 150
 FEWEST_EVENTS = 75  # as many as each of two equal classes has
@@ -18,11 +18,11 @@ _SEVERE_RATIO = 20
 def size_findings(dataset: Dataset) -> list[Finding]:
     """Return errors if the dataset is too small for the registry."""
     findings = []
-    samples, features = dataset.X.shape
-    sizes = {"too_few_samples": ("samples", samples, FEWEST_SAMPLES)}
-    if dataset.is_censored:
-        sizes = {"too_few_samples": ("events", int(dataset.y["event"].sum()), FEWEST_EVENTS)}
-    sizes["too_few_features"] = "features", features, FEWEST_FEATURES
+    count, what = TASKS[dataset.task].evidence(dataset.y)
+    sizes = {
+        "too_few_samples": (what, count, FEWEST_EVENTS if what == "events" else FEWEST_SAMPLES),
+        "too_few_features": ("features", dataset.X.shape[1], FEWEST_FEATURES),
+    }
     for kind, (what, count, fewest) in sizes.items():
         if count < fewest:
             message = (
@@ -50,24 +50,10 @@ def imbalance(dataset: Dataset) -> list[Finding]:
 
 def few_events(dataset: Dataset) -> list[Finding]:
     """Return a warning if few events were seen, however many samples there are."""
-    if not dataset.is_censored or (events := int(dataset.y["event"].sum())) >= _FEW_EVENTS:
+    if (events := TASKS[dataset.task].events(dataset.y)) is None or events >= _FEW_EVENTS:
         return []
     message = (
         f"{dataset.name} has only {counted(events, 'event')} in {counted(len(dataset.y), 'sample')}. What a model can "
         "learn, and how sure its score is, depend on the events. Longer follow-up or a commoner event would give more."
     )
     return [Finding("few_events", "warning", message)]
-
-
-def small_classes(dataset: Dataset) -> list[Finding]:
-    """Return a finding that names the classes too small to take part."""
-    if not dataset.has_classes:
-        return []
-    sizes = zip(dataset.classes.tolist(), np.bincount(dataset.truth), strict=True)
-    if not (small := [f"{label!r} ({size})" for label, size in sizes if size < FEWEST_ROWS]):
-        return []
-    message = (
-        f"{dataset.name}: classes of fewer than {FEWEST_ROWS} rows take no part: {listed(small)}. "
-        "Merge them with others if they should."
-    )
-    return [Finding("small_classes", "info", message)]

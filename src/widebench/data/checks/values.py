@@ -1,20 +1,18 @@
 """Missing, constant, inconsistent and outlying values."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from numpy.typing import NDArray
 
 from widebench.data.dataset import Dataset
-from widebench.data.findings import Finding, sentence
+from widebench.data.findings import Answer, Finding, Identifying, accepting, question, sentence
 from widebench.data.tables.table import column_blocks, row_blocks
-from widebench.errors import counted, listed
+from widebench.errors import counted
+from widebench.tasks import TASKS
 
 _MUCH_MISSING = 0.2
-_FEWEST_FEATURES_TO_SEE_A_SCALE = 100
-_GAP_BETWEEN_SCALES = 10
-_PLACEHOLDERS = (-9, -99, -999, -9999, 999, 9999, 99999)
-_MOST_EXTREME_TARGETS = 0.05  # of the rows
+_FEWEST_FEATURES_TO_SEE_A_SCALE = 20
+_GAP_BETWEEN_SCALES, _GAP_BETWEEN_TYPICAL_VALUES = 10, 3
+_FEW_ROWS = 0.05  # a share
 _OUTLYING = 6  # robust standard deviations
 
 
@@ -52,16 +50,22 @@ def constant_features(dataset: Dataset) -> list[Finding]:
     constant = np.flatnonzero(~(np.fmax.reduce(X) > np.fmin.reduce(X)))
     if not len(constant):
         return []
+    if len(constant) == X.shape[1]:
+        message = f"{dataset.name}: no feature varies, so there is nothing to learn from them. Check the table."
+        return [Finding("constant_features", "warning", message)]
     first = dataset.feature_names[constant[0]]
     message = (
         f"{dataset.name}: the value never varies in {len(constant):,} of {X.shape[1]:,} features, such as {first!r}. "
         "These take up places under a --features cap, so remove them if you use one."
     )
-    return [Finding("constant_features", "warning" if len(constant) == X.shape[1] else "info", message)]
+    return [Finding("constant_features", "info", message)]
 
 
 def mixed_scales(dataset: Dataset) -> list[Finding]:
-    """Return a warning if the samples' largest values leave a wide gap, as when only some are logged."""
+    """Return a question if the samples' largest values leave a wide gap, as when only some are logged.
+
+    It is only a warning where a few stray values, a few faint samples or whole held-out cohorts make the gap.
+    """
     X = dataset.X
     largest = np.fmax(np.abs(np.fmax.reduce(X, 1)), np.abs(np.fmin.reduce(X, 1))).astype(float)
     order = np.array([row for row in np.argsort(largest) if largest[row] > 0], int)
@@ -71,72 +75,65 @@ def mixed_scales(dataset: Dataset) -> list[Finding]:
     if gaps.max() < _GAP_BETWEEN_SCALES:
         return []
     low, high = np.split(order, [gaps.argmax() + 1])
-    fewer = min(low, high, key=len)
     message = sentence(
         f"{dataset.name} seems to mix two scales: the values of {counted(len(low), 'sample')} stay within "
         f"{largest[low[-1]]:,.4g}, and those of {len(high):,} reach {largest[high[0]]:,.4g} or more. Check ",
-        dataset.sample_names(np.sort(fewer)),
+        dataset.sample_names(np.sort(min(low, high, key=len))),
         " for a missing logarithm, another unit or a failed measurement.",
     )
-    return [Finding("inconsistent_values", "warning", message)]
+    by_cohort = dataset.cohorts is not None and not set(dataset.cohorts[low]) & set(dataset.cohorts[high])
+    is_whole_samples = _typical_size(X, high) > _GAP_BETWEEN_TYPICAL_VALUES * _typical_size(X, low)
+    if by_cohort or not is_whole_samples or len(low) <= _FEW_ROWS * len(X):
+        return [Finding("inconsistent_values", "warning", message)]
+    ranks = Answer("To use only the order of each sample's values", ("--transform", "rank"), ("--transform",))
+    real = accepting("inconsistent_values", "If the samples truly differ so much")
+    return [question("inconsistent_values", message, ranks, real)]
 
 
-def placeholders(dataset: Dataset) -> list[Finding]:
-    """Return a warning of a code such as -999 for a missing value, far outside all else in its column."""
-    coded = [(repr(dataset.feature_names[position]), code) for position, code in placeholder_codes(dataset.X, fewest=2)]
-    if not dataset.has_classes:  # where a single one spoils the scores
-        what, values = ("the time", dataset.y["time"]) if dataset.is_censored else ("the target", dataset.y)
-        coded[:0] = [(what, code) for _, code in placeholder_codes(values[:, None], fewest=1)]
-    if not coded:
-        return []
-    message = (
-        f"{dataset.name}: {coded[0][1]:g} looks like a code for a missing value, but is read as a number, in "
-        f"{listed((name for name, _ in coded), most=3)}. If so, empty those fields."
-    )
-    return [Finding("inconsistent_values", "warning", message)]
+def _typical_size(X: NDArray, rows: NDArray) -> float:
+    sizes = np.abs(X[rows[:: -(-len(rows) // 20)]])
+    return float(np.median(sizes[sizes > 0]))
 
 
 def extreme_targets(dataset: Dataset) -> list[Finding]:
-    """Return a warning of a few targets so far from the rest that they alone decide a squared error."""
-    if dataset.is_censored:  # concordance takes only the order of the times
+    """Return a question on a few targets so far from the rest that they alone decide a squared error."""
+    if (y := TASKS[dataset.task].numbers(dataset.truth).get("target")) is None:  # concordance takes only an order
         return []
-    if dataset.has_classes or any(placeholder_codes(dataset.y[:, None], fewest=1)):
-        return []
-    distances = np.abs(dataset.y - np.median(dataset.y))
-    order = np.argsort(-distances, kind="stable")[: max(2, int(_MOST_EXTREME_TARGETS * len(distances))) + 1]
+    distances = np.abs(y - np.median(y))
+    order = np.argsort(-distances, kind="stable")[: max(2, int(_FEW_ROWS * len(distances))) + 1]
     farthest = distances[order]
     gaps = np.flatnonzero((farthest[:-1] > _GAP_BETWEEN_SCALES * farthest[1:]) & (farthest[1:] > 0))
     if not len(gaps):
         return []
     rows = order[: gaps[-1] + 1]
-    rest = np.delete(dataset.y, rows)
+    rest = np.delete(y, rows)
     message = sentence(
         f"{dataset.name} has {counted(len(rows), 'extreme target')}, in ",
         dataset.sample_names(rows),
-        f": about {_rounded(dataset.y[rows[0]])}, where the others lie from {_rounded(rest.min())} to "
-        f"{_rounded(rest.max())}. Such an outlier alone can decide the scores and the ranking. Correct or empty it if "
-        "it is a mistake; if not, consider the target's logarithm.",
+        Identifying(f": about {_rounded(y[rows[0]])}", ""),
+        f", while the others lie from {_rounded(rest.min())} to {_rounded(rest.max())}. Such an outlier alone "
+        "decides the scores and the ranking. Is it a mistake?",
     )
-    return [Finding("extreme_target", "warning", message)]
+    answers = [accepting("extreme_target", "If it is real")]
+    if name := dataset.reading.get("target"):
+        bounds = [f"{name}<{_between(rest.max(), y[rows])}"] if y[rows].max() > rest.max() else []
+        bounds += [f"{name}>{-_between(-rest.min(), -y[rows])}"] if y[rows].min() < rest.min() else []
+        answers.insert(0, Answer("To leave it out", tuple(word for bound in bounds for word in ("--where", bound))))
+    return [question("extreme_target", message, *answers)]
+
+
+def _between(highest: float, outliers: NDArray) -> float:
+    """Return a round number that parts the highest usual value from the outliers above it."""
+    gap = outliers[outliers > highest].min() - highest
+    return round(float(highest + gap / 2), 1 - int(np.floor(np.log10(gap))))
 
 
 def _rounded(value: float) -> str:
     return f"{float(f'{value:.3g}'):,.12g}"
 
 
-def placeholder_codes(X: NDArray, fewest: int) -> Iterator[tuple[int, float]]:
-    """Yield the columns that have such a code so many times, and the code."""
-    extremes = np.array([np.fmin.reduce(X), np.fmax.reduce(X)])
-    for position in np.flatnonzero(np.isin(extremes, _PLACEHOLDERS).any(0)).tolist():
-        values = X[:, position]
-        is_code = np.isin(values, np.intersect1d(extremes[:, position], _PLACEHOLDERS))
-        rest = values[~is_code & ~np.isnan(values)]
-        if is_code.sum() >= fewest and len(rest) > 1 and np.abs(values[is_code]).min() > 4 * np.abs(rest).max() > 0:
-            yield position, values[is_code][0]
-
-
 def thousands_points(dataset: Dataset) -> list[Finding]:
-    """Return a warning of counts written as 870 and 1.234: whole numbers below 1,000, beside three decimals."""
+    """Return a question on counts written as 870 and 1.234: whole numbers below 1,000, beside three decimals."""
     block = dataset.X[:, next(column_blocks(dataset.X))]
     values = block[block > 0].astype(float)
     whole, broken = values[values == np.round(values)], values[values != np.round(values)]
@@ -152,7 +149,7 @@ def thousands_points(dataset: Dataset) -> list[Finding]:
         f"{dataset.name}: points seem to separate thousands, but are read as decimal points, so 1.234 is less than 2. "
         "If so, save the file with no thousands separator."
     )
-    return [Finding("inconsistent_values", "warning", message)]
+    return [question("inconsistent_values", message, accepting("inconsistent_values", "If they are decimal points"))]
 
 
 def are_counts(X: NDArray) -> bool:
