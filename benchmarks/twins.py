@@ -89,6 +89,8 @@ def compare(options):
     for file, model in (side.rsplit(":", 1) for side in options.sides):
         table = pd.read_csv(file, index_col=["model", "task", "table", "draw"])
         sides.append(table.loc[model])
+    # Below an R2 of -1 a fit is hopeless, and by how much would outweigh all the other tables.
+    sides = [side.assign(score=side["score"].clip(lower=-1)) for side in sides]
     first, second = sides[0].align(sides[1], join="inner", axis=0)
     leads = (first - second).drop(columns=["columns", "seconds"]).groupby(["task", "table"]).mean()
     if options.each:

@@ -31,7 +31,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 import widebench as wb
 from widebench.models.boosting import LIGHTGBM, XGBOOST
 from widebench.models.estimators.sharing import SHARED
-from widebench.models.wide import WIDE, WIDE_BOOSTING, WIDE_ELASTIC_NET, WIDE_FOREST
+from widebench.models.wide import ELASTIC_NET, WIDE, WIDE_BOOSTING, WIDE_FOREST
 from widebench.protocol.splits import make_splits
 
 # Like settings: 300 bootstrapped trees, the square root of the columns, and the same smallest node.
@@ -210,7 +210,7 @@ def main():
     if options.part == "forest":
         beside_r(WIDE_FOREST, "ranger", RANGER, options)
     elif options.part == "path":
-        beside_r(WIDE_ELASTIC_NET, "cv.glmnet", GLMNET, options)
+        beside_r(ELASTIC_NET, "cv.glmnet", GLMNET, options)
     elif options.part == "products":
         products(options)
     elif options.part == "boosting":

@@ -32,7 +32,7 @@ def table(outcome, laid_out=False, bits=False):
     X = rng.normal(size=(90, 24))
     hidden = X[:, 0] + X[:, 1] ** 2 + X[:, 13] + 0.3 * rng.normal(size=90)
     X[:, 12:] = np.exp(2 * X[:, 12:])
-    X = (np.median(X, 0) < X).astype(float) if bits else X
+    X = (np.quantile(X, 0.8, axis=0) < X).astype(float) if bits else X
     gaps = rng.random(X.shape) < 0.06
     gaps[TRAINING, 1], gaps[NEW[::3], 1] = False, True
     X[gaps], X[:, 2] = np.nan, 1

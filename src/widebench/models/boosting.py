@@ -21,6 +21,13 @@ def _boosted_cox(seed: int, **settings: Any) -> Any:
     return BoostedCox(seed, **settings)
 
 
+def _stopped_early(learning_rate: float) -> str:
+    return (
+        f"boosted trees with a learning rate of {learning_rate}, refitted for the number of rounds with the best "
+        "{watched} on {holdout}"
+    )
+
+
 def _trees_a_round(work: Workload) -> int:
     return work.classes if work.classes > 2 else 1
 
@@ -47,6 +54,7 @@ LIGHTGBM = BuiltinModel(
     name="lightgbm",
     family="boosting",
     summary="Learning rate 0.05, stopped early",
+    method=_stopped_early(0.05),
     released="2017",
     library="lightgbm",
     requires=("lightgbm",),
@@ -60,6 +68,12 @@ XGBOOST = BuiltinModel(
     name="xgboost",
     family="boosting",
     summary="Learning rate 0.1, stopped early",
+    method={
+        "classification": _stopped_early(0.1),
+        "regression": _stopped_early(0.1),
+        "survival": "boosted trees of depth 3 with Cox's loss and a learning rate of 0.1, the number of rounds being "
+        "chosen by {folds}",
+    },
     released="2016",
     library="xgboost",
     requires=("xgboost",),
@@ -73,6 +87,7 @@ CATBOOST = BuiltinModel(
     name="catboost",
     family="boosting",
     summary="Learning rate 0.05, stopped early",
+    method=_stopped_early(0.05),
     released="2017",
     library="catboost",
     requires=("catboost>=1.2.8",),

@@ -39,7 +39,8 @@ class BuiltinModel(ModelSpec):
 
     name: str
     family: str
-    summary: str
+    summary: str  # for the list of models, and so true of every task
+    method: str | Mapping[TaskName, str] = ""  # for a paper, with the fields that `describe_fit` fills in
     forms: Mapping[TaskName, Form]
     seconds: Callable[[Workload], float]
     memory: Callable[[Workload], float] | None = None  # bytes, where they are not just a few copies of the table
@@ -63,6 +64,7 @@ class BuiltinModel(ModelSpec):
     uses_features: bool = True
     runs_by_fold: bool = False
     holds_rows: bool = False
+    uses_landmarks: bool = False  # if so, many rows are compared with only a sample of them
     predicts_likeliest_class = True
     shares_work = True
 
@@ -73,6 +75,10 @@ class BuiltinModel(ModelSpec):
     def identity(self) -> dict[str, Any]:
         digests = {f"SHA-256 of {name}": digest for name, digest in self.weights_digests.items()}
         return {"adapter revision": self.revision, **self.parameters, **digests}
+
+    def describe(self, task: TaskName) -> str:
+        """Return its method for a task. A model that tunes nothing needs no more than its summary."""
+        return (self.method if isinstance(self.method, str) else self.method[task]) or self.summary
 
     def fault_of(self, identity: Mapping[str, Any]) -> str | None:
         """Return what was wrong with the adapter that a stored identity names, if it has been corrected since."""

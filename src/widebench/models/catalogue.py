@@ -1,15 +1,15 @@
 """The built-in models, their sets, and the ways a user can name a model."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import cache
 from importlib import metadata
 from typing import Any
 
 from widebench.errors import UserError, require_known
-from widebench.models.bio import BIO, LASSO
+from widebench.models.bio import BIO
 from widebench.models.boosting import CATBOOST, LIGHTGBM, XGBOOST
-from widebench.models.builtin import ModelSetup, Unavailable
+from widebench.models.builtin import BuiltinModel, ModelSetup, Unavailable
 from widebench.models.classical import CONSTANT, EXTRA_TREES, KNN, LINEAR, RANDOM_FOREST
 from widebench.models.foundation import AUTOGLUON, FOUNDATION
 from widebench.models.neural import MLP, REALMLP, TABM
@@ -23,26 +23,59 @@ ENTRY_POINTS = "widebench.models"
 
 _STANDARD = (CONSTANT, LINEAR, KNN, RANDOM_FOREST, EXTRA_TREES, LIGHTGBM, XGBOOST)
 _PAPER = (*_STANDARD, CATBOOST, MLP, REALMLP, TABM, *FOUNDATION, AUTOGLUON)
-BUILTIN = {model.name: model for model in (*_PAPER, *BIO, LASSO, *WIDE)}
+BUILTIN = {model.name: model for model in (*_PAPER, *BIO, *WIDE)}
 COVARIATES_ONLY = replace(
     LINEAR,
     name="covariates-only",
     role="reference",
     summary="An unpenalised linear model of the covariates alone",
+    method="unpenalised {regression} of the covariates alone",
     released=None,
     uses_features=False,
 )
-_OTHER_NAMES = {"gblup": BUILTIN["ridge-cv"], COVARIATES_ONLY.name: COVARIATES_ONLY}
+_OURS = BUILTIN | {COVARIATES_ONLY.name: COVARIATES_ONLY}
+OTHER_NAMES = {
+    "gblup": "ridge-cv",
+    "wide-ridge": "ridge-cv",
+    "wide-lasso": "lasso",
+    "wide-elastic-net": "elastic-net",
+    "wide-pls": "pls",
+}
 SETS = {
     name: [model.name for model in members]
     for name, members in {"standard": _STANDARD, "bio": BIO, "paper": _PAPER}.items()
 }
 
 
+def builtin_named(name: str) -> BuiltinModel | None:
+    """Return the built-in model that has this among its names, if any."""
+    return _OURS.get(OTHER_NAMES.get(name, name))
+
+
+def plain_name(name: str) -> str:
+    """Return the name that a run gives to a model or a variant, from any of its names.
+
+    >>> plain_name("gblup@top20")
+    'ridge-cv@top20'
+    """
+    base, at, steps = name.partition("@")
+    return OTHER_NAMES.get(base, base) + at + steps
+
+
+def name_among(name: str, known: Collection[str]) -> str:
+    """Return the one of some results' models that a name stands for, or the name itself if there is none.
+
+    >>> name_among("wide-lasso", ["lasso"]), name_among("lasso", ["wide-lasso"])
+    ('lasso', 'wide-lasso')
+    """
+    candidates = name, plain_name(name), *(other for other in known if plain_name(other) == plain_name(name))
+    return next((candidate for candidate in candidates if candidate in known), name)
+
+
 def plugins() -> dict[str, metadata.EntryPoint]:
     """Return other packages' models. None can take a built-in name."""
     points = metadata.entry_points(group=ENTRY_POINTS)
-    return {point.name: point for point in points if point.name not in (*BUILTIN, *_OTHER_NAMES, *SETS)}
+    return {point.name: point for point in points if point.name not in (*_OURS, *OTHER_NAMES, *SETS)}
 
 
 def resolve(
@@ -53,7 +86,7 @@ def resolve(
     Also return why each of the `optional` models and members of sets cannot run here. For any other, raise.
     """
     requests = list(requests)
-    by_name = {split_steps(request)[0] for request in requests if isinstance(request, str)}
+    by_name = {plain_name(split_steps(request)[0]) for request in requests if isinstance(request, str)}
     wanted = named([CONSTANT.name, *requests, *optional])
     chosen, left_out = {}, {}
     # Those that can stop the run come first, so that it stops before any download for a set.
@@ -95,12 +128,12 @@ def _model(request: Any) -> ModelSpec:
         raise UserError(f"{request.__name__} is a class. Pass an instance of it: {request.__name__}().")
     if not isinstance(request, str):
         return _as_model(request, type(request).__name__)
-    if request in BUILTIN | _OTHER_NAMES:
-        return (BUILTIN | _OTHER_NAMES)[request]
+    if builtin := builtin_named(request):
+        return builtin
     if reference := split_reference(request):
         model = _as_model(load_object(*reference), reference[1])
     else:
-        require_known("model", request, [*BUILTIN, *_OTHER_NAMES, *SETS, *plugins()])
+        require_known("model", request, [*_OURS, *OTHER_NAMES, *SETS, *plugins()])
         point = plugins()[request]
         model = _as_model(instantiate(point.load, f"model {request!r} from {point.value}"), request)
         model.name = request

@@ -7,9 +7,19 @@ from typing import Any
 
 from widebench.models.builtin import BuiltinModel, for_tasks
 from widebench.models.spec import Workload
-from widebench.tasks import TASKS
+from widebench.tasks import TASKS, TaskName
 
 _FOREST = {"n_estimators": 300, "max_leaf_nodes": 15_000, "bootstrap": True}
+_NORMALISED = "on features that were standardised or, if skewed, mapped to normal quantiles"
+
+
+def _forest_methods(trees: str) -> dict[TaskName, str]:
+    return {
+        "classification": f"{trees}, each split trying the square root of the features",
+        "regression": f"{trees}, each split trying every feature",
+        "survival": f"{trees} on the log-rank scores, each split trying the square root of the features, with leaves "
+        "of at least 5 samples",
+    }
 
 
 def _linear(kind: str, seed: int, **settings: Any) -> Any:
@@ -55,6 +65,11 @@ CONSTANT = BuiltinModel(
     family="baseline",
     role="baseline",
     summary="The class shares, the mean, or the Kaplan-Meier curve",
+    method={
+        "classification": "the training samples' class shares",
+        "regression": "the training samples' mean",
+        "survival": "the training samples' Kaplan-Meier curve",
+    },
     forms=for_tasks(lambda task, seed: TASKS[task].constant_model(), TASKS),
     seconds=lambda work: 0.005 + 2e-8 * work.values,
 )
@@ -63,6 +78,11 @@ LINEAR = BuiltinModel(
     takes_shared_arrays=True,
     family="linear",
     summary="Logistic or Cox regression (C = 1), or ridge (alpha = 1), on normalised columns",
+    method={
+        "classification": f"logistic regression with a ridge penalty (C = 1), {_NORMALISED}",
+        "regression": f"ridge regression (alpha = 1), {_NORMALISED}",
+        "survival": "Cox regression with a ridge penalty (C = 1), on standardised features",
+    },
     released="1970",  # of ridge regression
     forms={
         # The default penalties are the paper's. The default tolerance stops short of the optimum on wide data.
@@ -88,6 +108,7 @@ RANDOM_FOREST = BuiltinModel(
     name="random-forest",
     family="forest",
     summary="300 bootstrapped trees",
+    method=_forest_methods("300 bootstrapped trees"),
     released="2001",
     forms={
         "classification": partial(_forest, "RandomForestClassifier", max_features="sqrt"),
@@ -101,6 +122,7 @@ EXTRA_TREES = BuiltinModel(
     name="extra-trees",
     family="forest",
     summary="300 bootstrapped trees with random thresholds",
+    method=_forest_methods("300 bootstrapped trees with random thresholds"),
     released="2006",
     forms={
         "classification": partial(_forest, "ExtraTreesClassifier", max_features="sqrt"),

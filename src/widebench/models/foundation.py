@@ -117,6 +117,7 @@ FOUNDATION = (
         "mitra",
         _attention(0.1),
         summary="Mitra, fine-tuned for 50 steps",
+        method="Mitra, fine-tuned for up to 50 steps that were judged on {holdout}",
         released="2025-07",
         requires=("autogluon.tabular>=1.6.3,<1.7", "einx", "loguru", "transformers"),
         extra="autogluon",
@@ -249,6 +250,7 @@ AUTOGLUON = AutoML(
     holds_rows=True,
     role="reference",
     summary="The Extreme preset, for an hour: a reference, at two cells",
+    method="AutoGluon's Extreme preset within a time limit, choosing among its members by {watched}",
     released="2026-08",
     library="autogluon.tabular",
     # Without a member's package or weights it would carry on, as a weaker model under the same name.

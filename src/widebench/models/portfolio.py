@@ -11,7 +11,7 @@ from widebench.data.dataset import Dataset
 from widebench.models.estimators.logs import sampled, span_magnitudes
 from widebench.models.spec import ModelSpec
 from widebench.models.variants import Variant, with_steps
-from widebench.models.wide import BLEND, BLENDED, WIDE_BOOSTING, WIDE_RIDGE
+from widebench.models.wide import BLEND, BLENDED, RIDGE, WIDE_BOOSTING
 
 AUTO = "auto"
 Kind = Literal["fingerprints", "genotypes", "counts", "abundances", "intensities", "measurements"]
@@ -55,7 +55,7 @@ def portfolio(rows: int, kinds: dict[str | None, Kind]) -> list[ModelSpec]:
         only_counts = scales == {"log-cpm"} and "intensities" not in kinds.values()
         return [with_steps(model, scale="log-cpm" if only_counts else "log") for model in models]
     if "intensities" in kinds.values():  # which a log helps on some instruments, and harms on others
-        return [*models, with_steps(WIDE_RIDGE, scale="log")]
+        return [*models, with_steps(RIDGE, scale="log")]
     return list(models)
 
 

@@ -74,6 +74,11 @@ class ModelSpec(ABC):
         """Return the identity that goes into the keys of its fits on a dataset with or without groups."""
         return self.identity()
 
+    @property
+    def takes_groups(self) -> bool:
+        """Whether it is a user's model to which a dataset's groups are passed."""
+        return False
+
     def group_warning(self) -> str | None:
         """Return a warning if its own tuning would split a group's rows."""
         return None

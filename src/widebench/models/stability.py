@@ -13,6 +13,11 @@ from widebench.tasks import TASKS, TaskName
 
 PAIRS = 50
 STABLE_SHARE = 0.75
+# On these rests the bound of one false stable feature. Print them wherever it is printed.
+BOUND_ASSUMES = (
+    "the samples or their groups are independent, features unrelated to the outcome are all about equally likely to "
+    "be picked, and how often each is picked has a distribution with one peak"
+)
 _FEWEST_UNUSUAL = 10  # samples that differ from a feature's median
 
 
@@ -27,7 +32,7 @@ class Stability(NamedTuple):
 
     @property
     def stable(self) -> NDArray:
-        """Which features are stable. At most one of them is expected to be false."""
+        """Which features are stable. Under `BOUND_ASSUMES`, at most one of them is expected to be false."""
         return self.shares >= STABLE_SHARE
 
 

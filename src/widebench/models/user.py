@@ -113,6 +113,12 @@ class Model(ModelSpec):
             return self.identity() | {"groups": "passed"}
         return self.identity()
 
+    @property
+    def takes_groups(self) -> bool:
+        from widebench.models.estimators.searches import group_arguments
+
+        return any(map(group_arguments, self.estimators.values()))
+
     def group_warning(self) -> str | None:
         from widebench.models.estimators.searches import splitting_by_row
 

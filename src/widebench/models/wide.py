@@ -28,6 +28,13 @@ def _product_seconds(work: Workload) -> float:
     return 0.005 + work.values * (5e-9 + 2e-11 * landmarks) + 3e-10 * work.rows * landmarks**2
 
 
+_FOREST = "300 bootstrapped trees on 63 bins, each split trying the square root of the features"
+_RIDGE = "ridge regression of {target}, with the penalty chosen by squared error on {left_out}{calibrated}"
+_KERNEL = "a radial kernel, or Tanimoto's for sparse bits"
+_SVM = (
+    f"a least-squares support-vector machine with {_KERNEL}, its penalty and any width chosen by squared error on "
+    "{left_out}{calibrated}"
+)
 _wide_model = partial(BuiltinModel, licence="MIT", takes_shared_arrays=True, runs_by_fold=True)
 _compiled_model = partial(_wide_model, library=f"{_HOME}.compiled", requires=("numba", "numpy"))
 _path_model = partial(
@@ -35,12 +42,15 @@ _path_model = partial(
     family="linear",
     library=f"{_HOME}.descent",
     forms=for_tasks(partial(_estimator, "lasso:WideLasso")) | {"survival": cox},
+    revision=2,
     seconds=_path_seconds,
 )
 _product_model = partial(
     _wide_model,
     library=f"{_HOME}.kernels",
     requires=("numpy", "scipy"),
+    revision=2,
+    uses_landmarks=True,
     seconds=_product_seconds,
     memory=lambda work: 60 * work.rows * min(work.rows, MOST_LANDMARKS),
 )
@@ -49,6 +59,11 @@ WIDE_FOREST = _compiled_model(
     name="wide-forest",
     family="forest",
     summary="300 bootstrapped trees on 63 bins, trying the square root of the columns",
+    method={
+        "classification": f"{_FOREST}, grown until pure",
+        "regression": f"{_FOREST}, down to nodes of 5 samples",
+        "survival": f"{_FOREST}, on the log-rank scores and with leaves of at least 5 samples",
+    },
     released="2001",
     forms={
         "classification": partial(_estimator, "forest:ForestClassifier"),
@@ -63,6 +78,8 @@ WIDE_BOOSTING = _compiled_model(
     name="wide-boosting",
     family="boosting",
     summary="Shallow trees on 16 bins and a few columns a node, stopped early on inner folds",
+    method="boosted shallow trees on 16 bins, with a learning rate of 0.05; the boosters of an {folds} were stopped "
+    "together by {loss} and averaged (from 2,500 training samples, there was one booster and one holdout)",
     released="2001",
     forms={
         "classification": partial(_estimator, "boosting:BoostedClassifier"),
@@ -72,22 +89,29 @@ WIDE_BOOSTING = _compiled_model(
     parameters={"learning_rate": 0.05, "most_rounds": 3_000, "bins": 16},
     seconds=lambda work: 0.1 + 1e-8 * work.values + 1.5e-5 * min(work.rows, 2_500) * sqrt(work.columns),
 )
-WIDE_LASSO = _path_model(
-    name="wide-lasso",
-    summary="The lasso, with the penalty tuned along a screened path that stops early",
+LASSO = _path_model(
+    name="lasso",
+    summary="The lasso, with the penalty tuned",
+    method="{regression} with a lasso penalty, chosen by {loss} in {folds}",
     released="1996",
     parameters={"l1_share": 1.0},
 )
-WIDE_ELASTIC_NET = _path_model(
-    name="wide-elastic-net",
-    summary="Half lasso, half ridge, with the penalty tuned along a screened path that stops early",
+ELASTIC_NET = _path_model(
+    name="elastic-net",
+    summary="Half lasso, half ridge, with the penalty tuned",
+    method="{regression} with an elastic-net penalty (half lasso, half ridge), chosen by {loss} in {folds}",
     released="2005",
     parameters={"l1_share": 0.5},
 )
-WIDE_RIDGE = _product_model(
-    name="wide-ridge",
+RIDGE = _product_model(
+    name="ridge-cv",
     family="linear",
-    summary="Ridge (GBLUP), with the penalty tuned by leaving out each row",
+    summary="Ridge, which on markers is GBLUP, with the penalty tuned",
+    method={
+        "classification": _RIDGE,
+        "regression": _RIDGE,
+        "survival": "Cox regression with a ridge penalty, chosen by {loss} in {folds}",
+    },
     released="1970",
     forms=for_tasks(partial(_estimator, "kernels:WideRidge"), TASKS),
 )
@@ -95,15 +119,22 @@ WIDE_SVM = _product_model(
     name="wide-svm",
     family="kernel",
     holds_rows=True,
-    summary="Least-squares support vectors, with a radial kernel, or Tanimoto's for bits",
+    summary="Least-squares support vectors, with a radial kernel, or Tanimoto's for sparse bits",
+    method={
+        "classification": _SVM,
+        "regression": _SVM,
+        "survival": "Cox regression on " + _KERNEL + ", with a ridge penalty chosen by {loss} in {folds}",
+    },
     released="1999",
     forms=for_tasks(partial(_estimator, "kernels:WideSvm"), TASKS),
 )
-WIDE_PLS = _product_model(
-    name="wide-pls",
+PLS = _product_model(
+    name="pls",
     family="linear",
-    summary="Partial least squares on the rows' own axes, with up to 15 components",
+    summary="Partial least squares (PLS-DA for classes), with up to 15 components",
+    method="partial least squares on {target}, with up to 15 components chosen by {loss} in {folds}{calibrated}",
     released="1983",
+    revision=3,
     forms=for_tasks(partial(_estimator, "kernels:WidePls")),
 )
 WIDE_KNN = _product_model(
@@ -111,11 +142,18 @@ WIDE_KNN = _product_model(
     family=KNN.family,
     holds_rows=True,
     summary="Nearest neighbours, with their number tuned",
+    method="nearest neighbours weighted by rank, their number (1 to 64) chosen by the squared error of predicting "
+    "each training sample from the rest{others}",
     released=KNN.released,
     forms=for_tasks(partial(_estimator, "nearest:WideNeighbours")),
     library=f"{_HOME}.nearest",
 )
-BLENDED = (WIDE_RIDGE, WIDE_LASSO, WIDE_SVM, WIDE_FOREST)
+BLENDED = (RIDGE, LASSO, WIDE_SVM, WIDE_FOREST)
+_BLENDED_OUTPUTS: dict[TaskName, str] = {
+    "classification": "probabilities",
+    "regression": "predictions",
+    "survival": "log hazard ratios",
+}
 
 
 def _blend(task: TaskName, seed: int, members: str) -> Any:
@@ -129,11 +167,17 @@ def _blend(task: TaskName, seed: int, members: str) -> Any:
 BLEND = _compiled_model(
     name="blend",
     family="ensemble",
+    revision=2,
+    uses_landmarks=True,
     holds_rows=True,
-    summary="The equal average of wide-ridge, wide-lasso, wide-svm and wide-forest",
+    summary="The equal average of ridge-cv, lasso, wide-svm and wide-forest",
+    method={
+        task: f"the mean of the {outputs} of " + ", ".join(f"{one.name} ({one.describe(task)})" for one in BLENDED)
+        for task, outputs in _BLENDED_OUTPUTS.items()
+    },
     forms=for_tasks(_blend, TASKS),
     parameters={"members": ", ".join(model.name for model in BLENDED)},
     seconds=lambda work: sum(model.seconds(work) for model in BLENDED),
     memory=lambda work: sum(model.memory(work) for model in BLENDED if model.memory),
 )
-WIDE = (WIDE_RIDGE, WIDE_PLS, WIDE_SVM, WIDE_KNN, WIDE_LASSO, WIDE_ELASTIC_NET, WIDE_FOREST, WIDE_BOOSTING, BLEND)
+WIDE = (WIDE_SVM, WIDE_KNN, WIDE_FOREST, WIDE_BOOSTING, BLEND)

@@ -143,7 +143,7 @@ def _direction(record: DatasetRecord, size: float, code: int) -> str:
         return str(record.classes[code if size > 0 else 1 - code])
     if record.classes:
         return str(record.classes[code]) if size > 0 else f"not {record.classes[code]}"
-    return f"{'higher' if size > 0 else 'lower'} {'risk' if TASKS[record.task].is_censored else 'values'}"
+    return f"{'higher' if size > 0 else 'lower'} {TASKS[record.task].higher_means}"
 
 
 def _weight_in_words(fitted: Refitted, positive: int | None) -> str:
@@ -153,7 +153,7 @@ def _weight_in_words(fitted: Refitted, positive: int | None) -> str:
         whose = dataset.classes[positive] if len(dataset.classes) == 2 else "the class that it moves most"
         what = f"{'log odds' if has_probabilities else 'decision value'} of {whose}"
     else:
-        what = "log hazard" if TASKS[dataset.task].is_censored else "prediction"
+        what = TASKS[dataset.task].linear_scale
     of = "the feature on its log scale" if fitted.model.scale else "the feature"
     return f"change in the {what} for one standard deviation of {of}"
 

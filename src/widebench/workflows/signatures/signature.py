@@ -17,7 +17,7 @@ from widebench.analysis.signature import Signature, default_model, stored_signat
 from widebench.console.terminal import Terminal
 from widebench.data.dataset import Dataset
 from widebench.errors import UserError, listed, require_known
-from widebench.models.catalogue import named
+from widebench.models.catalogue import name_among, named
 from widebench.models.devices import choose_gpus
 from widebench.models.spec import ModelSpec
 from widebench.protocol.grid import Cell
@@ -124,8 +124,7 @@ def signatures(
 def _ranked_model(analysis: Analysis, name: str | None) -> str | None:
     if name is not None:
         roles = analysis.result_set.models["role"]
-        if name not in roles.index and name.partition("@")[0] == "gblup":
-            name = named([name])[0].name
+        name = name_among(name, list(roles.index))
         require_known("ranked model in this run named", name, roles.index[roles == "ranked"])
     return name
 

@@ -171,7 +171,7 @@ class Tuned(BaseEstimator):
 def choose(method: Method, fold_of_row: NDArray) -> tuple[int, float]:
     """Return the position of the best setting, and the factor for its scores."""
     folds = list(enough_folds(fold_of_row))
-    if not folds:
+    if not folds or (method.classes and not method.Y[np.any(folds, 0)].any(0).all()):  # a class is all one group
         return len(method.settings) // 2, 1.0
     scores = np.concatenate([method.held_out_scores(held) for held in folds], axis=1)
     truth = np.concatenate([method.Y[held] for held in folds])

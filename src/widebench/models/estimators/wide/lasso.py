@@ -15,7 +15,9 @@ from widebench.models.estimators.tuned.search import FOLDS, Affine
 from widebench.models.estimators.wide.products import scaled
 from widebench.tasks import TaskName
 
-SHARES = np.geomspace(1, 0.01, 21)  # of the penalty that admits no feature
+# Of the penalty that admits no feature, and below it: where the signal is weak, that one would often be chosen, and
+# would rank no row above another.
+SHARES = np.geomspace(1, 0.01, 21)[1:]
 ROUGH, CLOSE = 2e-2, 1e-3  # how far a slope may be from optimal, as a share of the penalty: in a fold, and at last
 PATIENCE = 3  # penalties past the best
 HOPELESS = 2.0  # in log likelihood
@@ -133,7 +135,9 @@ class WideLasso(BaseEstimator):
         penalties = (pull / len(y) / self.l1_share * SHARES).tolist()
         fold_of_row = inner_folds(len(y), y if is_logistic else None, groups, FOLDS, self.seed)
         folds = [start(~held) for held in enough_folds(fold_of_row)]
-        best = int(np.argmin(held_out_losses(folds, penalties, y))) if folds else len(penalties) // 2
+        # A group's rows err together, so their likelihood swings further by chance.
+        hopeless = HOPELESS * (1 if groups is None else len(y) / (groups.max() + 1))
+        best = int(np.argmin(held_out_losses(folds, penalties, y, hopeless))) if folds else len(penalties) // 2
         for place in [*range(best % 3, best, 3), best]:
             advance([whole], pulls, penalties[max(0, place - 3)], penalties[place], CLOSE if place == best else ROUGH)
         self.penalty_ = penalties[best]
@@ -170,7 +174,7 @@ def _for_each_class(scores: NDArray) -> NDArray:
     return scores * [0, 1] if scores.shape[1] == 1 else scores
 
 
-def held_out_losses(folds: Sequence[Path], penalties: Sequence[float], y: NDArray) -> list[float]:
+def held_out_losses(folds: Sequence[Path], penalties: Sequence[float], y: NDArray, hopeless: float) -> list[float]:
     """Return the held-out rows' negative log likelihood at each penalty, as far as they are worth trying."""
     held = [np.flatnonzero(~fold.outcome[1]) for fold in folds]
     truth, pulls = y[np.concatenate(held)], pulls_of(folds)
@@ -182,6 +186,6 @@ def held_out_losses(folds: Sequence[Path], penalties: Sequence[float], y: NDArra
             losses.append(-log_softmax(_for_each_class(scores), axis=1)[np.arange(len(truth)), truth].sum())
         else:
             losses.append(len(truth) / 2 * np.log(np.mean((scores[:, 0] - truth) ** 2) + 1e-12))
-        if place >= np.argmin(losses) + PATIENCE and losses[-1] > min(losses) + HOPELESS:
+        if place >= np.argmin(losses) + PATIENCE and losses[-1] > min(losses) + hopeless:
             break
     return losses

@@ -11,6 +11,8 @@ from widebench.models.estimators.sharing import SHARED
 from widebench.models.estimators.tuned.search import Affine
 from widebench.models.estimators.wide import MOST_LANDMARKS
 
+_SPARSE = 1 / 3  # the share of bits that are set. Markers that are coded 0 and 1 have more, and gain by standardising.
+
 
 @dataclass(frozen=True)
 class Scaling:
@@ -18,7 +20,7 @@ class Scaling:
 
     centres: NDArray
     scales: NDArray
-    has_bits: bool  # whether the features are all 0 or 1, and were left at that scale
+    has_bits: bool  # whether the features are sparse bits, and were left at that scale
 
     def __call__(self, X: NDArray) -> NDArray:
         return np.nan_to_num((X - self.centres.astype(float)) / self.scales, copy=False)
@@ -52,7 +54,7 @@ class Scaled:
 def scaled(X: NDArray, covariates: int, blocks: NDArray | None, sparse: bool = False) -> Scaled:
     """Return the table with standardised columns. `sparse` is as in `BalancedScaler`.
 
-    Features that are all 0 or 1 are only centred, or the rarest bits would count the most.
+    Sparse bits, such as fingerprints, are only centred, or the rarest would count the most.
     """
     return SHARED.once(_scaled, X, covariates=covariates, blocks=blocks, sparse=sparse and blocks is not None)
 
@@ -64,6 +66,7 @@ def _scaled(X: NDArray, covariates: int, blocks: NDArray | None, sparse: bool) -
     table = np.subtract(X, centres, dtype=np.float32, order="C")
     table[:, gaps] = np.nan_to_num(table[:, gaps])
     has_bits = blocks is None and _are_bits(X[:1, covariates:]) and _are_bits(X[:, covariates:])
+    has_bits = has_bits and bool(centres[covariates:].sum() < _SPARSE * (X.shape[1] - covariates))
     if covariates or blocks is not None:
         scales = BalancedScaler(covariates, blocks, sparse).fit(table).scale_
     else:

@@ -1,0 +1,64 @@
+"""What a built-in model did on one dataset, in words for a paper's methods."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from widebench.models.catalogue import builtin_named
+from widebench.models.estimators.wide import MOST_LANDMARKS
+from widebench.protocol.splits import COHORTS, tuning_groups
+from widebench.tasks import TaskName
+
+_BY_TASK: dict[TaskName, dict[str, str]] = {
+    "classification": {
+        "regression": "logistic regression",
+        "target": "the class indicators",
+        "loss": "log loss",
+        "watched": "macro-F1",
+        "calibrated": "; a slope and intercepts, fitted on those held-out samples, gave the probabilities",
+    },
+    "regression": {
+        "regression": "linear regression",
+        "target": "the outcome",
+        "loss": "squared error",
+        "watched": "RMSE",
+        "calibrated": "",
+    },
+    "survival": {"regression": "Cox regression", "loss": "partial likelihood"},
+}
+
+
+def describe_fit(name: str, identity: Mapping[str, Any], dataset: Mapping[str, Any]) -> str | None:
+    """Return a phrase for a stored model, or for the one behind a variant, on a dataset of a run's description.
+
+    It is None for a user's model, for another revision than this version's, and for a task that the model lacks.
+    """
+    name, task = identity.get("variant of", name), dataset["task"]
+    model = builtin_named(name)
+    if model is None or model.name != name or identity.get("adapter revision") != model.revision:
+        return None
+    if task not in model.tasks:
+        return None
+    whole = _kept_whole(dataset)
+    phrase = model.describe(task).format(
+        folds="inner cross-validation" + (f" that kept {whole} whole" if whole else ""),
+        left_out=f"leaving out folds of whole {whole}" if whole else "leaving out each training sample in turn",
+        others=f" in other {whole}" if whole else "",
+        holdout="a held-out part of the training samples" + (f" (whole {whole})" if whole else ""),
+        **_BY_TASK[task],
+    )
+    if model.uses_landmarks and dataset["samples"] > MOST_LANDMARKS:
+        phrase += f"; above {MOST_LANDMARKS:,} training samples, it could be approximated from that many random ones"
+    if model.class_limit and len(dataset["classes"]) > model.class_limit:
+        phrase += f"; output codes merged the classes into {model.class_limit} at a time"
+    return phrase
+
+
+def _kept_whole(dataset: Mapping[str, Any]) -> str | None:
+    """Return what a model's inner folds kept together: "cohorts", "groups" or nothing."""
+    if dataset["splits"] == COHORTS:
+        cohorts = np.arange(dataset["folds"])
+        if tuning_groups(None, cohorts, cohorts[1:]) is not None:
+            return "cohorts"
+    return "groups" if dataset["groups"] not in (None, dataset["samples"]) else None
