@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from widebench.data.blocks import block_files, find_blocks
 from widebench.data.columns import Features, choose_features
 from widebench.data.limits import require_room
+from widebench.data.missing import Declared
 from widebench.data.names import describes_samples
 from widebench.data.options import as_list, as_pairs
 from widebench.data.outcomes import read_outcome
 from widebench.data.samples import Samples
+from widebench.data.table_words import read_words
 from widebench.data.tables.frames import field_texts, index_columns, table_from_frame
 from widebench.data.tables.precision import blurred_columns, lost_precision
 from widebench.data.tables.table import Request, as_float32, find_column
@@ -76,7 +78,9 @@ def features_given(X: Any, covariates: list[str], name: str) -> Features:
     if isinstance(X, pd.DataFrame):
         table = table_from_frame(X, Request(), name)
         taken = [position for position, column in enumerate(table.names) if column in covariates]
+        read_words(table, Declared(), name, taken)
         features = choose_features(table, taken, np.arange(len(X)), name)
+        features.notes[:0], features.findings[:0] = table.notes, table.findings
         levels = index_columns(X).reset_index(drop=True)
         features.aside |= {str(level): values for level, values in levels.items() if describes_samples(str(level))}
         features.ids = Samples(table, name).sample_ids(None)

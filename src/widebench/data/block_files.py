@@ -14,11 +14,12 @@ from widebench.data.columns import Features, copy_values, distinct_names
 from widebench.data.findings import Identifying, sentence
 from widebench.data.joining import join
 from widebench.data.layouts.arrange import arrange
-from widebench.data.missing import blank_values
+from widebench.data.missing import Declared
 from widebench.data.options import DatasetOptions
 from widebench.data.readers.formats import read_table
 from widebench.data.readers.labels import Labels
 from widebench.data.samples import Samples
+from widebench.data.table_words import read_words
 from widebench.data.tables.table import Request, Table, is_word, word_places, words_at
 from widebench.data.targets import clean_texts
 from widebench.errors import UserError, counted, listed
@@ -123,7 +124,7 @@ def _read(name: str, path: Path, ids: list[str], options: DatasetOptions) -> Blo
         unused = f"{path.name}: {counted(len(strangers), 'sample')} had no partner in {options.name}, so took no part"
         notes.append(sentence(unused, Identifying(f": {listed(strangers, most=5)}"), "."))
     samples.table.notes, samples.table.findings = about_reading, findings  # those of the join speak of labels
-    blank_values(samples.table, options.missing or ())
+    read_words(samples.table, Declared.of(options), path.name)
     notes += [sentence(f"{path.name}: ", note) for note in samples.table.notes]
     return BlockFile(name, samples, np.array([rows.get(id, -1) for id in ids]), notes)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from widebench.data.detection import is_gap
 from widebench.data.readers.formats import names_a_table
 from widebench.data.tables.table import columns_like, is_pattern
 from widebench.errors import UserError, counted, listed, suggestion
@@ -102,7 +103,7 @@ def _matches(features: Sequence[str], pattern: str, block: str, where: str) -> l
 
 def lacks_block(X: NDArray, positions: NDArray) -> NDArray[np.bool_]:
     """Return which samples have no value at all in a block."""
-    lacking = np.isnan(X[:, positions[0]])
+    lacking = is_gap(X[:, positions[0]])
     for row in np.flatnonzero(lacking).tolist():
-        lacking[row] = np.isnan(X[row, positions]).all()
+        lacking[row] = is_gap(X[row, positions]).all()
     return lacking

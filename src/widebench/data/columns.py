@@ -19,7 +19,7 @@ from widebench.errors import UserError, counted, listed
 
 _FEWEST_ROWS_TO_SEE_A_PATTERN = 10
 _SHARE_THAT_MAKES_A_COLUMN_NUMERIC = 0.05  # of numbers to words: most of a column can be "<LOD"
-_BEYOND_A_LIMIT = re.compile(r"(?i)[<>].*[a-z].*|n\.?d\.?|l?lo[dq]|b[dq]l|blo?[dq]|undetermined")  # not the band "<50"
+_BEYOND_A_LIMIT = re.compile(r"(?i)[<>].*[a-z].*")  # not the band "<50"
 _PLAIN_ID = re.compile(r"(?i)|id|(record|row|barcode|lab|tube|visit)[ _.-]?id|barcode|accession")
 _ALSO_A_MEASUREMENT = re.compile(r"(?i)pt|pat|[fp]id")  # prothrombin time, platinum, detectors
 _FORMATTED_NUMBER = re.compile(r"[+-]?([\d.,]+\s?%|\d{1,3}([.,'\s])\d{3}(\2\d{3})*((?!\2)[.,]\d+)?)")
@@ -171,7 +171,7 @@ def _refuse_spoilt_numbers(table: Table, position: int, rows: NDArray, where: st
         plain = ", with no % or thousands separator" if _FORMATTED_NUMBER.fullmatch(word) else ""
         has_ids = table.facts is not None and not isinstance(table.facts.index, pd.RangeIndex)
         sample = repr(str(table.facts.index[row])) if table.facts is not None and has_ids else row + 1
-        declare = "" if plain else f" If it means a missing value, add {word!r} to --missing."
+        declare = "" if plain else f" If it stands for a value, add {word!r} to --missing, or to --below-limit."
         raise UserError(
             f"{'Column' if table.facts is None else 'Feature'} {table.names[position]!r} of {where} holds numbers, "
             f"but sample {sample} has {word!r} ({len(spoilt):,} such in all). Put a number or nothing in those "

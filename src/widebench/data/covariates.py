@@ -9,16 +9,18 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from widebench.data.missing import known_covariates
+from widebench.data.detection import ABOVE, ABOVE_TEXT, BELOW, BELOW_TEXT, filled, is_beyond, is_gap, settled
+from widebench.data.findings import Finding
+from widebench.data.missing import covariate_findings, known_covariates
 from widebench.data.names import ID, PERSON, SAMPLE_ID
 from widebench.data.tables.fields import parse_fields
 from widebench.data.tables.table import as_float32
-from widebench.data.targets import MOST_CLASSES_CODED_AS_NUMBERS, refuse_case_variants
+from widebench.data.targets import MOST_CLASSES_CODED_AS_NUMBERS, as_text, refuse_case_variants
 from widebench.errors import UserError, counted, listed
 
 _MOST_LEVELS = 100
 _FEW_LEVELS = 10  # so many are no ids, however few the samples
-_FEWEST_TO_SUMMARISE = 5  # a summary of fewer samples could single one out
+FEWEST_TO_SUMMARISE = 5  # a summary of fewer samples could single one out
 _RARE_LEVELS = "(rare levels)"
 
 
@@ -47,13 +49,13 @@ class Covariate(BaseModel):
 
     def describe_gaps(self, text: NDArray[np.str_], columns: NDArray, where: str) -> list[str]:
         """Return warnings of the new samples whose fields `code` has made gaps of."""
-        gaps = np.isnan(columns[:, 0])
+        gaps = is_gap(columns[:, 0])
         warnings = []
         if self.levels is not None and (unseen := gaps & (text != "")).any():
             gaps &= ~unseen
             warnings.append(
                 f"In {counted(int(unseen.sum()), 'sample')} of {where}, the covariate {self.name!r} is "
-                f"{listed(map(repr, np.unique(text[unseen]).tolist()), most=4)}, which no training sample had. That "
+                f"{listed(map(repr, np.unique(text[unseen]).tolist()), most=4)}, which the model does not know. That "
                 f"counts as missing. The model knows {listed(map(repr, self.levels))}."
             )
         if gaps.any():
@@ -72,13 +74,14 @@ class Covariate(BaseModel):
     def _numbers(self, text: NDArray[np.str_], rows: NDArray, where: str) -> NDArray[np.float32]:
         parsed, is_word = parse_fields(text.tolist())
         numbers = as_float32(parsed)
-        if (unfit := is_word | np.isinf(numbers)).any():
+        numbers[text == BELOW_TEXT], numbers[text == ABOVE_TEXT] = BELOW, ABOVE
+        if (unfit := (is_word & ~is_beyond(numbers)) | np.isinf(numbers)).any():
             word = str(text[unfit.argmax()])
             raise UserError(
                 f"The covariate {self.name!r} is a number, but sample {rows[unfit.argmax()] + 1} of {where} has "
                 f"{word!r}. Put a number or nothing there. If it means a missing value, add {word!r} to --missing."
             )
-        return np.where(np.isnan(numbers), np.float32("nan"), numbers + 0)  # one bit pattern for NaN, and for zero
+        return settled(numbers)
 
 
 def _plain(levels: Sequence[str] | NDArray[np.str_]) -> NDArray[np.str_]:
@@ -88,21 +91,22 @@ def _plain(levels: Sequence[str] | NDArray[np.str_]) -> NDArray[np.str_]:
 
 def read_covariates(
     columns: Sequence[tuple[str, pd.Series]], rows: NDArray, where: str
-) -> tuple[tuple[Covariate, ...], NDArray[np.float32], list[str]]:
-    """Return what kind each named column is, their matrix, and notes. `rows` number the samples."""
+) -> tuple[tuple[Covariate, ...], NDArray[np.float32], list[str], list[Finding]]:
+    """Return what kind each named column is, their matrix, notes and findings. `rows` number the samples."""
     if repeated := [name for name, count in Counter(name.casefold() for name, _ in columns).items() if count > 1]:
         raise UserError(f"The covariate {repeated[0]!r} of {where} is named twice. Name it once.")
-    covariates, parts, notes = [], [], []
+    covariates, parts, notes, findings = [], [], [], []
     for name, values in columns:
-        text, about_gaps = known_covariates(values, name, ())
+        text, about_gaps = known_covariates(values, name)
         covariates.append(_recognise(name, text, where))
         parts.append(covariates[-1].code(text, rows, where))
         notes += about_gaps
-    return tuple(covariates), np.hstack(parts), [f"Covariates: {listed(covariates, most=30)}.", *notes]
+        findings += covariate_findings(as_text(values), text, name, where)
+    return tuple(covariates), np.hstack(parts), [f"Covariates: {listed(covariates, most=30)}.", *notes], findings
 
 
 def _recognise(name: str, text: NDArray[np.str_], where: str) -> Covariate:
-    fields = np.unique(text[text != ""])
+    fields = np.unique(text[~np.isin(text, ("", BELOW_TEXT, ABOVE_TEXT))])
     numbers, is_word = parse_fields(fields.tolist())
     numbers = np.unique(numbers[~np.isnan(numbers)])
     if not is_word.any() and not len(numbers):
@@ -142,10 +146,10 @@ def summarise(covariates: Sequence[Covariate], matrix: NDArray, parts: Sequence[
     masks = [np.ones(len(matrix), bool), *(mask for _, mask in parts)]
     described = []
     for covariate, columns in each_covariate(covariates, matrix):
-        gaps = np.isnan(columns[:, 0])
+        gaps = is_gap(columns[:, 0])
         entry: dict[str, Any] = {"name": covariate.name, "missing": [int(gaps[mask].sum()) for mask in masks]}
         if covariate.levels is None:
-            entry["quartiles"] = [_quartiles(columns[mask & ~gaps, 0]) for mask in masks]
+            entry["quartiles"] = [_quartiles(filled(columns)[mask & ~gaps, 0]) for mask in masks]
         else:
             counts = np.array([(columns[mask] == 1).sum(0) for mask in masks]).T
             entry["levels"] = _level_counts(covariate.levels, counts)
@@ -154,13 +158,13 @@ def summarise(covariates: Sequence[Covariate], matrix: NDArray, parts: Sequence[
 
 
 def _quartiles(values: NDArray) -> list[float] | None:
-    if len(values) < _FEWEST_TO_SUMMARISE:
+    if len(values) < FEWEST_TO_SUMMARISE:
         return None
     return [float(f"{value:.4g}") for value in np.quantile(values.astype(float), [0.25, 0.5, 0.75])]
 
 
 def _level_counts(levels: Sequence[str], counts: NDArray) -> dict[str, list[int]]:
-    rare = counts[:, 0] < _FEWEST_TO_SUMMARISE
+    rare = counts[:, 0] < FEWEST_TO_SUMMARISE
     shown = {level: row.tolist() for level, row, is_rare in zip(levels, counts, rare, strict=True) if not is_rare}
     if counts[rare].any():
         shown[_RARE_LEVELS] = counts[rare].sum(0).tolist()

@@ -4,6 +4,7 @@ import copy
 import hashlib
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import compress
 from typing import Any, Self
@@ -16,7 +17,10 @@ from widebench.data.arguments import column_given, covariates_given, divide, fea
 from widebench.data.blocks import lacks_block
 from widebench.data.columns import Features
 from widebench.data.covariates import Covariate, each_covariate, read_covariates, summarise
+from widebench.data.detection import settled
+from widebench.data.facts import ClassSize, DatasetFacts
 from widebench.data.findings import ALL, Finding, Identifying, anonymous, revealed
+from widebench.data.kinds import kind_of
 from widebench.data.options import as_list, checked_kinds
 from widebench.data.rows import preparation, rows_with
 from widebench.data.schema import Block, Schema
@@ -190,6 +194,21 @@ class Dataset:
         return digest.hexdigest()
 
     @property
+    def facts(self) -> DatasetFacts:
+        """What a run records of it, but for its splits and findings."""
+        kinds = {name: kind_of(self.X[:, positions]) for name, positions in self.blocks.items()}
+        shape = {"digest": self.digest, "task": self.task, "samples": self.X.shape[0], "features": self.X.shape[1]}
+        return replace(
+            DatasetFacts.from_json(self.preparation | shape | {"provenance": self.provenance}),
+            modality=self.modality,
+            groups=None if self.groups is None else len(np.unique(self.groups)),
+            classes=tuple(ClassSize(*one) for one in TASKS[self.task].class_sizes(self.y).items()),
+            positive=self.positive,
+            kind=kind_of(self.X) if len(kinds) < 2 else None,
+            block_kinds=kinds,
+        )
+
+    @property
     def has_classes(self) -> bool:
         """Whether its targets are labels."""
         return TASKS[self.task].has_classes
@@ -303,8 +322,9 @@ class Dataset:
     def _read_covariates(self, columns: list[tuple[str, pd.Series]]) -> tuple[tuple[Covariate, ...], NDArray | None]:
         if not columns:
             return (), None
-        covariates, matrix, notes = read_covariates(columns, self.rows, self.name)
+        covariates, matrix, notes, findings = read_covariates(columns, self.rows, self.name)
         self.guarded_notes += notes
+        self.findings += findings
         return covariates, matrix
 
     def _refuse_empty_blocks(self) -> None:
@@ -334,10 +354,11 @@ class Dataset:
         """Give NaN and zero one bit pattern each, so that equal tables have equal digests."""
         for part in row_blocks(self.X):
             block = self.X[part]
-            if not np.isfinite(block).all():
+            if np.isfinite(block).all():
+                block += 0  # which turns -0 into 0
+            else:
                 self._refuse_infinite_values(block)
-                block[np.isnan(block)] = np.nan
-            block += 0  # which turns -0 into 0
+                block[:] = settled(block)
 
     def _refuse_infinite_values(self, block: NDArray) -> None:
         if np.isinf(block).any():

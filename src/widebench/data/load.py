@@ -14,14 +14,16 @@ from widebench.data.blocks import block_files
 from widebench.data.checks.actions import put_right
 from widebench.data.chosen_features import chosen_features
 from widebench.data.clashes import check_covariates, conditions_of
+from widebench.data.classes import choose_classes
 from widebench.data.columns import Features
 from widebench.data.dataset import Dataset
+from widebench.data.detection import is_gap
 from widebench.data.features.molecules import read_molecules
 from widebench.data.findings import sentence
 from widebench.data.follow_up import censored_target
 from widebench.data.joining import join
 from widebench.data.layouts.arrange import arrange
-from widebench.data.missing import blank_values, doubtful_targets, known_covariates, known_targets
+from widebench.data.missing import Declared, bounded_targets, declared_covariates, doubtful_targets, known_targets
 from widebench.data.names import describes_samples
 from widebench.data.options import DatasetOptions
 from widebench.data.outcomes import read_outcome
@@ -30,9 +32,10 @@ from widebench.data.readers.labels import Labels, labels_from_frame, read_labels
 from widebench.data.rows import choose_rows, compile_pattern, make_groups, preparation
 from widebench.data.samples import Samples
 from widebench.data.table_cache import cached
+from widebench.data.table_words import read_words
 from widebench.data.tables.frames import table_from_frame
 from widebench.data.tables.orientation import annotation_columns, has_target_in_a_row, transposed, without_second_header
-from widebench.data.tables.table import Request, columns_named
+from widebench.data.tables.table import Request, columns_like, columns_named
 from widebench.data.targets import as_text, lost_classes, read_target
 from widebench.data.transforms import block_transforms, transform
 from widebench.errors import UserError, counted, listed
@@ -50,9 +53,10 @@ def load_local(data: Path | pd.DataFrame, options: DatasetOptions) -> Dataset:
         target = _target(samples, options)
         if not options.time:
             wanted = [*(options.classes or ()), *filter(None, [options.positive])]
+            target, findings = bounded_targets(target, options.target or "", Declared.of(options), options.name)
             target, notes = known_targets(target, options.missing or (), wanted)
             samples.table.notes += notes
-            samples.table.findings += doubtful_targets(target, wanted, options.name)
+            samples.table.findings += findings + doubtful_targets(target, wanted, options.name)
             samples.table.findings += censored_target(samples, options.target or "", options.name)
         return make_dataset(samples, target, options)
 
@@ -102,7 +106,8 @@ def read_samples(data: Path | pd.DataFrame, labels: Labels | None, options: Data
         if table.facts is None and (transpose or has_target_in_a_row(table, target)):
             table = transposed(table, annotation_columns(table, (), options.name), target)
         samples = Samples(table, options.name, default_target=table.default_target)
-    blank_values(samples.table, options.missing or ())
+    others = columns_like(samples.table.names, [*exact, *options.ignore]) if samples.table.words else []
+    read_words(samples.table, Declared.of(options), options.name, others)
     if labels is None and samples.table.facts is None:
         samples.table = without_second_header(samples.table)
     return samples
@@ -123,7 +128,7 @@ def make_dataset(samples: Samples, target: pd.Series, options: DatasetOptions) -
     """
     files = read_block_files(samples, options)
     dataset = _dataset(samples, files, target, options)
-    if files and (unmeasured := np.isnan(dataset.X).all(1)).any():
+    if files and (unmeasured := is_gap(dataset.X).all(1)).any():
         # A table of patients often lists more than any assay has.
         who = dataset.sample_names(np.flatnonzero(unmeasured))
         note = sentence(f"Left out {counted(int(unmeasured.sum()), 'sample')} with no value in any block: ", who, ".")
@@ -160,8 +165,10 @@ def _transformed(dataset: Dataset, text: str | None) -> Dataset:
 def _dataset(samples: Samples, files: list[BlockFile], target: pd.Series, options: DatasetOptions) -> Dataset:
     name, conditions = options.name, conditions_of(options)
     partnered = np.ones(len(target), bool) if samples.has_partner is None else samples.has_partner
-    chosen, filters = choose_rows(partnered, conditions, samples.take, options.classes or [], target, name)
-    notes = [applied.note for applied in filters]
+    classes = choose_classes(target, options.classes or (), name)
+    target = classes.target
+    chosen, filters = choose_rows(partnered, conditions, samples.take, classes.labels, target, name)
+    notes = [*classes.notes, *(applied.note for applied in filters)]
     used = {test.column for test in conditions if samples.taken & {*columns_named(samples.table.names, test.column)}}
     if used:
         notes.insert(0, f"Used to choose rows, so not as features: {listed(sorted(used))}.")
@@ -183,12 +190,26 @@ def _dataset(samples: Samples, files: list[BlockFile], target: pd.Series, option
     if TASKS[task].has_classes:
         dataset.findings += lost_classes(target[chosen & ~has_target], name)
     dataset.preparation |= preparation(filters, None)
+    dataset.preparation |= {
+        "merged_classes": classes.merged,
+        "unchosen_classes": classes.unchosen,
+        "below_limit": _limit_words("below", samples, files),
+        "above_limit": _limit_words("above", samples, files),
+    }
     if dataset.blocks:
         dataset.preparation |= {"block_transforms": {}}
     dataset.choose_positive(options.positive)
     answered = {name: value for name, value in options.given().items() if name in _READ_BY_THE_CHECKS}
     dataset.reading = answered
     return dataset
+
+
+def _limit_words(side: str, samples: Samples, files: list[BlockFile]) -> tuple[str, ...]:
+    """Return the words that new samples should have read as lying on this side of a limit, in any of their files."""
+    tables = [samples.table, *(file.samples.table for file in files)]
+    words = {word for table in tables for word in table.limit_words.get(side, ())}
+    # One tool's zero is no zero of another file.
+    return tuple(sorted(words - {word for table in tables if files for word in table.undetected}))
 
 
 def molecule_dataset(
@@ -272,7 +293,7 @@ def _covariates(samples: Samples, rows: NDArray, options: DatasetOptions) -> tup
     """Return the covariates of these rows, without what --missing names, and notes."""
     columns, notes = {}, []
     for name in options.covariates or ():
-        columns[name], about_gaps = known_covariates(samples.take(name).iloc[rows], name, options.missing or ())
+        columns[name], about_gaps = declared_covariates(samples.take(name).iloc[rows], name, Declared.of(options))
         notes += about_gaps
     return pd.DataFrame(columns), notes
 

@@ -23,6 +23,9 @@ _SHARE_OF_DISTINCT_IDS_IN_A_KEY = 0.9
 _MOST_ROWS_FOR_ONE_KEPT = 20
 _PLAIN_INTEGER = re.compile(r"0|[1-9]\d{0,7}")
 _MOST_TEXT_COLUMNS_TO_TRY = 20
+_RESERVED_IN_R = re.compile(
+    r"if|else|repeat|while|function|for|in|next|break|TRUE|FALSE|NULL|Inf|NaN|NA(_(integer|real|character|complex)_)?"
+)
 _NEVER_KEYS = ("FID", "#FID", "PAT", "MAT")  # PLINK's: they hold other people's ids
 
 
@@ -103,7 +106,7 @@ def _respelt(original: Key, by_r: Key) -> list[tuple[str, str]]:
     """Return ids, each with what R made of it. Those that R would make alike are left out."""
     if not any("." in text or text.startswith("X") for text in by_r.rows):
         return []
-    spelt = {text: _r_name(text) for text in original.rows}
+    spelt = {text: r_name(text) for text in original.rows}
     counts = Counter(spelt.values())
     return [
         (text, name)
@@ -183,10 +186,14 @@ def _disagree(one: Match, other: Match) -> bool:
     return bool(np.any((one.label_rows != other.label_rows) & (one.label_rows >= 0) & (other.label_rows >= 0)))
 
 
-def _r_name(text: str) -> str:
-    """Return the name as R's make.names gives it, which read.table applies to a header."""
-    name = re.sub(r"[^\w.]", ".", text)
-    return name if re.match(r"[^\W\d_]|\.(?!\d)", text) else f"X{name}"
+def r_name(text: str) -> str:
+    """Return the name as R's make.names gives it, which read.table applies to a header.
+
+    >>> [r_name(name) for name in ("HLA-A", "7SK", ".a-b", ".5x", "_a", "", "if")]
+    ['HLA.A', 'X7SK', '.a.b', 'X.5x', 'X_a', 'X', 'if.']
+    """
+    name = re.sub(r"[^\w.]", ".", text if re.match(r"[^\W\d_]|\.(?!\d)", text) else f"X{text}")
+    return f"{name}." if _RESERVED_IN_R.fullmatch(name) else name
 
 
 def make_key(name: str, values: pd.Series | list[str], position: int | None) -> Key:

@@ -1,17 +1,22 @@
-"""Words that stand for a missing value: among numbers, among classes, and those that the user names."""
+"""Words that stand for a missing value or for one beyond a limit, in a target, a covariate, a time or an event."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import compress
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from widebench.data.findings import Finding
+from widebench.data.detection import ABOVE_TEXT, BELOW_TEXT
+from widebench.data.findings import Answer, Finding, accepting, question
+from widebench.data.limit_words import Side, means_no_number, names_cycles, side_of, stated_bound
+from widebench.data.options import ReadOptions
 from widebench.data.tables.fields import parse_fields
-from widebench.data.tables.table import Table, as_float32, row_blocks, word_places
 from widebench.data.targets import MOST_CLASSES_CODED_AS_NUMBERS, as_text, lost_classes
 from widebench.errors import counted, listed
 
@@ -29,26 +34,42 @@ UNKNOWN = re.compile(
 )
 _PARTLY_UNKNOWN = re.compile(r"(?i)(.*[\W_])?unknown([\W_].*)?")  # "unknown primary" is a diagnosis
 _NINES = re.compile(r"(-9+|99+)(\.0+)?")
-# A measurement that gave no number. As a class, ND may be "not diabetic".
-_NOT_MEASURED = re.compile(
-    r"(?i)([<>≤≥]=?|below|above|under)?[ _]*([lu]?lo[dq]|m?dl|(the )?(limit of )?(detection|quantifi?\w+)( limit)?)"
-    r"|n[./]?[dfq]\.?|b[dq]l|bl[dq]|[ab]lo[dq]|bll?oq|aql|oor ?[<>]?|[<>] ?(min|max|oor)|undetermined|undetect(ed|able)"
-    r"|not[ _](detected|found|quantified)|no[ _](peak|ct|cq|root|call)|filtered"
-)
-_BOUND = re.compile(r"[<>≤≥]=? ?[\d.,]+(e-?\d+)?( ?[^\d\s]+)?")  # "<0.05" among numbers; by itself, "<50" is a band
-_MOST_WORDS_FOR_NO_NUMBER = 10
+_MOST_WORDS_TO_TYPE = 4
+_TEXTS: dict[str, str] = {"below": BELOW_TEXT, "above": ABOVE_TEXT, "missing": ""}
 
 
-def _is_no_number(word: str, given: Sequence[str]) -> bool:
-    return _is_given(word, given) or bool(_NOT_MEASURED.fullmatch(word))
+@dataclass(frozen=True)
+class Declared:
+    """The words and numbers that --missing, --below-limit and --above-limit name. The first of these wins."""
+
+    missing: Sequence[str] = ()
+    below: Sequence[str] = ()
+    above: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, options: ReadOptions) -> Self:
+        return cls(options.missing or (), options.below_limit or (), options.above_limit or ())
+
+    def meaning(self, word: str) -> Side | Literal["missing"] | None:
+        """Return what a word has been declared to be, if anything."""
+        if _is_given(word, self.missing):
+            return "missing"
+        if word == BELOW_TEXT or _is_given(word, self.below):
+            return "below"
+        return "above" if word == ABOVE_TEXT or _is_given(word, self.above) else None
+
+    def numbers(self) -> dict[float, Side | Literal["missing"]]:
+        """Return what each number among them has been declared to be."""
+        meanings: dict[float, Side | Literal["missing"]] = dict.fromkeys(_numbers(self.above).tolist(), "above")
+        meanings |= dict.fromkeys(_numbers(self.below).tolist(), "below")
+        return meanings | dict.fromkeys(_numbers(self.missing).tolist(), "missing")
 
 
 def _is_given(word: str, given: Sequence[str]) -> bool:
-    return any(word.casefold() == text.strip().casefold() for text in given)
-
-
-def _among_numbers(word: str) -> bool:
-    return bool(UNKNOWN.fullmatch(word) or _BOUND.fullmatch(word))
+    """Return whether a word is one of those given. '<*' stands for all that begin with <."""
+    texts = (text.strip().casefold() for text in given)
+    folded = word.casefold()
+    return any(folded == text or (text[1:] == "*" and text[0] in "<>≤≥" and folded[:1] == text[0]) for text in texts)
 
 
 def _numbers(given: Sequence[str]) -> np.ndarray:
@@ -56,36 +77,9 @@ def _numbers(given: Sequence[str]) -> np.ndarray:
     return numbers[~np.isnan(numbers)]
 
 
-def blank_values(table: Table, given: Sequence[str]) -> None:
-    """Make words such as <LOD, and the `given` words and numbers, missing values in the table, and note how many."""
-    found: Counter[str] = Counter()
-    columns = np.flatnonzero(table.count_words()).tolist()
-    codes = as_float32(_numbers(given))
-    if (columns or len(codes)) and not table.numbers.flags.writeable:
-        table.numbers = table.numbers.copy()
-    meanings: dict[int, tuple[bool, bool]] = {}  # of a word: whether it is missing anywhere, and among numbers
-    for position in columns:
-        values = table.numbers[:, position]
-        places = word_places(values)
-        distinct, counts = np.unique(places[places >= 0], return_counts=True)
-        has_numbers = not np.isnan(values).all()
-        if len(distinct) > _MOST_WORDS_FOR_NO_NUMBER and not has_numbers:
-            continue
-        for place in set(distinct.tolist()) - meanings.keys():
-            meanings[place] = _is_no_number(table.words[place], given), _among_numbers(table.words[place])
-        anywhere, among_numbers = np.array([meanings[place] for place in distinct.tolist()]).T
-        if has_numbers or anywhere.all():
-            is_missing = anywhere | among_numbers
-            values[np.isin(places, distinct[is_missing])] = np.nan
-            for place, count in zip(distinct[is_missing].tolist(), counts[is_missing].tolist(), strict=True):
-                found[table.words[place]] += count
-    for code in codes:
-        for part in row_blocks(table.numbers):
-            is_code = table.numbers[part] == code
-            table.numbers[part][is_code] = np.nan
-            found[f"{code:g}"] += int(is_code.sum())
-    if found := +found:
-        table.notes.append(f"Read {counted(found.total(), 'value')} as missing: {_tally(found)}.")
+def _labels_in(entries: Sequence[str]) -> list[str]:
+    """Return all that entries of --classes and --positive may name."""
+    return [part for entry in entries for part in (entry, *entry.split(","), *re.split("[,+=]", entry))]
 
 
 def known_targets(target: pd.Series, given: Sequence[str], wanted: Sequence[str]) -> tuple[pd.Series, list[str]]:
@@ -93,13 +87,12 @@ def known_targets(target: pd.Series, given: Sequence[str], wanted: Sequence[str]
     labels = sorted(filter(None, set(as_text(target.drop_duplicates()).tolist())))
     numbers, is_word = parse_fields(labels)
     words = [label for label, word in zip(labels, is_word, strict=True) if word or UNKNOWN.fullmatch(label)]
-    if len(labels) - len(words) > MOST_CLASSES_CODED_AS_NUMBERS:
-        unknown = {word for word in words if _is_no_number(word, ()) or _among_numbers(word)}
-    else:
-        unknown = set(filter(UNKNOWN.fullmatch, words))
+    unknown = set(filter(UNKNOWN.fullmatch, words))
+    if len(labels) - len(words) > MOST_CLASSES_CODED_AS_NUMBERS:  # as a class, ND may be "not diabetic"
+        unknown |= set(filter(means_no_number, words))
     if len(labels) - len(unknown) < 2:  # then whether it is known is the question
         unknown = set()
-    asked = [part for entry in wanted for part in (entry, *entry.split(","))]
+    asked = _labels_in(wanted)
     unknown = {word for word in unknown if not _is_given(word, asked)} | {w for w in words if _is_given(w, given)}
     # An intensity of 0 may be missing, but the class 0 is not.
     unknown |= set(compress(labels, np.isin(numbers, _numbers(given)) & (numbers != 0)))
@@ -107,56 +100,149 @@ def known_targets(target: pd.Series, given: Sequence[str], wanted: Sequence[str]
         return target, []
     text = as_text(target)
     is_unknown = np.isin(text, list(unknown))
-    note = f"Read as no target: {_tally(Counter(text[is_unknown].tolist()))}."
+    note = f"Read as no target: {tally(Counter(text[is_unknown].tolist()))}."
     return target.astype(object).mask(is_unknown), [note]
 
 
+def bounded_targets(target: pd.Series, name: str, declared: Declared, where: str) -> tuple[pd.Series, list[Finding]]:
+    """Return a measured target with each value beyond a limit at that limit, and findings that say so.
+
+    Where the word gives no number, the limit is the least or the greatest target that was measured.
+    """
+    text = as_text(target)
+    numbers, is_word = parse_fields(text.tolist())
+    if len(np.unique(measured := numbers[~np.isnan(numbers)])) <= MOST_CLASSES_CODED_AS_NUMBERS:
+        return target, []
+    ends = {BELOW_TEXT: measured.min(), ABOVE_TEXT: measured.max()}
+    read = {word: _among_numbers(word, name, declared) for word in np.unique(text[is_word]).tolist()}
+    limits = {word: ends.get(field, field) for word, field in read.items() if field in ends or field not in ("", word)}
+    if not limits:
+        return target, []
+    found = Counter(text[np.isin(text, list(limits))].tolist())
+    message = (
+        f"{where}: read {counted(found.total(), 'target')} beyond a limit as that limit, or as the nearest measured "
+        f"value: {tally(found)}. ({_undoing(found)} leaves those samples out.)"
+    )
+    for word, limit in limits.items():
+        target = target.astype(object).mask(text == word, float(limit))
+    return target, [Finding("beyond_limit", "info", message, "fix")]
+
+
 def doubtful_targets(target: pd.Series, wanted: Sequence[str], where: str) -> list[Finding]:
-    """Return warnings of targets that were kept but may mean unknown, and of an NA that may be a class."""
+    """Return questions on classes that may mean unknown, and on an NA that may be a class."""
     labels = sorted(filter(None, set(as_text(target.drop_duplicates()).tolist())))
     numbers = parse_fields(labels)[0]
     doubtful = [label for label in labels if _PARTLY_UNKNOWN.fullmatch(label)]
     is_nines = np.array([bool(_NINES.fullmatch(label)) for label in labels], bool)
-    if is_nines.any():
-        others = numbers[~is_nines & ~np.isnan(numbers)]
+    if is_nines.any() and len(others := numbers[~is_nines & ~np.isnan(numbers)]) <= MOST_CLASSES_CODED_AS_NUMBERS:
         is_apart = (np.abs(numbers) > 2 * np.abs(others).max(initial=0)) | ((numbers < 0) & (others >= 0).all())
         doubtful += compress(labels, is_nines & is_apart)
-    asked = [part for entry in wanted for part in (entry, *entry.split(","))]
     findings = []
-    if len(labels) > 2 and (doubtful := [label for label in doubtful if not _is_given(label, asked)]):
-        message = (
-            f"{where}: the target has {listed(map(repr, doubtful))}, which took part like any other value. If that "
-            "means unknown, add it to --missing."
+    if len(labels) > 2 and (doubtful := [label for label in doubtful if not _is_given(label, _labels_in(wanted))]):
+        findings.append(
+            question(
+                "doubtful_target",
+                f"{where}: the target has {listed(map(repr, doubtful))}, which may be a class or may mean unknown.",
+                Answer("If it means unknown", tuple(f"--missing={label}" for label in doubtful)),
+                accepting("doubtful_target", "If it is a class"),
+            )
         )
-        findings.append(Finding("doubtful_target", "warning", message))
     if labels and all(re.fullmatch("[A-Z]{2}", label) for label in labels):
         findings += lost_classes(target[target.isin(["NA"])], where, surely_missing=())
     return findings
 
 
-def known_covariates(
-    values: pd.Series, name: str, given: Sequence[str], levels: Sequence[str] | None = None
-) -> tuple[NDArray[np.str_], list[str]]:
-    """Return a covariate's fields, empty where they mean unknown or say that no number was measured, and a note.
-
-    For new samples, `levels` are those of training, which are none if it is a number.
-    """
+def declared_covariates(values: pd.Series, name: str, declared: Declared) -> tuple[NDArray[np.str_], list[str]]:
+    """Return a covariate's fields with the declared words and codes replaced, and a note."""
     text = as_text(values)
+    fields = np.unique(text[text != ""]).tolist()
+    words = compress(fields, parse_fields(fields)[1])
+    read = {word: _TEXTS[meaning] for word in words if (meaning := declared.meaning(word))}
+    return _replaced(text, read | dict.fromkeys(_unknown(fields, declared.missing), ""), name)
+
+
+def known_covariates(
+    values: pd.Series, name: str, declared: Declared | Sequence[str] = (), levels: Sequence[str] | None = None
+) -> tuple[NDArray[np.str_], list[str]]:
+    """Return a covariate's fields, and a note of those that mean unknown, which become empty.
+
+    Among numbers, a bound becomes its number, and a word for beyond a limit `BELOW_TEXT` or `ABOVE_TEXT`. For new
+    samples, `levels` are those of training, which are none if it is a number.
+    """
+    declared = declared if isinstance(declared, Declared) else Declared(declared)
+    text, notes = declared_covariates(values, name, declared)
     fields = np.unique(text[text != ""]).tolist()
     numbers, is_word = parse_fields(fields)
     count = int(np.count_nonzero(~np.isnan(numbers)))
     if levels is not None:  # a few new samples cannot show what kind of column it is
         count = 0 if levels else MOST_CLASSES_CODED_AS_NUMBERS + 1
-    unknown = _unknown(fields, given)
-    for word in compress(fields, is_word):
-        # Among levels, ND may be "not diabetic"; beside a few numbers, ">3" is the last of some bands.
-        not_measured = _NOT_MEASURED.fullmatch(word) and (count or word[0] in "<>")
-        if not_measured or (count > MOST_CLASSES_CODED_AS_NUMBERS and _BOUND.fullmatch(word)):
-            unknown.append(word)
-    if not (is_unknown := np.isin(text, unknown)).any():
-        return text, []
-    note = f"Read as missing in {name!r}: {_tally(Counter(text[is_unknown].tolist()))}."
-    return np.where(is_unknown, "", text), [note]
+    words = list(compress(fields, is_word))
+    # Beside a few numbers, ">3" is the last of some bands. Among levels, ND may be "not diabetic".
+    is_number = count > MOST_CLASSES_CODED_AS_NUMBERS or (count and all(map(_is_beyond_a_limit, words)))
+    text, more = _replaced(text, {word: _among_numbers(word, name, declared) for word in words if is_number}, name)
+    return text, notes + more
+
+
+def covariate_findings(written: NDArray[np.str_], read: NDArray[np.str_], name: str, where: str) -> list[Finding]:
+    """Return findings on the fields that `known_covariates` has read as bounds, or as beyond a limit."""
+    is_below, is_above = read == BELOW_TEXT, read == ABOVE_TEXT
+    is_bound = (read != written) & (read != "") & ~is_below & ~is_above
+    below, above, bounds = (Counter(written[rows].tolist()) for rows in (is_below, is_above, is_bound))
+    what = f" of the covariate {name!r}"
+    return bounds_finding(bounds, where, what) + limits_finding(below, above, where, what)
+
+
+def _is_beyond_a_limit(word: str) -> bool:
+    return word in (BELOW_TEXT, ABOVE_TEXT) or means_no_number(word)
+
+
+def _among_numbers(word: str, name: str, declared: Declared) -> str:
+    """Return the field that stands for a word in a clinical column of numbers."""
+    if meaning := declared.meaning(word):
+        return _TEXTS[meaning]
+    if bound := stated_bound(word):
+        return _TEXTS[bound[0]] if np.isnan(bound[1]) else repr(bound[1])
+    if means_no_number(word):
+        return _TEXTS[side_of(word, of_cycles=names_cycles(name), of_features=False) or "missing"]
+    return word
+
+
+def _replaced(text: NDArray[np.str_], read: dict[str, str], name: str) -> tuple[NDArray[np.str_], list[str]]:
+    """Return the fields with some replaced, and a note of those that became empty."""
+    lost = Counter(field for field in text.tolist() if read.get(field) == "")
+    notes = [f"Read as missing in {name!r}: {tally(lost)}."] if lost else []
+    return np.array([read.get(field, field) for field in text.tolist()], dtype=str), notes
+
+
+def bounds_finding(found: Counter[str], where: str, what: str = "") -> list[Finding]:
+    """Return the finding that so many of these words were read as the bounds that they state, if any were."""
+    message = (
+        f"{where}: read {counted(found.total(), 'value')}{what} as the bound that is written: {tally(found)}. "
+        f"({_undoing(found)} undoes this.)"
+    )
+    return [Finding("beyond_limit", "info", message, "fix")] if found else []
+
+
+def limits_finding(below: Counter[str], above: Counter[str], where: str, what: str = "") -> list[Finding]:
+    """Return the finding that so many of these words were read as lying beyond a limit, if any were."""
+    sides = [
+        f"{counted(found.total(), 'value')}{what} as {how} than any that was measured: {tally(found)}"
+        for how, found in (("lower", below), ("higher", above))
+        if found
+    ]
+    message = (
+        f"{where}: read {'; and '.join(sides)}. Each fit fills them in from its training rows. "
+        f"({_undoing(below + above)} undoes this.)"
+    )
+    return [Finding("beyond_limit", "info", message, "fix")] if sides else []
+
+
+def _undoing(found: Counter[str]) -> str:
+    """Return the option that makes these words plainly missing."""
+    words = list(found)
+    if len(words) > _MOST_WORDS_TO_TYPE or any("," in word for word in words):
+        words = [f"{word[0]}*" if word[0] in "<>≤≥" else word for word in words]
+    return f"--missing {shlex.quote(','.join(dict.fromkeys(words)))}"
 
 
 def known_events(values: pd.Series, given: Sequence[str], wanted: Sequence[str]) -> NDArray[np.str_]:
@@ -183,5 +269,6 @@ def _unknown(fields: list[str], given: Sequence[str]) -> list[str]:
     ]
 
 
-def _tally(counts: Counter[str]) -> str:
+def tally(counts: Counter[str]) -> str:
+    """Return the words, commonest first, each with its count."""
     return listed(f"{word!r} ({count:,})" for word, count in counts.most_common())

@@ -55,6 +55,11 @@ def as_pairs(value: Any) -> list[Any]:
     return as_list(value)
 
 
+def as_classes(value: Any) -> list[Any]:
+    """Return the entries of --classes. A mapping gives each class's name with its label or labels."""
+    return as_pairs(value) if isinstance(value, Mapping) else as_list(value)
+
+
 def as_transform(value: Any) -> Any:
     """Return a mapping from blocks to transforms as the text that --transform takes."""
     return ",".join(as_pairs(value)) if isinstance(value, Mapping) else value
@@ -102,6 +107,7 @@ Blocks = Annotated[list[str], BeforeValidator(as_pairs), AfterValidator(_known_b
 Label = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, int | float) else value)]
 Texts = Annotated[list[str], BeforeValidator(as_list)]
 Labels = Annotated[list[Label], BeforeValidator(as_list)]
+Classes = Annotated[list[Label], BeforeValidator(as_classes)]
 
 
 class ReadOptions(BaseModel):
@@ -129,6 +135,12 @@ class ReadOptions(BaseModel):
     missing: Labels | None = _option(
         "TEXT,TEXT", "More words or numbers that mean a missing value.", splits_at_commas=True, for_files=True
     )
+    below_limit: Labels | None = _option(
+        "TEXT,TEXT", "More words or numbers that mean too low to measure.", splits_at_commas=True, for_files=True
+    )
+    above_limit: Labels | None = _option(
+        "TEXT,TEXT", "More words or numbers that mean too high to measure.", splits_at_commas=True, for_files=True
+    )
     encoding: Encoding | None = _option("NAME", "Of text files, such as cp1251. Default: detected.", for_files=True)
     task: TaskName | None = _option("T", "classification, regression or survival. Default: inferred.")
     labels: str | None = _option("FILE", "A second file with the target, joined by id.", for_files=True, private=True)
@@ -136,7 +148,7 @@ class ReadOptions(BaseModel):
     transpose: bool | None = _option(None, "The features are in rows.", for_files=True)
     sheet: str | None = _option("NAME", "Which sheet, R table, layer, matrix or quantity.", for_files=True)
     labels_sheet: str | None = _option("NAME", "The same, for the file of labels.", for_files=True)
-    classes: Labels | None = _option("L,L", "Keep only the rows with these labels.")
+    classes: Classes | None = _option("L,L", "Keep only the rows with these labels. 'cancer=A+B,C' merges A and B.")
     where: Texts | None = _option("C=V", "Keep only rows such as 'type!=QC' or 'age>=18'. Repeatable.", private=True)
     positive: Label | None = _option("L", "The class that curves and sensitivity refer to.")
     transform: Transforms | None = _option(

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from widebench.data.findings import Identifying, revealed, sentence
 from widebench.data.missing import UNKNOWN
 from widebench.data.tables.fields import MISSING_LABELS, parse_fields
-from widebench.data.targets import as_code, as_text, refuse_codes_of_one_number
+from widebench.data.targets import as_code, as_text, clean_texts, refuse_codes_of_one_number
 from widebench.errors import UserError, counted, suggestion
 from widebench.tasks.task import FEWEST_ROWS
 
@@ -99,27 +99,27 @@ def preparation(filters: Sequence[Applied], transform: str | None) -> dict[str, 
 
 
 def rows_with(values: pd.Series, wanted: list[str], what: str) -> NDArray[np.bool_]:
-    """Return the rows with any of the values, in any case or spelling of a number. Each may be a list with commas."""
-    text = as_text(values)
-    folded, (numbers, is_word) = np.char.lower(text), parse_fields(text.tolist())
-
-    def matches(value: str) -> NDArray[np.bool_]:
-        (cleaned,) = as_text(pd.Series([value])).tolist()
-        rows = numbers == parse_fields([cleaned])[0][0]
-        if not is_word.any():
-            refuse_codes_of_one_number(text[rows], numbers[rows], what)
-        elif len(set(codes := [as_code(field) for field in text[rows].tolist()])) > 1:
-            rows[rows] = np.array(codes) == as_code(cleaned)  # among words, 1.1 and 1.10 are codes
-        return rows | (folded == cleaned.lower())
-
-    found = np.zeros(len(text), bool)
+    """Return the rows with any of the values, or raise `UserError` if one is absent. Each may be a list with commas."""
+    found = np.zeros(len(values), bool)
     for entry in wanted:
-        for value in [entry] if matches(entry).any() else map(str.strip, entry.split(",")):
-            if not (rows := matches(value)).any() and value.lower() not in MISSING_LABELS:
-                known = [label for label in np.unique(text).tolist() if label]
+        for value in [entry] if rows_equal_to(values, entry, what).any() else map(str.strip, entry.split(",")):
+            if not (rows := rows_equal_to(values, value, what)).any() and value.lower() not in MISSING_LABELS:
+                known = [label for label in np.unique(as_text(values)).tolist() if label]
                 raise UserError(f"{what} has no value {value!r}. {suggestion(value, known)}")
             found |= rows
     return found
+
+
+def rows_equal_to(values: pd.Series, value: str, what: str) -> NDArray[np.bool_]:
+    """Return the rows with this value, in any case or spelling of a number."""
+    text, (cleaned,) = as_text(values), clean_texts([value])
+    numbers, is_word = parse_fields(text.tolist())
+    rows = numbers == parse_fields([cleaned])[0][0]
+    if not is_word.any():
+        refuse_codes_of_one_number(text[rows], numbers[rows], what)
+    elif len(set(codes := [as_code(field) for field in text[rows].tolist()])) > 1:
+        rows[rows] = np.array(codes) == as_code(cleaned)  # among words, 1.1 and 1.10 are codes
+    return rows | (np.char.lower(text) == cleaned.lower())
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:

@@ -7,7 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from widebench.data.columns import Features
-from widebench.data.tables.table import row_blocks
+from widebench.data.detection import is_above, is_below, is_beyond, settled
+from widebench.data.tables.table import as_float32, row_blocks
 from widebench.errors import UserError, require_known
 
 _LEAST_SHARE = 1e-5  # about what a metagenome can detect; as in Wirbel et al. 2019
@@ -93,6 +94,8 @@ def transform(features: Features, name: str, where: str, columns: NDArray | slic
                 f"{where} is {block[row, column]:g} in sample {features.rows[part][row] + 1}. If the values are "
                 "already transformed, leave the option out."
             )
-        values = TRANSFORMS[name](block.astype(float)).astype(np.float32)
-        # One bit pattern for NaN and one for zero, so that equal tables have equal digests.
-        features.matrix[part, columns] = np.where(np.isnan(values), np.float32("nan"), values + 0)
+        values = block.astype(float)
+        if not takes_counts(name):  # a value beyond a limit has no share of a total, but it has a rank
+            values[is_below(block)], values[is_above(block)] = -np.inf, np.inf
+        transformed = settled(as_float32(TRANSFORMS[name](values)))
+        features.matrix[part, columns] = np.where(is_beyond(block), block, transformed)

@@ -39,7 +39,7 @@ def load(
     transpose: bool = False,
     sheet: str | None = None,
     labels_sheet: str | None = None,
-    classes: Iterable[object] = (),
+    classes: Iterable[object] | Mapping[str, Any] = (),
     where: Iterable[str] = (),
     positive: object = None,
     group_pattern: str | None = None,
@@ -56,6 +56,8 @@ def load(
     covariates: Iterable[str] = (),
     blocks: Iterable[str] | Mapping[str, Any] = (),
     accept: Iterable[str] = (),
+    below_limit: Iterable[object] = (),
+    above_limit: Iterable[object] = (),
 ) -> Dataset:
     """Read a table, as its tools saved it.
 
@@ -81,7 +83,9 @@ def load(
     keep : list of str
         Columns, or patterns, that are features although their names mark them as ids or metadata.
     missing : list of words or numbers
-        What else means a missing value, such as "failed" or -999.
+        What else means a missing value, such as "failed" or -999. "<LOD" here makes those values plainly missing.
+    below_limit, above_limit : list of words or numbers
+        What else means that a value was too low, or too high, to be measured. "<LOD" and its like need not be listed.
     encoding : str, optional
         Of the text files. UTF-8, UTF-16 and Windows-1252 are detected.
     task, name, modality, positive
@@ -95,8 +99,8 @@ def load(
     sheet, labels_sheet : str, optional
         Which sheet of a workbook, table of an R file, layer of an h5ad file, matrix of a MAT file, or quantity of a
         vendor's text file.
-    classes : list of labels
-        Keep only the rows with these labels.
+    classes : list of labels, or dict
+        Keep only the rows with these labels. "cancer=A+B" merges two, as does {"cancer": ["A", "B"], "normal": "C"}.
     where : list of str
         Keep only the rows that meet all these conditions, such as "type!=QC", "site=Oslo,Bergen" or "age>=18".
     group_pattern : str, optional
@@ -153,6 +157,8 @@ def _plain_value(name: str, value: Any) -> Any:
         return with_block_files(map(str, as_pairs(value)), lambda path: str(absolute(path))) or None
     if name == "transform":
         return str(as_transform(value)) or None
+    if name == "classes" and isinstance(value, Mapping):
+        value = as_pairs(value)
     if name in LIST_OPTIONS:
         if name == "covariates" and isinstance(value, pd.DataFrame | pd.Series):
             raise UserError("covariates must be names of columns. To pass values, use labels= or wb.Dataset.")
@@ -226,6 +232,8 @@ def load_new(
     missing: Iterable[object] = (),
     encoding: str | None = None,
     blocks: Iterable[str] | Mapping[str, Any] = (),
+    below_limit: Iterable[object] = (),
+    above_limit: Iterable[object] = (),
 ) -> NewSamples:
     """Read samples that need no target: `X`, with every row, and `sample_ids`.
 
@@ -234,7 +242,7 @@ def load_new(
     source : path or data frame
     like : Dataset, or its `schema`
         Its features are found by name and put in its order, and its `transform` is applied.
-    transpose, sheet, id_column, smiles, missing, encoding
+    transpose, sheet, id_column, smiles, missing, encoding, below_limit, above_limit
         As for `load`.
     blocks : dict, optional
         The files of any blocks that are not in `source`, as for `load`.

@@ -64,7 +64,7 @@ class Layout:
     tool: str
     known_by: tuple[str, ...]  # the header has all of these
     flags: Mapping[str, str] = field(default_factory=dict)  # a row is dropped if such a column has such a value
-    zero_is_missing: bool = False
+    undetected: tuple[str, ...] = ()  # as `Table.undetected`
 
     @property
     def has_parts(self) -> bool:
@@ -79,9 +79,7 @@ class Layout:
         """Return the table with its samples in rows."""
         table.notes.append(f"The layout is that of {self.tool}.")
         table = self._arrange(self._without_flagged(table, where), request, part, where)
-        if self.zero_is_missing and (zeros := table.numbers == 0).any():
-            table.numbers[zeros] = np.nan
-            table.notes.append(f"Read {counted(int(zeros.sum()), 'zero')} as missing, as {self.tool} means them.")
+        table.undetected = self.undetected
         return table
 
     def _arrange(self, table: Table, request: Request, part: str | None, where: str) -> Table:

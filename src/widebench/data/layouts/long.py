@@ -250,8 +250,9 @@ class _Grid:
         if unused := [names[at] for at in others if at != self.sample and names[at]]:
             notes.append(f"Its other columns are no features: {listed(unused, most=30)}.")
         if absent := numbers.size - self.places_filled():
-            notes.append(f"{counted(absent, 'pair')} of sample and feature had no row. Those are missing, not 0.")
+            notes.append(f"{counted(absent, 'pair')} of sample and feature had no row. Those are gaps, not 0.")
         pivoted = Table(features, numbers, table.words, notes=[*table.notes, *notes], findings=table.findings)
+        pivoted.quantity = names[value]
         pivoted.facts, pivoted.all_features = pd.DataFrame(columns, ids, dtype=object), True
         pivoted.blurred = list(range(len(features))) if value in table.blurred else []
         pivoted.dropped = [names[at] for at in (*others, self.analyte) if at not in described]

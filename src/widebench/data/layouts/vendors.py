@@ -27,7 +27,7 @@ LAYOUTS: tuple[Layout, ...] = (
         analyte="Protein Group",
         values=("PG MaxLFQ", "PG Normalised", "PG Quantity"),
         flags={"Decoy": _YES, "Protein Group": _DECOY},
-        zero_is_missing=True,
+        undetected=("0", "NA"),
     ),
     Long(
         tool="Spectronaut",
@@ -36,6 +36,7 @@ LAYOUTS: tuple[Layout, ...] = (
         analyte="PG ProteinGroups|PG ProteinAccessions",
         values=("PG Quantity",),
         flags={"EG IsDecoy": _YES},
+        undetected=("NA",),
     ),
     FeatureRows(
         tool="MaxQuant",
@@ -52,7 +53,7 @@ LAYOUTS: tuple[Layout, ...] = (
             "Reverse|Decoy|(Potential )?contaminant|Only identified by site": _YES,
             "Protein IDs": "(REV|CON)__.*",
         },
-        zero_is_missing=True,
+        undetected=("0",),
     ),
     FeatureRows(
         tool="FragPipe",
@@ -61,7 +62,7 @@ LAYOUTS: tuple[Layout, ...] = (
         quantities={"MaxLFQ Intensity": "(.+) MaxLFQ Intensity", "Intensity": "(.+) Intensity"},
         annotations=".* (Unique|Total) Intensity",
         flags={"Protein": _DECOY},
-        zero_is_missing=True,
+        undetected=("0",),
     ),
     FeatureRows(
         tool="Proteome Discoverer",
@@ -80,13 +81,14 @@ LAYOUTS: tuple[Layout, ...] = (
         named_by=("Precursor Id", "Protein Group"),
         annotations="N Sequences|N Proteotypic Sequences|Proteotypic|Precursor Charge",
         flags={"Protein Group": _DECOY},
-        zero_is_missing=True,
+        undetected=("0", "NA"),
     ),
     FeatureRows(
         tool="Spectronaut",
         known_by=("PG ProteinGroups|PG ProteinAccessions",),
         named_by=("PG ProteinGroups", "PG ProteinAccessions"),
         quantities={"PG.Quantity": r"(?:\[[0-9]+\] )?(.+) PG Quantity"},
+        undetected=("NA",),
     ),
     FeatureRows(
         tool="MS-DIAL",

@@ -5,6 +5,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from widebench.data.detection import settled
 from widebench.data.limits import require_room
 from widebench.data.tables.fields import parse_fields
 from widebench.data.tables.precision import Precision
@@ -31,7 +32,7 @@ def table_from_frame(frame: pd.DataFrame, request: Request, where: str, *, with_
             doubles = frame.iloc[:, positions - offset].to_numpy(dtype=float, na_value=np.nan)
         values = as_float32(doubles)
         precision.see_columns(doubles, positions)
-        table.numbers[:, positions] = np.where(np.isnan(values), np.nan, values)  # no NaN may pass for a word
+        table.numbers[:, positions] = settled(values)  # no NaN may pass for a word
     table.blurred, table.blurred_rows = precision.blurred()
     vocabulary = Vocabulary()
     for position in np.flatnonzero(~numeric).tolist():

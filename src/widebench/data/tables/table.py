@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from widebench.data.detection import ABOVE_TEXT, BELOW_TEXT, is_below, is_beyond
 from widebench.data.findings import Finding
 from widebench.data.names import ID, OF_SAMPLES, matching
 from widebench.errors import UserError, suggestion
@@ -68,6 +69,9 @@ class Table:
     above: list[list[str]] = field(default_factory=list)  # rows over the header, which may describe its columns
     metadata: list[int] = field(default_factory=list)  # columns that the format defines as no measurements
     dropped: list[str] = field(default_factory=list)  # the file's columns that have no value for a whole sample
+    quantity: str = ""  # what all its features measure, where a long table names that
+    undetected: tuple[str, ...] = ()  # what its tool writes where it detected nothing: "0", or "NA" for a gap
+    limit_words: dict[str, list[str]] = field(default_factory=dict)  # what was read as "below" or "above" a limit
     # Columns whose values differ as written but not as float32; likewise rows, in case the features are in rows.
     blurred: list[int] = field(default_factory=list)
     blurred_rows: list[int] = field(default_factory=list)
@@ -200,7 +204,10 @@ def count_words(matrix: NDArray[np.float32], rows: NDArray | slice) -> NDArray[n
 def as_fields(values: NDArray[np.float32], words: list[str]) -> list[str]:
     """Return a row or a column as text again."""
     places = word_places(values)
-    return [
+    fields = [
         words[place] if place >= 0 and words else "" if text == "nan" else text.removesuffix(".0")
         for place, text in zip(places.tolist(), values.astype(str).tolist(), strict=True)
     ]
+    for position in np.flatnonzero(is_beyond(values)).tolist():
+        fields[position] = BELOW_TEXT if is_below(values[position]) else ABOVE_TEXT
+    return fields
