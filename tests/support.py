@@ -1,5 +1,6 @@
 """Made-up tables, and the way to the real ones."""
 
+import time
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +37,14 @@ def shared(relative):
 def needs(model):
     if lacking := unmet(BUILTIN[model].requires):
         pytest.skip(f"needs {', '.join(lacking)}: run 'make test-heavy'")
+
+
+def wait_for(condition):
+    """Whether it comes true. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + 300
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()
 
 
 def cohort(rows=60, columns=12, classes=2, groups=0, seed=0):

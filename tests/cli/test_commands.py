@@ -32,14 +32,12 @@ def test_help_imports_no_model_library():
 def test_a_table_goes_in_and_a_verdict_comes_out(cli):
     outcome = cli(*RUN, "--group", "patient", "--models", "linear,knn")
     assert outcome.code == 0
-    for statement in ("The task is classification", "Set aside as ids: sample_id.", "as text: site.", "by 20 groups"):
+    for statement in ("The task is classification", "by 20 groups"):
         assert statement in outcome.err
-    means = wb.open_run("runs/cohort").scores().groupby("model")["macro_f1"].mean()
     best = wb.analyze("runs/cohort").estimate.iloc[0]
-    sentence = f"{best.model} has macro-F1 {best.corrected:.3f} (95% interval {best.low:.3f} to {best.high:.3f})"
+    sentence = f"{best.model} has AUROC {best.corrected:.3f} (95% interval {best.low:.3f} to {best.high:.3f})"
     assert sentence in outcome.out
     assert sentence in Path("runs/cohort/report.html").read_text("utf-8")
-    assert f"cohort, knn: macro-F1 {means['knn']:.3f}" in outcome.err
 
     again = cli("run", "runs/cohort/study.toml")
     assert again.out == outcome.out
@@ -67,6 +65,8 @@ target = "dose"
     assert "Skipped on cohort: svr, as the model does not do classification." in outcome.err
     assert "Leaderboard" in outcome.out
     run = wb.open_run("runs/trial")
+    mean = run.scores().query("dataset == 'cohort' and model == 'knn'")["macro_f1"].mean()
+    assert f"cohort, knn: macro-F1 {mean:.3f}" in outcome.err
     described = {name: (d.task, d.features, d.groups is not None, d.repeats) for name, d in run.datasets.items()}
     assert described == {"cohort": ("classification", 11, True, 1), "doses": ("regression", 12, False, 1)}
 
@@ -128,7 +128,7 @@ def test_slow_forests_are_named_before_any_fit(cli, monkeypatch):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.integers(3, size=(400, 4000), dtype=np.int8)).add_prefix("snp")
     table.assign(y=rng.normal(size=400)).to_parquet("snps.parquet")
-    err = cli("run", "snps.parquet", "--target", "y", "--dry-run", "--jobs", 1).err
+    err = cli("run", "snps.parquet", "--target", "y", "--models", "standard", "--dry-run", "--jobs", 1).err
     assert "random-forest and extra-trees will take most of the time" in err
     assert "--models linear,knn,lightgbm,xgboost" in err
 
@@ -139,7 +139,7 @@ def test_slow_forests_are_named_before_any_fit(cli, monkeypatch):
         (["run", "cohort.csv"], "Name the column to predict with --target"),
         (["run", "cohrot.csv", "--target", "y"], "Did you mean 'cohort.csv'?"),
         (["run", "cohort.csv", "--target", "gene_1"], "no column 'gene_1'. Did you mean 'gene1'?"),
-        (["run", "cohort.csv", "--target", "sample_id"], "0 classes of at least 10 rows"),
+        (["run", "cohort.csv", "--target", "sample_id"], "0 classes of at least 5 rows"),
         (["run", "cohort.csv", "cohort.csv", "--target", "y"], "Two datasets are named 'cohort'"),
         ([*RUN, "--group", "site"], "3 groups, too few for 5 folds"),
         ([*RUN, "--models", "randomforest"], "no model 'randomforest'. Did you mean 'random-forest'?"),

@@ -127,12 +127,12 @@ def test_a_dropped_model_is_shown_as_dropped_and_counted_as_tried(raced, cli):
     assert {row["model"] for row in printed} == behind
     assert not any(name in warning for name in behind for warning in analysis.warnings)
 
-    scores = raced.scores().query("fold < 5").groupby("model")["macro_f1"].mean()
+    scores = raced.scores().query("fold < 5").groupby("model")["auroc"].mean()
     row = analysis.dropped.set_index("model").loc["wide-ridge"]
     assert (row["folds"], row["difference"]) == (5, pytest.approx(scores["wide-ridge"] - scores[row["versus"]]))
     (line,) = [line for line in cli("analyze", raced.folder).out.splitlines() if line.startswith("wide-ridge ")]
     assert line.split()[1] == "dropped"
-    assert "racing dropped" in " ".join(wb.analyze(raced, metric="auroc").warnings)
+    assert "racing dropped" in " ".join(wb.analyze(raced, metric="macro_f1").warnings)
 
 
 @pytest.mark.parametrize("command", [["freeze", "--out", "model.wb"], ["signature"]])
@@ -205,28 +205,12 @@ def test_a_release_and_a_merge_keep_the_drops(raced, cli):
         assert set(wb.analyze(folder).dropped["model"]) == dropped_in(raced)
 
 
-def test_a_time_budget_leaves_an_answer_from_the_finished_repeats(raced, monkeypatch):
-    run, clock = LocalPool.run, [0.0]
-
-    def slow(*arguments):
-        for batch in run(*arguments):
-            clock[0] += 1
-            yield batch
-
-    monkeypatch.setattr(LocalPool, "run", slow)
-    monkeypatch.setattr("time.monotonic", lambda: clock[0])
-    with pytest.warns(match="rests on 1 of 3 repeats"):
-        short = race("run", time_budget="35s")
-    assert set(short.units()["status"]) == {"ok"}
-    assert wb.analyze(short).estimate["better_than_chance"].item()
-    assert race("run").units()[UNIT].equals(raced.units()[UNIT])
-
-
 def test_a_time_budget_that_finishes_no_repeat_claims_none(recwarn):
     run = race("run", time_budget="0.001s")
     assert "pending" in set(run.units()["status"])
-    assert "time budget ran out" in " ".join(messages := [str(warning.message) for warning in recwarn])
-    assert "rests on" not in " ".join(messages)
+    assert "time budget ran out" in " ".join(str(warning.message) for warning in recwarn)
+    with pytest.raises(UserError):
+        wb.analyze(run).estimate.iloc[0]
 
 
 def test_held_out_cohorts_and_grids_are_not_raced():
@@ -252,14 +236,6 @@ def test_the_choice_is_frozen_with_its_covariates_and_its_log(task):
     column = {"classification": "probability_True", "regression": "prediction", "survival": "risk"}[task]
     own = expected.probabilities[:, 1] if task == "classification" else expected.predicted
     np.testing.assert_allclose(made[column], own, atol=1e-6)
-
-
-def test_a_long_default_run_suggests_auto(cli, monkeypatch):
-    pd.DataFrame(made_up().X[:, :5]).assign(y=made_up().y).to_csv("table.csv", index=False)
-    monkeypatch.setattr("widebench.console.progress._SECONDS_OF_A_LONG_RUN", 0)
-    common = "run", "table.csv", "--target", "y", "--folds", 2, "--repeats", 1
-    assert "--models auto" in cli(*common).err
-    assert "--models auto" not in cli(*common, "--models", "knn").err
 
 
 def test_a_linear_model_of_logs_has_a_formula_that_gives_its_predictions():

@@ -3,7 +3,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import in_process
@@ -11,7 +10,7 @@ import pandas as pd
 import psutil
 import pytest
 from sklearn.dummy import DummyClassifier
-from support import cohort
+from support import cohort, wait_for
 
 import widebench as wb
 
@@ -105,13 +104,6 @@ def gone(processes):
     return wait_for(lambda: all(map(ended, processes)))
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return condition()
-
-
 @posix_only
 def test_a_bad_model_fails_its_own_unit_only(cli, monkeypatch):
     table = cohort()
@@ -187,7 +179,6 @@ def test_a_stopped_run_keeps_what_was_finished_and_resumes(cli, name, monkeypatc
         [sys.executable, "-m", "widebench", *command], stderr=subprocess.PIPE, text=True, process_group=0
     ) as running:
         try:
-            assert any("cohort, knn: macro-F1" in line for line in running.stderr)
             assert wait_for(Path("fitting").exists)
             second = cli(*command)
             assert (second.code, "Another widebench is writing to" in second.err) == (2, True)

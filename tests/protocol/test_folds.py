@@ -91,7 +91,7 @@ def test_every_repeat_and_seed_has_streams_of_its_own():
 
 
 def test_small_classes_are_dropped_and_named():
-    kept = eligible(dataset(["rare"] * 9 + ["a"] * 10 + ["b"] * 11))
+    kept = eligible(dataset(["rare"] * 9 + ["a"] * 10 + ["b"] * 11), smallest_class=10)
     assert kept.classes.tolist() == ["a", "b"]
     assert kept.rows.tolist() == list(range(9, 30))
     assert "'rare' (9 rows)" in kept.notes[-1]
@@ -99,4 +99,4 @@ def test_small_classes_are_dropped_and_named():
 
 def test_one_class_left_is_refused():
     with pytest.raises(wb.UserError, match=r"1 class of at least 10 rows.*'a' \(20 rows\) and 'b' \(9 rows\)"):
-        eligible(dataset(["a"] * 20 + ["b"] * 9))
+        eligible(dataset(["a"] * 20 + ["b"] * 9), smallest_class=10)

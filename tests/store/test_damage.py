@@ -14,31 +14,32 @@ from support import cohort
 
 import widebench as wb
 from widebench.store import damage
+from widebench.store.writer import Writer
 
 FILE = Path("run", "run.sqlite")
 PAGE = 4096
 FORMAT_1 = Path(__file__).parents[1] / "compatibility" / "format-1" / "run"
 OPTIONS = {"models": ["knn"], "folds": 3, "repeats": 2, "progress": False}
 ONE_FIT = "WHERE key = (SELECT min(key) FROM predictions WHERE probabilities IS NOT NULL)"
-SENSELESS = [
-    f"DELETE FROM predictions {ONE_FIT}",
-    f"DELETE FROM fits {ONE_FIT}",
-    f"UPDATE predictions SET predicted = substr(predicted, 5) {ONE_FIT}",
-    f"UPDATE predictions SET probabilities = substr(probabilities, 9) {ONE_FIT}",
-    "UPDATE datasets SET classes = '[' || classes",
-    "UPDATE datasets SET truth = substr(truth, 9)",
-    "UPDATE models SET identity = 'x' WHERE name = 'knn'",
-    "UPDATE environments SET versions = versions || '}'",
-    "DELETE FROM models WHERE name = 'knn'",
-    "DELETE FROM datasets",
-    "DELETE FROM settings",
-]
-PLAUSIBLE = [
-    f"UPDATE predictions SET probabilities = zeroblob(length(probabilities)) {ONE_FIT}",
-    "DELETE FROM units WHERE model = 'knn' AND fold = 1",
-    "UPDATE settings SET seed = 1",
-    "PRAGMA user_version = 1",
-]
+# An edit, and how many of the run's 12 fits outlive it. A fit is named by its content, so it outlives its dataset.
+EDITS = {
+    f"DELETE FROM predictions {ONE_FIT}": 11,
+    f"DELETE FROM fits {ONE_FIT}": 11,
+    f"UPDATE predictions SET predicted = substr(predicted, 5) {ONE_FIT}": 11,
+    f"UPDATE predictions SET probabilities = zeroblob(length(probabilities)) {ONE_FIT}": 11,
+    "UPDATE datasets SET classes = '[' || classes": 12,
+    "UPDATE datasets SET truth = substr(truth, 9)": 12,
+    "UPDATE models SET identity = 'x' WHERE name = 'knn'": 6,
+    "UPDATE environments SET versions = versions || '}'": 12,
+    "DELETE FROM models WHERE name = 'knn'": 6,
+    "DELETE FROM datasets": 12,
+    "DELETE FROM settings": 12,
+    "DELETE FROM units WHERE model = 'knn' AND fold = 1": 12,
+    "UPDATE settings SET seed = 1": 12,
+    "INSERT INTO point VALUES ('threshold', 0.5)": 12,
+    "PRAGMA user_version = 1": 12,
+}
+LOSE_A_FIT = next(iter(EDITS))
 
 
 def data():
@@ -68,34 +69,43 @@ def overwrite_root_of(table):
         file.write(b"\xff" * PAGE)
 
 
-@pytest.mark.parametrize("statement", SENSELESS + PLAUSIBLE)
-def test_any_edit_is_damage_and_what_is_saved_is_sound(run, sound, statement):
+@pytest.mark.parametrize(("statement", "fits"), EDITS.items())
+def test_any_edit_is_damage_and_all_else_is_saved(run, sound, statement, fits):
     edit(statement)
-    with pytest.raises(wb.UserError, match="is damaged") as error:
+    with pytest.raises(wb.UserError, match=f"is damaged.* {fits} fits can be saved"):
         wb.open_run(run)
-    if "No fit can be saved" not in str(error.value):
-        scores = wb.merge(run, "saved", salvage=True).scores()
-        assert scores.empty or len(scores.merge(sound.scores())) == len(scores)
+    assert_sound(wb.merge(run, "saved", salvage=True), sound, fits)
 
 
-@pytest.mark.parametrize("statement", SENSELESS)
-def test_format_1_has_no_checksums_but_must_make_sense(statement):
+def assert_sound(saved, sound, fits):
+    keys = saved.fit_statuses()
+    assert len(keys) == fits
+    ours, theirs = (one.read_fits(sound.datasets["made"], keys) for one in (saved, sound))
+    np.testing.assert_equal(*({key: vars(made) for key, made in one.items()} for one in (ours, theirs)))
+
+
+def test_format_1_has_no_checksums_but_a_lost_fit_shows_and_the_rest_is_saved():
     shutil.copytree(FORMAT_1, "run")
-    edit(statement)
-    before = FILE.read_bytes()
-    with pytest.raises(wb.UserError, match="is damaged") as error:
+    fits = len(wb.open_run("run").fit_statuses())
+    edit(LOSE_A_FIT)
+    with pytest.raises(wb.UserError, match=f"is damaged.* {fits - 1} fits can be saved"):
         wb.open_run("run")
-    if statement != "DELETE FROM settings":  # it has no study file to take them from
-        saved = wb.merge("run", "saved", salvage=True)
-        assert f"{len(saved.fit_statuses())} fits can be saved" in str(error.value)
-    assert FILE.read_bytes() == before
+    assert len(wb.merge("run", "saved", salvage=True).fit_statuses()) == fits - 1
 
 
-@pytest.mark.parametrize("statement", [*SENSELESS[:1], *SENSELESS[2:6]])
-@pytest.mark.parametrize("older", [False, True])
-def test_a_large_run_is_checked_in_the_parts_that_are_read(sound, statement, older, monkeypatch):
+def test_bringing_a_large_run_to_the_present_format_seals_no_damage(monkeypatch):
     monkeypatch.setattr(damage, "_MOST_BYTES_OF_A_SMALL_RUN", 0)
-    shutil.copytree(FORMAT_1 if older else sound.folder, "run")
+    shutil.copytree(FORMAT_1.parents[1] / "format-2" / "run", "run")
+    edit(f"UPDATE predictions SET probabilities = zeroblob(length(probabilities)) {ONE_FIT}")
+    Writer(Path("run"), wb.open_run("run").settings).close()
+    with pytest.raises(wb.UserError, match="the result of a fit is garbled"):
+        wb.open_run("run").require_sound()
+
+
+@pytest.mark.parametrize("statement", [LOSE_A_FIT, *list(EDITS)[2:6]])
+@pytest.mark.usefixtures("run")
+def test_a_large_run_is_checked_in_the_parts_that_are_read(statement, monkeypatch):
+    monkeypatch.setattr(damage, "_MOST_BYTES_OF_A_SMALL_RUN", 0)
     edit(statement)
     with pytest.raises(wb.UserError, match="is damaged.*--salvage"):
         wb.open_run("run").scores()
@@ -119,7 +129,7 @@ def test_every_command_refuses_it_and_writes_nothing(run, cli, small, monkeypatc
 @pytest.mark.parametrize("lost", ["a fit", "datasets", "units", "settings", "environments"])
 def test_the_advised_commands_fit_only_what_was_lost(run, sound, cli, lost):
     if lost == "a fit":
-        edit(SENSELESS[0])
+        edit(LOSE_A_FIT)
     else:
         overwrite_root_of(lost)
     advice = cli("status", run).err
@@ -143,7 +153,7 @@ def test_a_reader_holds_one_connection_at_a_time(run, monkeypatch):
 
     monkeypatch.setattr(sqlite3, "connect", alone)
     assert len(wb.open_run(run).scores()) == 12
-    edit(SENSELESS[0])
+    edit(LOSE_A_FIT)
     with pytest.raises(wb.UserError, match="11 fits can be saved"):
         wb.open_run(run)
 
@@ -171,9 +181,8 @@ def test_garbling_gives_the_undamaged_result_or_an_error_and_saves_only_true_res
             opened = wb.open_run(run)
         except wb.UserError as error:
             outcomes.add("saved" if "--salvage" in str(error) else "lost")
-            if "--salvage" in str(error):
-                saved = wb.merge(run, f"saved{seed}", salvage=True).predictions()
-                assert saved.empty or len(saved.merge(predictions)) == len(saved), seed
+            if promised := re.search(r"(\d+) fits? can be saved", str(error)):
+                assert_sound(wb.merge(run, f"saved{seed}", salvage=True), sound, int(promised[1]))
         else:
             outcomes.add("unharmed")
             assert (opened.units().equals(units), opened.predictions().equals(predictions)) == (True, True), seed

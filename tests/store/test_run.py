@@ -15,7 +15,8 @@ UNIT = ["dataset", "features", "samples", "fold", "model"]
 
 def test_the_tables_have_the_published_columns(small_run):
     metrics = ["macro_f1", "balanced_accuracy", "mcc", "auroc", "log_loss", "rmse", "r2"]
-    assert list(small_run.scores())[:13] == [*UNIT, "status", *metrics]  # later metrics follow
+    assert list(small_run.scores())[:6] == [*UNIT, "status"]
+    assert set(metrics) < set(small_run.scores())
     assert list(small_run.predictions())[:8] == [*UNIT, "row", "truth", "prediction"]
     assert {*UNIT, "status", "reason", "fit_seconds", "predict_seconds", "peak_memory_mb"} <= set(small_run.units())
 

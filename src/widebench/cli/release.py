@@ -53,6 +53,11 @@ def verify(release: Annotated[Path, typer.Argument(help="A release.")], output: 
                 lines.append("The scores, leaderboards and frontiers follow from the predictions.")
             else:
                 lines.append("The release has no per-sample rows, so nothing could be recomputed.")
+        if found.corrected:
+            lines.append(
+                f"Not compared: {listed(found.corrected)}, and any ranking by them. The widebench that wrote the "
+                "release got them wrong where times tie; 'widebench analyze' gives the right values."
+            )
         if found.unlisted:
             lines.append(f"Not part of the release: {listed(found.unlisted)}.")
         console().print(plain("\n".join(lines)))

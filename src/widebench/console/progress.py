@@ -182,6 +182,8 @@ def what_is_left(units: pd.DataFrame) -> str | None:
         return None
     cells = pd.Series([Cell(*sizes).describe() for sizes in units[["features", "samples"]].to_numpy()], units.index)
     shares = pending.groupby([units["dataset"], cells], sort=False).mean()
+    if len(shares) == 1:
+        return f"{pending.sum():,} of {counted(len(units), 'unit')} are left."
     sentences = [f"{(shares == 0).sum():,} of {counted(len(shares), 'comparison')} finished."]
     lacking = units[pending].groupby([units["dataset"], cells], sort=False)["model"].unique()
     partly_done = shares.index[shares.between(0, 1, "neither")]
@@ -196,7 +198,7 @@ def what_is_left(units: pd.DataFrame) -> str | None:
 
 
 class EarlyScores:
-    """A model's mean score in the main cell, as soon as its last fold ends."""
+    """In a run of several datasets, a model's mean score on one in the main cell, as soon as its last fold ends."""
 
     def __init__(self, plan: Plan, folder: Path) -> None:
         self._run = Run(folder)
@@ -204,8 +206,13 @@ class EarlyScores:
         to_do = {fit.key for fit in plan.fits} | plan.elsewhere
         self._folds: dict[tuple[str, str], list[str]] = defaultdict(list)  # by dataset and model: the fits' keys
         self._waiting: dict[str, list[tuple[str, str]]] = defaultdict(list)  # by key
-        for unit in plan.units:
-            if unit.fit and (unit.features, unit.samples) == (cell.features, cell.samples):
+        spoilt = {dataset.name for dataset in plan.datasets if any(found.spoils for found in dataset.findings)}
+        for unit in plan.units if len(plan.datasets) > 1 else ():
+            if (
+                unit.fit
+                and unit.dataset not in spoilt
+                and (unit.features, unit.samples) == (cell.features, cell.samples)
+            ):
                 self._folds[unit.dataset, unit.model].append(unit.fit)
                 if unit.fit in to_do:
                     self._waiting[unit.fit].append((unit.dataset, unit.model))

@@ -7,7 +7,7 @@ from widebench.data.dataset import Dataset
 from widebench.data.findings import Answer, Finding, accepting, question
 from widebench.errors import UserError, counted, listed
 from widebench.tasks import TASKS
-from widebench.tasks.positive import _is_reference as is_reference
+from widebench.tasks.positive import is_reference
 
 SMALLEST_CLASS = 5  # one to score in each of five folds, and four to learn from
 PAPERS_SMALLEST_CLASS = 10
@@ -22,7 +22,7 @@ def eligible(dataset: Dataset, smallest_class: int | None = None) -> Dataset:
     A finding names those classes. It is a question if their loss matters and no `smallest_class` has been chosen.
     """
     if not dataset.has_classes:
-        TASKS[dataset.task].usable_rows(dataset.y, dataset.name)
+        TASKS[dataset.task].require_enough(dataset.y, dataset.name)
         return dataset
     smallest = smallest_class or SMALLEST_CLASS
     large = _large_enough(dataset, smallest)

@@ -35,23 +35,14 @@ def _refuse_too_few(dataset: Dataset, folds: int) -> None:
         what = counted(count, "row" if dataset.groups is None else "group")
         remedy = f"Pass --folds {count}" if count > 1 else "Check the group column"
         raise UserError(f"{dataset.name} has {what}, too few for {folds} folds. {remedy}.")
-    if len(dataset.classes) and (largest := np.bincount(dataset.truth).max()) < folds:
-        raise UserError(
-            f"The largest class of {dataset.name} has {largest} rows, too few for {folds} folds. "
-            f"Pass --folds {largest} or fewer."
-        )
-    if TASKS[dataset.task].is_censored and (events := int(dataset.y["event"].sum())) < folds:
-        raise UserError(
-            f"{dataset.name} has {counted(events, 'event')}, too few for {folds} folds, as each needs one. "
-            f"Pass --folds {events} or fewer."
-        )
+    TASKS[dataset.task].require_enough_for(folds, dataset.y, dataset.name)
     for code, label in enumerate(dataset.classes.tolist()):
         rows = dataset.truth == code
         if dataset.groups is not None and np.ptp(groups[rows]) == 0:
             raise UserError(
                 f"All {rows.sum():,} rows of class {label!r} in {dataset.name} are in one group, "
                 f"{str(dataset.groups[rows][0])!r}, so it cannot be both learned and tested. "
-                "Check the group column, or remove the class."
+                "Check the group column, or leave the class out with --classes."
             )
 
 

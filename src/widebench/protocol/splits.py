@@ -11,7 +11,6 @@ from widebench.data.dataset import Dataset
 from widebench.errors import UserError, counted, listed
 from widebench.protocol.folds import partition, seed_stream
 from widebench.tasks import TASKS
-from widebench.tasks.concordance import has_comparable_pair
 from widebench.tasks.task import FEWEST_ROWS
 
 CROSS_VALIDATION, COHORTS = "cross-validation", "cohorts"
@@ -78,14 +77,13 @@ def make_splits(dataset: Dataset, folds: int, repeats: int, seed: int, stored: S
     partitions = [] if stored is None else list(stored.partitions)
     partitions += [partition(dataset, folds, seed, repeat) for repeat in range(len(partitions), repeats)]
     splits = Splits(np.array(partitions), repeats, seed, groups=dataset.group_codes)
-    if TASKS[dataset.task].is_censored:
-        _require_comparable_pairs(dataset, splits)
+    _require_comparable_pairs(dataset, splits)
     return splits
 
 
 def _require_comparable_pairs(dataset: Dataset, splits: Splits) -> None:
     """Raise `UserError` if a fold holds out no two rows of which one is known to have outlasted the other."""
-    if all(has_comparable_pair(dataset.y[splits.test(fold)]) for fold in range(len(splits))):
+    if all(TASKS[dataset.task].can_score(dataset.y[splits.test(fold)]) for fold in range(len(splits))):
         return
     events = counted(int(dataset.y["event"].sum()), "event")
     if dataset.group_codes is not None:
@@ -107,7 +105,7 @@ def _cohort_splits(dataset: Dataset, seed: int) -> Splits:
             f"--cohort needs from 2 to {MOST_COHORTS}. Name a column of studies or sites; for patients, use --group."
         )
     splits = Splits(codes[None].astype(np.int32), 1, seed, COHORTS, tuple(names.tolist()), dataset.group_codes)
-    is_censored = TASKS[dataset.task].is_censored
+    task = TASKS[dataset.task]
     for name, (train, test) in zip(splits.names, splits, strict=True):
         without = f"Without the cohort {name!r}"
         if len(train) + len(test) < len(codes):
@@ -117,17 +115,9 @@ def _cohort_splits(dataset: Dataset, seed: int) -> Splits:
                 f"{without}, {dataset.name} has {counted(len(train), 'row')} to learn from, and {FEWEST_ROWS} are "
                 "needed. Check the columns of cohorts and groups, or leave out --cohort."
             )
-        if dataset.has_classes and (lacking := np.setdiff1d(dataset.classes, dataset.y[train]).tolist()):
-            raise UserError(
-                f"{without}, {dataset.name} has no row of {listed(map(repr, lacking))}, so that class cannot be told "
-                "from the cohort. Choose other classes with --classes, or leave out --cohort."
-            )
-        if is_censored and not has_comparable_pair(dataset.y[train]):
-            raise UserError(
-                f"{without}, {dataset.name} has no event that another row outlasts, so there is nothing to learn "
-                "from. Check --event, or leave out --cohort."
-            )
-    if is_censored and not any(has_comparable_pair(dataset.y[test]) for _, test in splits):
+        if lack := task.lacks_to_learn(dataset.y[train], dataset.classes):
+            raise UserError(f"{without}, {dataset.name} has {lack}, or leave out --cohort.")
+    if not any(task.can_score(dataset.y[test]) for _, test in splits):
         raise UserError(
             f"No cohort of {dataset.name} has a comparable pair: an event, and a row that outlasts it. "
             "Check the column of cohorts, or leave out --cohort."

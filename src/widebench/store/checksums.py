@@ -46,6 +46,8 @@ def seal(db: sqlite3.Connection, parts: Iterable[str] = PLAN + FITS, keys: Colle
 
 def changed(db: sqlite3.Connection, part: str, keys: Collection[str] | None = None) -> list[str]:
     """Return the names of the things in a part that have changed, gone or appeared since they were sealed."""
+    if not has_checksums(db):
+        return []
     which, values = _among("name", keys)
     stored = dict(db.execute(f"SELECT name, crc FROM checksums WHERE part = ? AND {which}", [part, *values]))
     computed = _computed(db, part, keys)

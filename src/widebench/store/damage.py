@@ -7,7 +7,6 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from widebench.errors import UserError, counted
-from widebench.store.checksums import has_checksums
 from widebench.store.database import DATABASE, MANIFEST, reading
 from widebench.store.faults import UNREADABLE, faults
 from widebench.store.salvage import copy_what_is_sound
@@ -55,7 +54,7 @@ def require_sound(folder: Path) -> None:
     with guarded(folder) as db:
         if db.execute("PRAGMA main.integrity_check(1)").fetchone() != ("ok",):
             raise FaultFound("part of it cannot be read")
-        if fault := next(faults(db, has_checksums(db)), None):
+        if fault := next(faults(db), None):
             raise FaultFound(fault)
 
 

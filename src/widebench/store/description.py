@@ -25,8 +25,8 @@ def describe(runs: Sequence[Run]) -> dict[str, Any]:
         for name, record in run.models.items()
     }
     for run in runs:
-        for name, own in run.environments_by_model().items():
-            models[name]["environments"] += [one for one in own if one not in models[name]["environments"]]
+        for name, used in run.environments_by_model().items():
+            models[name]["environments"] += [one for one in used if one not in models[name]["environments"]]
     absent = {pair for run in runs for pair in run.left_out()}
     signatures: dict[str, dict[str, Any]] = {}
     for run in runs:
@@ -38,7 +38,7 @@ def describe(runs: Sequence[Run]) -> dict[str, Any]:
         "signatures": signatures,
         "models": models,
         "left_out": {
-            kind: sorted(name for own, name in absent if own == kind and name not in present)
+            kind: sorted(name for its_kind, name in absent if its_kind == kind and name not in present)
             for kind, present in {"dataset": datasets, "model": models}.items()
         },
         "environments": [one for position, one in enumerate(environments) if one not in environments[:position]],
@@ -47,7 +47,7 @@ def describe(runs: Sequence[Run]) -> dict[str, Any]:
 
 def _dataset(record: DatasetRecord) -> dict[str, Any]:
     sizes = np.bincount(record.truth).tolist() if record.classes else []
-    events = {"events": int(record.truth["event"].sum())} if TASKS[record.task].is_censored else {}
+    events = TASKS[record.task].events(record.truth)
     return {
         **{key: getattr(record, key) for key in ("digest", "task", "modality", "features", "positive", "provenance")},
         **record.preparation,
@@ -57,7 +57,7 @@ def _dataset(record: DatasetRecord) -> dict[str, Any]:
         "seed": record.splits.seed,
         "test_share": record.splits.test_share,
         "samples": len(record.truth),
-        **events,
+        **({} if events is None else {"events": events}),
         "groups": None if record.groups is None else len(np.unique(record.groups)),
         "classes": [{"label": label, "samples": size} for label, size in zip(record.classes, sizes, strict=True)],
         "findings": [finding.as_dict() for finding in record.findings],

@@ -16,10 +16,9 @@ from widebench.protocol.grid import Size
 from widebench.protocol.splits import COHORTS, Splits
 from widebench.tasks import TASKS, TaskName
 from widebench.tasks.positive import positive_class
-from widebench.tasks.predictions import Predictions
+from widebench.tasks.predictions import INTEGERS, Predictions, as_bytes
 from widebench.tasks.task import HeldOut
 
-INTEGERS, FLOATS, SHORT_FLOATS = "<i4", "<f8", "<f4"
 _PLAIN_FACTS = ("name", "digest", "task", "modality", "features")
 _JSON_FACTS = ("classes", "notes", "positive", "provenance", "preparation")
 POINT = ("horizon", "threshold", "specificity", "prevalence")
@@ -84,7 +83,7 @@ class DatasetRecord:
         positive = None
         if self.classes:
             positive = positive_class(self.classes, np.bincount(self.truth).tolist(), self.positive)
-        training = self.truth[self.splits.train(fold)] if TASKS[self.task].is_censored else None
+        training = TASKS[self.task].for_censoring_weights(self.truth, self.splits.train(fold))
         is_cohort = self.splits.kind == COHORTS
         return HeldOut(self.truth[rows], len(self.classes), fits, groups, positive, training, is_cohort)
 
@@ -93,8 +92,8 @@ class DatasetRecord:
         findings = [finding.as_dict() for finding in self.findings]
         row = {key: getattr(self, key) for key in _PLAIN_FACTS}
         row |= {key: json.dumps(getattr(self, key)) for key in _JSON_FACTS}
-        row |= {key: _pack(getattr(self, key), INTEGERS) for key in ("rows", "groups", "partitions")}
-        row |= {"truth": _pack(self.truth, TASKS[self.task].truth_dtype), "findings": json.dumps(findings)}
+        row |= {key: as_bytes(getattr(self, key), INTEGERS) for key in ("rows", "groups", "partitions")}
+        row |= {"truth": as_bytes(self.truth, TASKS[self.task].truth_dtype), "findings": json.dumps(findings)}
         splits = {"kind": self.splits.kind, "folds": self.splits.folds, "names": json.dumps(self.splits.names)}
         return {
             "datasets": row | {"repeats": self.splits.repeats},
@@ -196,34 +195,6 @@ class FitRecord:
     artifacts: dict[str, Any] = field(default_factory=dict, repr=False)  # numbers, texts or arrays of them, by name
 
 
-def pack_predictions(predictions: Predictions) -> dict[str, bytes | None]:
-    """Return the columns of the table `predictions`."""
-    predicted = predictions.predicted
-    if predictions.times is not None:  # survival curves take the place of probabilities
-        return {
-            "predicted": _pack(predicted, FLOATS),
-            "probabilities": _pack(predictions.survival, SHORT_FLOATS),
-            "decisions": _pack(np.append(np.asarray(predictions.percentiles), predictions.times), FLOATS),
-        }
-    return {
-        "predicted": _pack(predicted, FLOATS if predicted.dtype.kind == "f" else INTEGERS),
-        "probabilities": _pack(predictions.probabilities, FLOATS),
-        "decisions": _pack(predictions.decisions, FLOATS),
-    }
-
-
-def unpack_predictions(task: TaskName, predicted: bytes, *matrices: bytes | None) -> Predictions:
-    """Return the predictions that `pack_predictions` was given."""
-    values = np.frombuffer(predicted, INTEGERS if TASKS[task].has_classes else FLOATS)
-    if TASKS[task].is_censored:
-        curves, rest = (blob or b"" for blob in matrices)
-        percentiles, times = np.split(np.frombuffer(rest, FLOATS), [len(values)])
-        survival = np.frombuffer(curves, SHORT_FLOATS).reshape(len(values), len(times))
-        return Predictions(values, times=times, survival=survival, percentiles=percentiles)
-    evidence = [None if blob is None else np.frombuffer(blob, FLOATS).reshape(len(values), -1) for blob in matrices]
-    return Predictions(values, *evidence)
-
-
 def pack_artifact(value: Any) -> bytes:
     """Return a number, a text or an array of them as a .npy file."""
     file = io.BytesIO()
@@ -235,7 +206,3 @@ def unpack_artifact(content: bytes) -> Any:
     """Return the value that `pack_artifact` was given."""
     array = np.load(io.BytesIO(content), allow_pickle=False)
     return array if array.ndim else array.item()
-
-
-def _pack(array: NDArray | None, dtype: Any) -> bytes | None:
-    return None if array is None else array.astype(dtype).tobytes()

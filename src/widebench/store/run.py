@@ -3,7 +3,7 @@
 import hashlib
 import json
 import sqlite3
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,16 +11,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from widebench.data.dataset import Dataset
 from widebench.errors import require_known
 from widebench.protocol.eligibility import PAPERS_SMALLEST_CLASS
 from widebench.protocol.grid import Cell
-from widebench.store.checksums import AMONG, changed, has_checksums
+from widebench.store.checksums import AMONG, changed
 from widebench.store.damage import FaultFound, damaged, guarded, is_small, require_sound
 from widebench.store.database import DATABASE
-from widebench.store.faults import Fault, makes_sense, suits, table_rows
-from widebench.store.records import DatasetRecord, ModelRecord, Settings, unpack_artifact, unpack_predictions
+from widebench.store.faults import Fault
+from widebench.store.records import DatasetRecord, ModelRecord, Settings, unpack_artifact
 from widebench.tasks import METRICS, TASKS, score_fold
 from widebench.tasks.predictions import Predictions
+from widebench.tasks.task import Blobs
 
 UNIT = ["dataset", "features", "samples", "fold", "model"]
 _UNIT_DTYPES = {
@@ -38,21 +40,22 @@ class Run:
     In each of them, `features` and `samples` hold a number or "full", and `fold` counts on through the repeats.
     """
 
+    # What `benchmark` was given in Python, which no folder stores and `freeze` needs again.
+    given_datasets: Sequence[Dataset] = ()
+    given_models: Sequence[Any] = ()
+
     def __init__(self, folder: str | PathLike[str]) -> None:
         path = Path(folder).expanduser()
         self.folder = path.parent if path.name == DATABASE else path
         self._path = self.folder.resolve()  # the working directory may change
         with guarded(self.folder) as db:
-            self._sealed = has_checksums(db)
             for part in ("layout", "settings", "point", "dataset", "model", "environments"):
-                self._require_unchanged(db, part)
+                _require_unchanged(db, part)
             name, folds, seed, metric = db.execute("SELECT name, folds, seed, metric FROM settings").fetchone()
             self.settings = Settings(name, folds, seed, metric, dict(db.execute("SELECT name, value FROM point")))
-            datasets = table_rows(db, "datasets JOIN splits ON dataset = name")
+            datasets = _table_rows(db, "datasets JOIN splits ON dataset = name")
             self.datasets = {row["name"]: DatasetRecord.from_row(row, self.settings.seed) for row in datasets}
-            if not (self._sealed or all(map(makes_sense, self.datasets.values()))):
-                raise FaultFound(Fault("dataset", ""))
-            self.models = {row["name"]: ModelRecord.from_row(row) for row in table_rows(db, "models")}
+            self.models = {row["name"]: ModelRecord.from_row(row) for row in _table_rows(db, "models")}
         if is_small(self.folder):  # a larger run is checked in the parts that are read
             require_sound(self.folder)
 
@@ -130,7 +133,7 @@ class Run:
         query = f"SELECT key, name, content FROM artifacts WHERE key {AMONG} ORDER BY name"
         keys = units["fit"].dropna().tolist()
         with guarded(self._path) as db:
-            self._require_unchanged(db, "artifacts", keys)
+            _require_unchanged(db, "artifacts", keys)
             found = db.execute(query, (json.dumps(keys),))
             rows = [(key, name, unpack_artifact(content)) for key, name, content in found]
         values = pd.DataFrame(rows, columns=["fit", "name", "value"], dtype=object)
@@ -166,7 +169,7 @@ class Run:
     def signatures(self) -> list[tuple[str, str, dict[str, Any]]]:
         """Return the dataset, the model and the content of each stored signature."""
         with guarded(self._path) as db:
-            self._require_unchanged(db, "signatures")
+            _require_unchanged(db, "signatures")
             rows = db.execute("SELECT dataset, model, content FROM signatures ORDER BY dataset, model")
             return [(dataset, model, json.loads(content)) for dataset, model, content in rows]
 
@@ -187,25 +190,18 @@ class Run:
         """Return the predictions of those of the fits that have any, by key."""
         query = f"SELECT key, predicted, probabilities, decisions FROM predictions WHERE key {AMONG}"
         with guarded(self._path) as db:
-            self._require_unchanged(db, "fit", keys)
+            _require_unchanged(db, "fit", keys)
             found = db.execute(query, (json.dumps(list(keys)),))
-            return {key: unpack_predictions(dataset.task, *blobs) for key, *blobs in found}
+            return {key: TASKS[dataset.task].unpack(Blobs(*blobs)) for key, *blobs in found}
 
     def _folds(self, units: pd.DataFrame) -> Iterator[tuple[DatasetRecord, int, pd.Series, dict[str, Predictions]]]:
         """Yield each fold of each dataset, with its units' fit keys and those fits."""
         for (name, fold), keys in units[units["fit"].notna()].groupby(["dataset", "fold"])["fit"]:
             dataset = self.datasets[name]
-            wanted, held_out = set(keys), len(dataset.splits.test(fold))
-            fits = self.read_fits(dataset, wanted)
-            if fits.keys() != wanted or not (
-                self._sealed or all(suits(dataset, held_out, own) for own in fits.values())
-            ):
+            fits = self.read_fits(dataset, set(keys))
+            if fits.keys() != set(keys):
                 raise damaged(self._path, str(Fault("fit", "")))
             yield dataset, fold, keys, fits
-
-    def _require_unchanged(self, db: sqlite3.Connection, part: str, keys: Collection[str] | None = None) -> None:
-        if self._sealed and (names := changed(db, part, keys)):
-            raise FaultFound(Fault(part, names[0]))
 
 
 class BaselineRun(Run):
@@ -223,10 +219,22 @@ class BaselineRun(Run):
             super().require_sound()
 
 
+def _require_unchanged(db: sqlite3.Connection, part: str, keys: Collection[str] | None = None) -> None:
+    if names := changed(db, part, keys):
+        raise FaultFound(Fault(part, names[0]))
+
+
+def _table_rows(db: sqlite3.Connection, table: str) -> list[dict[str, Any]]:
+    """Return a table's rows by their columns' names, in the order of `name`."""
+    cursor = db.execute(f"SELECT * FROM {table} ORDER BY name")
+    names = [column[0] for column in cursor.description]
+    return [dict(zip(names, row, strict=True)) for row in cursor]
+
+
 def scoring_fits(units: pd.DataFrame, constant_models: Collection[str]) -> pd.Series:
     """Return the key of the fit that scores each unit: its own, or if it failed, the constant model's on its fold."""
-    own = units["fit"].astype(object).where(units["status"] == "ok")
+    passed = units["fit"].astype(object).where(units["status"] == "ok")
     folds = units.groupby(["dataset", "features", "samples", "fold"], sort=False).ngroup()
     is_constant = units["model"].isin(constant_models)
-    of_constant = dict(zip(folds[is_constant], own[is_constant], strict=True))
-    return own.where(units["status"] != "failed", folds.map(of_constant))
+    of_constant = dict(zip(folds[is_constant], passed[is_constant], strict=True))
+    return passed.where(units["status"] != "failed", folds.map(of_constant))

@@ -28,22 +28,23 @@ def copy_what_is_sound(folder: Path, db: sqlite3.Connection) -> int:
     with closing(connect(folder / DATABASE)) as damaged, db:
         try:
             damaged.execute("PRAGMA writable_schema = ON")  # which opens a file that was cut short. Nothing is written.
-            sealed = has_checksums(damaged)
+            is_format_1 = not has_checksums(damaged)
         except _SQLITE_FAILS:
             return 0
         lay_out(db)
-        if sealed:
+        if not is_format_1:
             migrate(db, 1, "main")
         for (table,) in db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall():
             for row in _readable_rows(damaged, table):
                 with suppress(sqlite3.OperationalError):  # a row of another length
                     db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
-        if not has_sound_settings(db, sealed) and not _restore_settings(db, folder):
+        if not has_sound_settings(db) and not _restore_settings(db, folder):
             return 0
-        if not sealed:
+        if is_format_1:  # which has no checksums, so whatever can be read is trusted
             migrate(db, 1, "main")
+            seal(db)
         names = db.execute(_NAMES).fetchall()
-        for fault in dict.fromkeys(faults(db, sealed)):
+        for fault in dict.fromkeys(faults(db)):
             _remove(db, fault)
         for table in ("predictions", "artifacts"):
             db.execute(f"DELETE FROM {table} WHERE key NOT IN (SELECT key FROM fits WHERE status = 'ok')")

@@ -23,9 +23,10 @@ from widebench.store.records import (
     Settings,
     UnitRecord,
     pack_artifact,
-    pack_predictions,
 )
 from widebench.store.run import Run
+from widebench.tasks import TASKS, TaskName
+from widebench.tasks.task import Task
 from widebench.version import __version__
 
 _LOCK = "run.lock"
@@ -68,6 +69,7 @@ class Writer:
         self._connection = open_for_writing(folder / DATABASE)
         self._made_by = json.dumps(environment or _environment())
         self._environment = 0
+        self._tasks: dict[str, TaskName] = {}  # by the key of a fit
 
     def close(self) -> None:
         self._connection.close()
@@ -119,7 +121,7 @@ class Writer:
     def note_left_out(self, names: Mapping[str, Iterable[str]]) -> None:
         """Record the names, by "dataset" and "model", of those that could not be had."""
         with self._connection as db:
-            rows = [(kind, name) for kind, own in names.items() for name in own]
+            rows = [(kind, name) for kind, of_kind in names.items() for name in of_kind]
             db.executemany("INSERT OR IGNORE INTO left_out VALUES (?, ?)", rows)
             seal(db, ["left_out"])
 
@@ -155,11 +157,16 @@ class Writer:
                 if (made := fit.predictions) is not None:
                     constant = len(made.predicted) > 1 and np.ptp(made.predicted) == 0
                     row |= {"status": "ok", "constant_prediction": bool(constant)}
-                    insert(db, "predictions", {"key": fit.key, **pack_predictions(made)})
+                    insert(db, "predictions", {"key": fit.key, **self._task_of(fit.key).pack(made)._asdict()})
                     for name, value in fit.artifacts.items():
                         insert(db, "artifacts", {"key": fit.key, "name": name, "content": pack_artifact(value)})
                 insert(db, "fits", row)
             seal(db, FITS, [fit.key for fit in fits])
+
+    def _task_of(self, key: str) -> Task:
+        if key not in self._tasks:
+            self._tasks = dict(self._connection.execute("SELECT fit, task FROM units JOIN datasets ON name = dataset"))
+        return TASKS[self._tasks[key]]
 
     def _record_environment(self) -> None:
         db, versions = self._connection, (self._made_by,)

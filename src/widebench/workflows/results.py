@@ -1,37 +1,28 @@
 """Opening a run, and saying how far it has come."""
 
-from collections.abc import Sequence
 from html import escape
 from os import PathLike
-from typing import Any
 
 import pandas as pd
 
-from widebench.data.dataset import Dataset
 from widebench.errors import UserError
 from widebench.protocol.grid import Cell
-from widebench.store import run as stored
+from widebench.store.run import Run as Run
 
 _STATUSES = ("ok", "failed", "skipped", "pending", "dropped")
 
 
-class Run(stored.Run):
-    """A folder of results. Its tables need neither the data nor the models.
+def _in_a_notebook(run: Run) -> str:
+    from widebench.workflows.analyze import analyze
 
-    In each of them, `features` and `samples` hold a number or "full", and `fold` counts on through the repeats.
-    """
+    try:
+        return analyze(run)._repr_html_()
+    except UserError as error:  # such as a run that has only just begun
+        return f"<p>{escape(repr(run))}</p><p>{escape(str(error))}</p>"
 
-    # What `benchmark` was given in Python, which no folder stores and `freeze` needs again.
-    given_datasets: Sequence[Dataset] = ()
-    given_models: Sequence[Any] = ()
 
-    def _repr_html_(self) -> str:
-        from widebench.workflows.analyze import analyze
-
-        try:
-            return analyze(self)._repr_html_()
-        except UserError as error:  # such as a run that has only just begun
-            return f"<p>{escape(repr(self))}</p><p>{escape(str(error))}</p>"
+# A notebook shows a run's verdict, which the store cannot import.
+Run._repr_html_ = _in_a_notebook  # type: ignore[attr-defined]
 
 
 def open_run(folder: str | PathLike[str]) -> Run:

@@ -17,9 +17,10 @@ from widebench.protocol.grid import size_order
 from widebench.store.damage import DamagedRun, nothing_to_save
 from widebench.store.database import DATABASE
 from widebench.store.merging import refuse_disagreement, shared_point
+from widebench.store.run import Run
 from widebench.store.salvage import copy_what_is_sound
 from widebench.store.writer import Writer
-from widebench.workflows.results import Run, open_run
+from widebench.workflows.results import open_run
 from widebench.workflows.run.defaults import builtin_models
 from widebench.workflows.run.study import (
     STUDY_FILE,

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet
 
+from widebench.analysis.importers.scored import SCORES_FILE, UNITS_FILE
 from widebench.data.cache import file_digest
 from widebench.report.tables import to_csv
 from widebench.store.damage import DamagedRun
@@ -23,6 +24,7 @@ from widebench.workflows.release.tables import prediction_blocks, summary_tables
 
 _TOLERANCE = 1e-9
 _ELO_TOLERANCE = 0.05  # an iterative fit, whose last digits depend on the machine
+_CORRECTED_IN_FORMAT_3 = ("uno_c", "integrated_brier")  # whose censoring weights were wrong where times tie
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Verification:
     recomputed: bool = False
     sha256: str | None = None  # of the manifest, which pins the whole release
     unlisted: tuple[str, ...] = ()  # files that are there too, and were not checked
+    corrected: tuple[str, ...] = ()  # metrics that its widebench computed wrongly, so that they could not be compared
 
     @property
     def ok(self) -> bool:
@@ -56,19 +59,30 @@ def verify(release: str | PathLike[str]) -> Verification:
         for name, digest in manifest["files"].items()
         if name not in present or file_digest(folder / name) != digest
     }
+    corrected: tuple[str, ...] = ()
     if recomputed := manifest["samples"] and not problems:
         try:
-            problems = dict(_unreproduced(folder, manifest))
+            run = Run(folder)
+            corrected = _corrected_metrics(run, manifest)
+            problems = dict(_unreproduced(run, manifest, corrected))
         except DamagedRun:
             problems = {DATABASE: "is damaged, or was edited before its digest was taken"}
     unlisted = tuple(name for name in present if name not in manifest["files"])
-    return Verification(problems, len(manifest["files"]), recomputed, manifest["sha256"], unlisted)
+    return Verification(problems, len(manifest["files"]), recomputed, manifest["sha256"], unlisted, corrected)
 
 
-def _unreproduced(folder: Path, manifest: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    run = Run(folder)
-    for name, table in summary_tables(run, analyze(run)).items():
+def _corrected_metrics(run: Run, manifest: dict[str, Any]) -> tuple[str, ...]:
+    has_survival = any(record.task == "survival" for record in run.datasets.values())
+    return _CORRECTED_IN_FORMAT_3 if manifest["format"] < 3 and has_survival else ()
+
+
+def _unreproduced(run: Run, manifest: dict[str, Any], corrected: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    folder, tables = run.folder, summary_tables(run, analyze(run))
+    if manifest["metric"] in corrected:  # every ranking follows from it
+        tables = {name: tables[name] for name in (SCORES_FILE, UNITS_FILE)}
+    for name, table in tables.items():
         written = pd.read_csv(folder / name, dtype=str, keep_default_na=False)
+        written = written.drop(columns=list(corrected), errors="ignore")
         again = pd.read_csv(StringIO(to_csv(table)), dtype=str, keep_default_na=False)
         if difference := _difference(written, again):
             yield name, f"does not follow from the predictions: {difference}"

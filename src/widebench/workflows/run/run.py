@@ -18,9 +18,9 @@ from widebench.engine.pool import LOG, LocalPool, Pool, execute, worker_count
 from widebench.errors import UserError
 from widebench.models.devices import choose_gpus
 from widebench.protocol.grid import Cell, main_cell
+from widebench.store.run import Run
 from widebench.store.writer import Writer, locked
 from widebench.workflows.analyze import Analysis, analyze
-from widebench.workflows.results import Run
 from widebench.workflows.run.amounts import parse_bytes, parse_duration
 from widebench.workflows.run.prepare import PreparedStudy, prepare
 from widebench.workflows.run.racing import Race, Stage

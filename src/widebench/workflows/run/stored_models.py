@@ -6,7 +6,7 @@ from widebench.models.catalogue import named, plugins
 from widebench.models.spec import ModelSpec
 from widebench.models.user_code import split_reference
 from widebench.models.variants import split_steps, stored_variant
-from widebench.workflows.results import Run
+from widebench.store.run import Run
 from widebench.workflows.run.study import Study, saved_study
 
 
