@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widebench.data.dataset import Dataset
-from widebench.models.forms import Fill, Logs, Predictor
+from widebench.models.forms import Chain, Fill, Form, Logs, Predictor
 from widebench.models.inputs import Inputs, design, training_inputs
 from widebench.models.spec import Device, ModelSpec
 from widebench.models.variants import with_layout
@@ -51,10 +51,16 @@ class Refitted:
 
         A user's model has one only if it is linear.
         """
-        if (last := self.frozen_last_step()) is None or self.last_step is self.estimator:
-            return last
-        steps, logs = [Fill(self.estimator.fill_)], self.estimator.logs_
-        return last.after(*steps, *([Logs(**logs, covariates=self.inputs.layout.covariates)] if logs else []))
+        last = self.frozen_last_step()
+        return last and last.after(self.steps())
+
+    def steps(self) -> Form:
+        """Return a variant's steps, from tables of the covariates and `features` to those of `table`."""
+        if self.last_step is self.estimator:
+            return Chain(())
+        known = self.estimator.logs_
+        logs = [Logs(**known, covariates=self.inputs.layout.covariates)] if known else []
+        return Chain((Fill(self.estimator.fill_), *logs))
 
     def frozen_last_step(self) -> Predictor | None:
         """Return the same without a variant's steps, for the tables of `table`."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import partial
 from itertools import count
 from types import SimpleNamespace
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from widebench.models.estimators.early_stopping import ROUNDS_WITHOUT_A_HOLDOUT, Learner, Patience, SteppedLearner
-from widebench.models.forms import Form
+from widebench.models.forms import Foreign, Form
 from widebench.models.forms.converters import lightgbm_form, xgboost_form
 
 
@@ -127,6 +128,9 @@ class CatBoost(Learner):
 
     def predict(self, X: NDArray) -> Any:
         return (self._model.predict_proba if self.classes else self._model.predict)(X, thread_count=1)
+
+    def form(self) -> Form:
+        return Foreign(partial(self._model.predict_proba if self.classes else self._model.predict, thread_count=1))
 
     def _new(self, rounds: int, **settings: Any) -> Any:
         import catboost

@@ -14,6 +14,7 @@ from torch import nn
 from widebench.models.estimators.early_stopping import Patience, SteppedLearner
 from widebench.models.estimators.scaling import SkewAwareScaler
 from widebench.models.estimators.seeding import seeded
+from widebench.models.forms import Affine, Chain, Form, Relu, Softmax
 from widebench.models.spec import Device
 
 
@@ -53,6 +54,15 @@ class Perceptron(SteppedLearner):
 
     def predict(self, X: NDArray) -> NDArray:
         return self._outputs(self._inputs(X))
+
+    def form(self) -> Form:
+        steps = [self._scaler.form()]
+        for layer in self._network:
+            if isinstance(layer, nn.Linear):
+                steps.append(Affine(layer.weight.detach().cpu().numpy().T, layer.bias.detach().cpu().numpy()))
+            elif isinstance(layer, nn.ReLU):
+                steps.append(Relu())
+        return Chain((*steps, Softmax()) if self.classes else tuple(steps))
 
     def _fit_inputs(self, X: NDArray) -> Any:
         self._scaler = SkewAwareScaler().fit(X)

@@ -13,6 +13,7 @@ from sklearn.impute import SimpleImputer
 from widebench.models.estimators.early_stopping import ROUNDS_WITHOUT_A_HOLDOUT, holdout_error
 from widebench.models.estimators.holdout import holdout_mask
 from widebench.models.estimators.seeding import seeded
+from widebench.models.forms import Chain, Foreign, Form
 from widebench.tasks import TaskName
 
 MACRO_F1 = "1-macro_f1"
@@ -67,3 +68,7 @@ class HoldoutNetwork(BaseEstimator):
 
     def predict_proba(self, X: NDArray) -> NDArray:
         return self.network_.predict_proba(self.imputer_.transform(X))
+
+    def form(self) -> Form:
+        predict = self.network_.predict_proba if self.task == "classification" else self.network_.predict
+        return Chain((Foreign(self.imputer_.transform), Foreign(predict)))

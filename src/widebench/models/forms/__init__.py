@@ -2,11 +2,11 @@
 
 from widebench.models.forms.columns import Fill, Logs, NormalScores, Scale, Take
 from widebench.models.forms.curves import Curves
-from widebench.models.forms.form import Chain, Form, Mean, from_data, to_data
+from widebench.models.forms.form import Chain, Foreign, Form, Mean, from_data, to_data
 from widebench.models.forms.formula import Formula
 from widebench.models.forms.kernels import Kernel, Neighbours
 from widebench.models.forms.predictor import Predictor
-from widebench.models.forms.scores import Affine, Constant, EventRatio, Rounded, Shares, Softmax, Votes
+from widebench.models.forms.scores import Affine, Constant, EventRatio, Relu, Rounded, Shares, Softmax, Votes
 from widebench.models.forms.trees import Trees
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "Curves",
     "EventRatio",
     "Fill",
+    "Foreign",
     "Form",
     "Formula",
     "Kernel",
@@ -24,6 +25,7 @@ __all__ = [
     "Neighbours",
     "NormalScores",
     "Predictor",
+    "Relu",
     "Rounded",
     "Scale",
     "Shares",

@@ -83,6 +83,17 @@ class Mean(Form):
         return np.mean([member(X) for member in self.members], 0)
 
 
+@dataclass(frozen=True, eq=False)
+class Foreign(Form):
+    """Another library's fitted function, for a model that has no plain form. Only a pickle can keep it."""
+
+    kind = "foreign"
+    function: Callable[[NDArray], Any]
+
+    def __call__(self, X: NDArray) -> NDArray:
+        return np.asarray(self.function(X), float).reshape(len(X), -1)
+
+
 def to_data(whole: Plain) -> tuple[dict[str, Any], dict[str, NDArray]]:
     """Return JSON data, and the arrays that it refers to by name."""
     arrays: dict[str, NDArray] = {}

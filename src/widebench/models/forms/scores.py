@@ -41,6 +41,16 @@ class Constant(Form):
 
 
 @dataclass(frozen=True)
+class Relu(Form):
+    """Raises values below 0 to 0, between the layers of a network."""
+
+    kind = "relu"
+
+    def __call__(self, X: NDArray) -> NDArray:
+        return np.maximum(X, 0)
+
+
+@dataclass(frozen=True)
 class Softmax(Form):
     """Turns a score for each class into probabilities. A lone score is the log odds of the second of two classes."""
 
