@@ -19,7 +19,7 @@ _MOST_COLUMNS, _DIMENSIONS = 2_048, 256  # a random projection to so many keeps 
 _NEIGHBOURS, _MOST_REPLICATES = 24, 8  # of a sample
 _NEAR = 0.75  # the farthest replicate's distance, over that of the next sample
 _NEAR_IN_GENOTYPES = 0.25  # as relatives are near, and predicting from them is the aim
-_BY_CHANCE = 0.001  # the most, that a table without replicates is said to have some
+_FALSE_SHARE = 0.01  # of the gaps that are taken for real
 _MOST_OF_A_CLASS = 0.2  # a larger cluster is a kind of sample, and no person
 _ROWS_AT_ONCE = 1_000
 
@@ -84,30 +84,41 @@ def _clusters(points: NDArray, near: float) -> NDArray:
     rows = np.arange(len(points))
     if len(rows) > 2 * _ROWS_AT_ONCE and not _replicate_pairs(points, rows[:: len(rows) // _ROWS_AT_ONCE], near):
         return rows
-    parts = np.array_split(rows, -(-len(rows) // _ROWS_AT_ONCE))
-    pairs = {pair for part in parts for pair in _replicate_pairs(points, part, near)}
+    pairs = _replicate_pairs(points, rows, near)
     mutual = np.array([pair for pair in pairs if pair[::-1] in pairs])
     return components(mutual[:, 0], mutual[:, 1], len(rows)) if len(mutual) else rows
 
 
-def _replicate_pairs(points: NDArray, rows: NDArray, near: float) -> list[tuple[int, int]]:
+def _replicate_pairs(points: NDArray, rows: NDArray, near: float) -> set[tuple[int, int]]:
     """Return each of these rows with each of its neighbours that lie before a gap too wide for chance.
 
-    Where points fill m dimensions evenly, a neighbour's distance is under r times that of the next with a probability
-    of at most r to the power of m. m is estimated from the farther neighbours, and the chance allows for its error.
+    Where points fill m dimensions evenly, the k-th neighbour's distance is under r times that of the next with the
+    probability r to the power of k m. m is estimated from the farther neighbours, and the chance allows for its error.
     """
+    parts = [_neighbours(points, part) for part in np.array_split(rows, -(-len(rows) // _ROWS_AT_ONCE))]
+    nearest, logs = map(np.concatenate, zip(*parts, strict=True))
+    farther = logs[:, -1:] - logs[:, _MOST_REPLICATES:-1]  # each is 1 / m on average
+    gaps = np.diff(logs[:, : _MOST_REPLICATES + 1], axis=1)
+    ranks = np.arange(1, _MOST_REPLICATES + 1)
+    chances = (1 + ranks * gaps / np.maximum(1e-2, farther.sum(1, keepdims=True))) ** -farther.shape[1]
+    chances[gaps < -np.log(near)] = 1
+    # Benjamini and Hochberg's rule, by which a gap needs less evidence where many rows have one.
+    ordered = np.sort(chances, axis=None)
+    passing = ordered[ordered <= _FALSE_SHARE * np.arange(1, chances.size + 1) / chances.size]
+    is_wide = chances <= passing.max(initial=-1)
+    row, rank = np.nonzero(np.logical_or.accumulate(is_wide[:, ::-1], axis=1)[:, ::-1])
+    return set(zip(rows[row].tolist(), nearest[row, rank].tolist(), strict=True))
+
+
+def _neighbours(points: NDArray, rows: NDArray) -> tuple[NDArray, NDArray]:
+    """Return these rows' nearest others in order, and the logs of their distances."""
     norms = (points**2).sum(1)
     squares = norms[rows, None] + norms - 2 * points[rows] @ points.T
     squares[np.arange(len(rows)), rows] = np.inf
     nearest = np.argpartition(squares, _NEIGHBOURS - 1, axis=1)[:, :_NEIGHBOURS]
     nearest = np.take_along_axis(nearest, np.take_along_axis(squares, nearest, 1).argsort(1), 1)
-    logs = np.log(np.maximum(np.take_along_axis(squares, nearest, 1), 1e-5 * norms.mean() + 1e-30)) / 2
-    farther = logs[:, -1:] - logs[:, _MOST_REPLICATES:-1]  # each is 1 / m on average
-    gaps = np.diff(logs[:, : _MOST_REPLICATES + 1], axis=1)
-    chance = (1 + gaps / np.maximum(1e-2, farther.sum(1, keepdims=True))) ** -farther.shape[1]
-    is_wide = (gaps > -np.log(near)) & (chance < _BY_CHANCE / len(points))
-    row, rank = np.nonzero(np.logical_or.accumulate(is_wide[:, ::-1], axis=1)[:, ::-1])
-    return list(zip(rows[row].tolist(), nearest[row, rank].tolist(), strict=True))
+    rounding = 1e-5 * norms.mean() + 1e-30
+    return nearest, np.log(np.maximum(np.take_along_axis(squares, nearest, 1), rounding)) / 2
 
 
 def _some_columns(X: NDArray) -> NDArray:
