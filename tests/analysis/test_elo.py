@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from support import long_errors, shared
 
 import widebench as wb
-from widebench.analysis.elo import RIDGE, strengths
+from widebench.analysis.benchmark.elo import RIDGE, strengths
 
 
 def board(table, **options):

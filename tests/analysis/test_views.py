@@ -12,10 +12,10 @@ from support import long_errors, shared
 
 import widebench as wb
 from widebench.analysis.analysis import Analysis
-from widebench.analysis.fallbacks import fallback_chain
-from widebench.analysis.frontier import FrontierTest
-from widebench.analysis.further.diagnostics import fold_errors_at
-from widebench.analysis.standings import AnalysisOptions
+from widebench.analysis.benchmark.diagnostics import fold_errors_at
+from widebench.analysis.benchmark.frontier import FrontierTest
+from widebench.analysis.benchmark.standings import AnalysisOptions
+from widebench.analysis.inputs.fallbacks import fallback_chain
 
 
 def planted(levels, names=None, folds=10):

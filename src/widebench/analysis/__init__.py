@@ -1,1 +1,1 @@
-"""Statistics over one array of errors (dataset x model x fold)."""
+"""Every number and every decision that is shown. `result.py` joins them."""

@@ -1,26 +1,24 @@
 """What a reader must know before trusting a ranking."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
-from widebench.analysis.elo import FEWEST_DATASETS_FOR_INTERVALS
-from widebench.analysis.result_set import ResultSet
-from widebench.analysis.standings import Ranking, Standings
+from widebench.analysis.benchmark.elo import FEWEST_DATASETS_FOR_INTERVALS
+from widebench.analysis.benchmark.standings import Standings
+from widebench.analysis.inputs.result_set import ResultSet
 from widebench.errors import counted, listed
-from widebench.protocol.grid import Cell
+from widebench.protocol.grid import Cell, parse_cell
 from widebench.store.records import DROPPED_BY
 
 _UNEQUAL_FOLDS = 3  # the largest fold's rows over the smallest's
+_VERBS = {"failed": "failed", "pending": "are pending"}
 
 
-def result_caveats(ranking: Ranking, units: pd.DataFrame, result_set: ResultSet) -> list[str]:
+def result_caveats(standings: Standings, units: pd.DataFrame) -> list[str]:
     """Return the warnings about one cell's units, their coverage and the ratings."""
-    caveats = list(_about_units(ranking, units))
-    if result_set.cells and (elsewhere := sorted(result_set.datasets.index.difference(units["dataset"].unique()))):
-        caveats.append(f"These datasets have no results in this cell, and are left out: {listed(elsewhere)}.")
-    return [*caveats, *_about_coverage(ranking, units), *_about_folds(ranking, result_set), *_about_ratings(ranking)]
+    return [*_about_units(standings, units), *_about_coverage(standings, units), *_about_ratings(standings)]
 
 
 def unequal_folds(dataset: str, sizes: Sequence[int]) -> str | None:
@@ -34,31 +32,32 @@ def unequal_folds(dataset: str, sizes: Sequence[int]) -> str | None:
     )
 
 
-def _about_folds(ranking: Ranking, result_set: ResultSet) -> Iterator[str]:
-    if result_set.held_out is None or result_set.description is None:
+def fold_caveats(standings: Standings, result_set: ResultSet) -> Iterator[str]:
+    """Yield `unequal_folds` for each dataset that is split by group or by cohort."""
+    if result_set.held_out is None:
         return
-    for name in ranking.results.datasets.index:
-        about = result_set.description["datasets"][name]
-        if about["groups"] is None and not result_set.holds_out_cohorts(name):
+    for name in standings.results.datasets.index:
+        about = result_set.facts[name]
+        if about.groups is None and not result_set.holds_out_cohorts(name):
             continue
-        sizes = [len(result_set.held_out(name, fold, []).groups) for fold in range(about["folds"])]
+        sizes = [len(result_set.held_out(name, fold, []).groups) for fold in range(about.folds)]
         if warning := unequal_folds(name, sizes):
             yield warning
 
 
-def other_cell_caveats(units: Mapping[Cell, pd.DataFrame]) -> Iterator[str]:
-    """Yield the warnings about failed and pending units in these cells."""
-    kinds: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
-        "failed, and take the constant model's score": lambda table: failures(table)[0],
-        "failed, and have no score": lambda table: failures(table)[1],
-        "are pending": lambda table: table["status"] == "pending",
-    }
-    for meaning, marks in kinds.items():
-        found = {cell: marks(table) for cell, table in units.items()}
-        if places := [
-            f"{_tally(units[cell], marked)} with {cell.describe()}" for cell, marked in found.items() if marked.any()
-        ]:
-            yield f"In other cells, fits {meaning}: {'; '.join(places)}."
+def other_cell_caveats(result_set: ResultSet, cell: Cell | None) -> Iterator[str]:
+    """Yield the warnings about the datasets that only other cells have, and about the fits that failed there."""
+    if cell is None or len(result_set.cells) < 2:
+        return
+    units = result_set.statuses()
+    is_here = units["cell"] == str(cell)
+    if elsewhere := sorted(result_set.datasets.index.difference(units["dataset"][is_here].unique())):
+        yield f"These datasets have no results in this cell, and are left out: {listed(elsewhere)}."
+    others = units[~is_here]
+    for status in ("failed",) if result_set.facts else ("failed", "pending"):  # a run says that it is partial
+        if (marked := others["status"] == status).any():
+            cells = listed((parse_cell(name).describe() for name in others["cell"][marked].unique()), most=3)
+            yield f"In other cells, fits {_VERBS[status]} for {_tally(others, marked)}: with {cells}."
 
 
 def failures(units: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
@@ -72,7 +71,7 @@ def _tally(units: pd.DataFrame, chosen: pd.Series) -> str:
     return listed(f"{model} ({count:,} of {totals[model]:,})" for model, count in counts.items())
 
 
-def _about_units(ranking: Ranking, units: pd.DataFrame) -> Iterator[str]:
+def _about_units(standings: Standings, units: pd.DataFrame) -> Iterator[str]:
     if (pending := units["status"] == "pending").any():
         yield f"The run is unfinished: fits are pending for {_tally(units, pending)}."
     outcomes = (
@@ -95,15 +94,15 @@ def _about_units(ranking: Ranking, units: pd.DataFrame) -> Iterator[str]:
             f"Results are imputed for {_tally(units, imputed)}. They count in the averages and in Elo, "
             "and are missing on the frontier."
         )
-    ranked = units["model"].isin(ranking.results.models.index)
+    ranked = units["model"].isin(standings.results.models.index)
     if (constant := ranked & units["constant_prediction"].fillna(False).astype(bool)).any():
-        yield f"In some fits a model gave every row the same prediction: {_tally(units, constant)}."
+        yield f"In some fits a model gave every row the same class or value: {_tally(units, constant)}."
     if (wide := ranked & units["over_feature_limit"].fillna(False).astype(bool)).any():
         yield f"Some fits had more features than the model's makers declare it for: {_tally(units, wide)}."
 
 
-def _about_coverage(ranking: Ranking, units: pd.DataFrame) -> Iterator[str]:
-    results = ranking.results
+def _about_coverage(standings: Standings, units: pd.DataFrame) -> Iterator[str]:
+    results = standings.results
     if unranked := sorted(set(units["dataset"]).difference(results.datasets.index)):
         yield f"Left out, as no ranked model has a score on every fold: {listed(unranked)}."
     attempted = units.groupby("dataset")["fold"].nunique()[results.datasets.index]
@@ -143,8 +142,8 @@ def how_to_finish(units: pd.DataFrame) -> str:
     return "Finish the run"
 
 
-def _about_ratings(ranking: Ranking) -> Iterator[str]:
-    results, elo = ranking.results, ranking.elo
+def _about_ratings(standings: Standings) -> Iterator[str]:
+    results, elo = standings.results, standings.elo
     names, datasets = results.models.index, len(results.datasets)
     if 1 < datasets < FEWEST_DATASETS_FOR_INTERVALS:
         yield f"With {datasets} datasets, Elo has no interval and says little. Go by the scores."
@@ -155,7 +154,7 @@ def _about_ratings(ranking: Ranking) -> Iterator[str]:
             f"The Elo of {listed(names[elo.bounds])} is a bound, not an estimate: it won or lost every comparison "
             "with the other models, or with a group of them."
         )
-        if ranking.anchor == "mean" or elo.bounds[names.get_loc(ranking.anchor)]:
+        if standings.anchor == "mean" or elo.bounds[names.get_loc(standings.anchor)]:
             caveat += " That shifts the anchor too, so read only the differences among the rest."
         yield caveat
 
@@ -177,5 +176,5 @@ def frontier_caveats(standings: Standings) -> Iterator[str]:
     if standings.stricter is None and not blind.all():
         yield (
             "No stricter test could be run, and the Wilcoxon test often crowns one of two equal models. "
-            "Pass --test-share (held-out rows over training rows) to have its claims checked."
+            "For a stricter one, give 'widebench analyze' the --test-share (held-out rows over training rows)."
         )

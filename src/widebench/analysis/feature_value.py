@@ -2,23 +2,25 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from widebench.analysis.analysis import Analysis
-from widebench.analysis.estimates.correction import optimism_of
+from widebench.analysis.cohort.choice import Choice, choose
 from widebench.analysis.estimates.pooling import CROSS_VALIDATED, scored
-from widebench.analysis.estimates.tables import DatasetEstimates
-from widebench.analysis.result_set import ResultSet, flip
-from widebench.analysis.selection import with_roles
+from widebench.analysis.inputs.result_set import ResultSet
 from widebench.protocol.grid import Cell
+
+if TYPE_CHECKING:
+    from widebench.analysis.result import Result
 
 COVARIATES_ONLY = "covariates-only"
 PANEL_SIZES = ["dataset", "model", "size", "metric", "score", "low", "high", "best", "tied", "smallest_tied"]
-_ADDED = ["dataset", "model", "metric", "score", "covariates_score", "difference", "low", "high", "adds"]
-_BLOCKS = ["dataset", "block", "features", "lacking", "model", "metric", "score", "low", "high", "signal"]
-_JOINING = ["difference", "difference_low", "difference_high", "joining_helps"]
+ADDED_VALUE = ["model", "metric", "score", "covariates_score", "difference", "low", "high", "adds", "harms"]
+BLOCK_VALUE = [
+    *("block", "features", "lacking", "model", "metric", "score", "low", "high", "signal"),
+    *("difference", "difference_low", "difference_high", "joining_helps"),
+]
 
 
 class Steps(NamedTuple):
@@ -39,139 +41,86 @@ class Steps(NamedTuple):
 def ranked_steps(results: ResultSet) -> dict[str, Steps]:
     """Return the steps of each ranked model of a run."""
     described: Mapping[str, Any] = (results.description or {}).get("models", {})
-    ranked = results.models.index[results.models["role"] == "ranked"]
-    identities = {name: described[name]["identity"] for name in ranked if name in described}
+    identities = {name: described[name]["identity"] for name in results.ranked if name in described}
     return {
-        name: Steps(*map(own.get, ("variant of", "block", "least prevalence", "top", "scale")))
-        if "variant of" in own
+        name: Steps(*map(identity.get, ("variant of", "block", "least prevalence", "top", "scale")))
+        if "variant of" in identity
         else Steps(name)
-        for name, own in identities.items()
+        for name, identity in identities.items()
     }
 
 
-def among(
-    results: ResultSet, dataset: str, cell: Cell, candidates: Collection[str], references: Collection[str] = ()
-) -> DatasetEstimates:
-    """Return a dataset's estimates as they would be if only these models had run."""
-    others = [name for name in results.models.index if name not in candidates and name not in references]
-    return DatasetEstimates(with_roles(results, candidates, others, references), dataset, cell)
+def added_value(choice: Choice) -> pd.DataFrame:
+    """Return what the best model gains over that of the covariates alone, corrected for having been chosen."""
+    row = _added(choice, choice.folds.result_set.ranked)
+    return pd.DataFrame([row] if row else [])
 
 
-def _datasets(analysis: Analysis, having: str) -> list[str]:
-    """Return the datasets of the analysis's cell that have predictions, and covariates or blocks."""
-    results = analysis.result_set
-    if results.held_out is None or results.description is None:
-        return []
-    described = results.description["datasets"]
-    return [name for name in sorted(set(analysis.units["dataset"])) if described[name].get(having)]
-
-
-def added_value(analysis: Analysis) -> pd.DataFrame:
-    """Return a row for each dataset with covariates: what the best model gains over their own model.
-
-    The gain and its interval are corrected for the choice of that model.
-    """
-    models = list(ranked_steps(analysis.result_set))
-    rows = (_added(analysis, name, models) for name in _datasets(analysis, "covariates"))
-    return pd.DataFrame(list(filter(None, rows)), columns=_ADDED)
-
-
-def _added(analysis: Analysis, dataset: str, models: Collection[str]) -> dict[str, Any] | None:
-    results = analysis.result_set
-    if COVARIATES_ONLY not in results.models.index:
+def _added(choice: Choice, models: Collection[str]) -> dict[str, Any] | None:
+    results = choice.folds.result_set
+    if not choice.facts.covariates or COVARIATES_ONLY not in results.models.index:
         return None
-    assert results.description is not None
     assert results.for_metric is not None
-    assert analysis.options.cell is not None
     # A shifted threshold can raise macro-F1, and better calibration can lower a loss, with no help from a feature.
-    views = [results.for_metric("auroc"), results] if results.description["datasets"][dataset]["classes"] else [results]
-    for view in views:
-        own = among(view, dataset, analysis.options.cell, set(models) - {COVARIATES_ONLY}, [COVARIATES_ONLY])
-        if own.choice is None or (versus := _versus(own, COVARIATES_ONLY, analysis.options.alpha)) is None:
+    for view in [results.for_metric("auroc"), results] if choice.facts.classes else [results]:
+        best = choose(view, choice.dataset, choice.options, set(models) - {COVARIATES_ONLY}, [COVARIATES_ONLY])
+        if best is None or (alone := _row_of(best, COVARIATES_ONLY)) is None:
             continue
-        sign = 1 if own.metric.higher_is_better else -1
-        optimism = sign * optimism_of(own.choice.estimate.apparent, own.choice.estimate.corrected, own.metric)
-        gain = {end: versus[end] - optimism for end in ("difference", "low", "high")}
-        units = view.units(own.choice.cell)
-        errors = units.loc[(units["dataset"] == dataset) & (units["model"] == COVARIATES_ONLY), "error"]
-        alone = flip(errors.mean(), view.datasets.loc[dataset])
-        scores = {"score": alone + gain["difference"], "covariates_score": alone}
-        adds = bool(versus["clear"] and sign * versus["difference"] > 0)
-        return {
-            "dataset": dataset,
-            "model": own.choice.model,
-            "metric": own.metric.name,
-            **scores,
-            **gain,
-            "adds": adds,
-        }
+        luck = best.optimism if best.metric.higher_is_better else -best.optimism
+        gain, low, high = -alone.difference - luck, -alone.high - luck, -alone.low - luck
+        row = {"model": best.model, "metric": best.metric.name, "score": alone.score + gain}
+        row |= {"covariates_score": alone.score, "difference": gain, "low": low, "high": high}
+        harms = high < 0 if best.metric.higher_is_better else low > 0
+        return row | {"adds": alone.standing == "worse", "harms": bool(harms)}
     return None
 
 
-def _versus(own: DatasetEstimates, reference: str, alpha: float) -> dict[str, Any] | None:
-    """Return the row of the chosen model against a reference, if that has finished."""
-    assert own.choice is not None
-    table = own.differences(own.choice, alpha)
-    rows = table[table["versus"] == reference].to_dict("records")
-    return rows[0] if rows else None
+def _row_of(choice: Choice, model: str) -> Any:
+    """Return a model's row of the comparisons with the chosen one, or None if it has not finished."""
+    return next((row for row in choice.comparisons.itertuples() if row.model == model), None)
 
 
-def block_value(analysis: Analysis) -> pd.DataFrame:
-    """Return a row for each block of each dataset, and a last one for all joined: its best model, and its worth."""
-    rows = [row for name in _datasets(analysis, "blocks") for row in _blocks(analysis, name)]
-    table = pd.DataFrame(rows, columns=_BLOCKS + _JOINING)
-    return table.assign(block=pd.Series([row["block"] for row in rows], dtype=object))
-
-
-def _blocks(analysis: Analysis, dataset: str) -> list[dict[str, Any]]:
-    results, cell, alpha = analysis.result_set, analysis.options.cell, analysis.options.alpha
-    assert results.description is not None
-    assert cell is not None
-    about, steps = results.description["datasets"][dataset], ranked_steps(results)
-    widths = about["blocks"] | {None: about["features"]}
-    models = {block: [name for name, own in steps.items() if own.block == block] for block in widths}
+def block_value(choice: Choice) -> pd.DataFrame:
+    """Return a row for each block, and a last one for all joined: its best model, and its worth."""
+    results, dataset, options, facts = choice.folds.result_set, choice.dataset, choice.options, choice.facts
+    widths: dict[str | None, int] = {**facts.blocks, None: facts.features} if facts.blocks else {}
+    steps = ranked_steps(results)
+    models = {block: [name for name in steps if steps[name].block == block] for block in widths}
     rows: list[dict[str, Any]] = []
     for block, width in widths.items():
-        if not models[block] or (choice := (own := among(results, dataset, cell, models[block])).choice) is None:
+        if not models[block] or (best := choose(results, dataset, options, models[block])) is None:
             continue
-        found = choice.estimate
-        row = {"dataset": dataset, "block": block, "features": width, "model": choice.model, "metric": own.metric.name}
+        found, added = best.found, _added(choice, models[block])
+        row = {"block": block, "features": width, "model": best.model, "metric": best.metric.name}
         row |= {"score": found.corrected, "low": found.low, "high": found.high, "joining_helps": False}
-        row["lacking"] = about.get("lacking_block", {}).get(block, 0)  # samples, which lower the block's score
-        added = _added(analysis, dataset, models[block]) if about.get("covariates") else None
+        row["lacking"] = facts.lacking_block.get(block or "", 0)  # samples, which lower the block's score
         row["signal"] = added["adds"] if added else found.better_than_chance
         if block is None:
             row["joining_helps"] = bool(rows) and all(other["joining_helps"] for other in rows)
         elif models[None]:
-            joined = among(results, dataset, cell, models[None], [choice.model])
-            if joined.choice and (versus := _versus(joined, choice.model, alpha)):
-                better = (versus["difference"] > 0) == own.metric.higher_is_better
-                values = versus["difference"], versus["low"], versus["high"], bool(versus["clear"] and better)
-                row |= dict(zip(_JOINING, values, strict=True))
+            joined = choose(results, dataset, options, models[None], [best.model])
+            if joined and (alone := _row_of(joined, best.model)):
+                row |= {"difference": -alone.difference, "difference_low": -alone.high, "difference_high": -alone.low}
+                row["joining_helps"] = alone.standing == "worse"
         rows.append(row)
-    return rows
+    table = pd.DataFrame(rows, columns=BLOCK_VALUE)
+    return table.assign(block=pd.Series([row["block"] for row in rows], dtype=object))
 
 
-def panel_sizes(analysis: Analysis, dataset: str, model: str, cell: Cell | None = None) -> pd.DataFrame:
+def panel_sizes(result: "Result", dataset: str, model: str, cell: Cell | None = None) -> pd.DataFrame:
     """Return the score of a model's panels and of all its features, smallest first, and which tie with the best."""
-    results, cell = analysis.result_set, cell or analysis.options.cell
+    results, options = result.result_set, replace(result.options, cell=cell or result.options.cell)
     steps = ranked_steps(results)
-    if results.held_out is None or model not in steps or cell not in results.cells:
+    if model not in steps or options.cell not in results.cells or results.spoiling(dataset):
         return pd.DataFrame(columns=PANEL_SIZES)
-    assert cell is not None
-    family = [name for name, own in steps.items() if own.family == steps[model].family]
-    own = among(replace(results, cells=[cell]), dataset, cell, family)
-    if own.choice is None:
+    family = [name for name in steps if steps[name].family == steps[model].family]
+    if (best := choose(results, dataset, options, family, only_this_cell=True)) is None:
         return pd.DataFrame(columns=PANEL_SIZES)
-    differences = own.differences(own.choice, analysis.options.alpha)
-    worse = set(differences["model"][differences["clear"].astype(bool)])
-    units = results.units(cell)
-    rows = []
-    for name, folds in units[(units["dataset"] == dataset) & units["model"].isin(family)].groupby("model"):
-        if (folds["status"] == "ok").all():
-            width = int(folds["columns"].median())
-            spread = scored(own.predictions(name, cell), own.metric).inflated(CROSS_VALIDATED)
-            facts = dataset, name, min(width, steps[name].top or width), own.metric.name
-            rows.append((*facts, *spread.interval(0, own.metric.bounds), name == own.choice.model, name not in worse))
+    rows, widths, metric = [], best.folds.table(best.cell, "columns"), best.metric
+    for name in best.folds.fits(best.cell).dropna().index:
+        width = int(widths.loc[name].median())
+        spread = scored(best.folds.predictions(name, best.cell), metric).inflated(CROSS_VALIDATED)
+        panel = dataset, name, min(width, steps[name].top or width), metric.name
+        rows.append((*panel, *spread.interval(0, metric.bounds), name == best.model, name not in best.rivals("worse")))
     table = pd.DataFrame(rows, columns=PANEL_SIZES[:-1]).sort_values("size", kind="stable", ignore_index=True)
     return table.assign(smallest_tied=table.index == table["tied"].idxmax())

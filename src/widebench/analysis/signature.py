@@ -1,14 +1,17 @@
 """A model's signature, as a run or a release stores it."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from widebench.analysis.analysis import Analysis
-from widebench.analysis.feature_value import PANEL_SIZES, among, panel_sizes, ranked_steps
+from widebench.analysis.cohort.choice import choose
+from widebench.analysis.feature_value import PANEL_SIZES, panel_sizes, ranked_steps
 from widebench.protocol.grid import Cell, parse_cell
+
+if TYPE_CHECKING:
+    from widebench.analysis.result import Result
 
 FEATURES = ["dataset", "feature", "weight", "direction", "selected_share", "stable", "in_model", "correlates"]
 
@@ -36,7 +39,9 @@ class Signature:
     def to_content(self) -> dict[str, Any]:
         """Return it as JSON data."""
         frames = {"features": self.features, "sizes": self.sizes}
-        tables = {name: own.astype(object).where(own.notna(), None).to_dict("records") for name, own in frames.items()}
+        tables = {
+            name: frame.astype(object).where(frame.notna(), None).to_dict("records") for name, frame in frames.items()
+        }
         return vars(self) | tables | {"stability": None if np.isnan(self.stability) else self.stability}
 
     @classmethod
@@ -50,43 +55,43 @@ class Signature:
         return cls(**facts)
 
 
-def default_model(analysis: Analysis, dataset: str, only: str | None = None) -> tuple[str, Cell] | None:
+def default_model(result: "Result", dataset: str, only: str | None = None) -> tuple[str, Cell] | None:
     """Return the best panel with its cell, or in a run with none the chosen model, or else the `only` one's best cell.
 
     It is None if no such model has finished without a failure.
     """
-    results, cell = analysis.result_set, analysis.options.cell
-    if results.held_out is None or cell is None or dataset not in set(analysis.units["dataset"]):
-        return None
+    results = result.result_set
     steps = ranked_steps(results)
-    panels = [name for name, own in steps.items() if own.top]
+    panels = [name for name in steps if steps[name].top]
     for models in [[only]] if only else [panels, list(steps)]:
-        if models and (choice := among(results, dataset, cell, models).choice):
+        if models and (choice := choose(results, dataset, result.options, models)):
             return choice.model, choice.cell
     return None
 
 
-def stored_signature(analysis: Analysis, dataset: str, model: str) -> Signature | None:
+def stored_signature(result: "Result", dataset: str, model: str) -> Signature | None:
     """Return a model's stored signature, with the scores that its panels have now."""
-    description = analysis.result_set.description or {}
+    description = result.result_set.description or {}
     content = description.get("signatures", {}).get(dataset, {}).get(model)
-    if content is None or content["positive"] != description["datasets"][dataset]["positive"]:
+    if content is None or content["positive"] != result.result_set.facts[dataset].positive:
         return None
     found = Signature.from_content(content)
-    if analysis.result_set.held_out is None:  # a release without predictions has only the stored scores
+    if (
+        result.result_set.held_out is None and not result.is_spoilt
+    ):  # a release without predictions has only the stored scores
         return found
-    return replace(found, sizes=panel_sizes(analysis, dataset, model, parse_cell(found.cell)))
+    return replace(found, sizes=panel_sizes(result, dataset, model, parse_cell(found.cell)))
 
 
-def stored_signatures(analysis: Analysis) -> list[Signature]:
+def stored_signatures(result: "Result") -> list[Signature]:
     """Return a signature for each dataset that has any: the default model's, or else that of the best-scoring one."""
-    stored = (analysis.result_set.description or {}).get("signatures", {})
+    stored = (result.result_set.description or {}).get("signatures", {})
     found = []
-    for dataset in sorted(stored.keys() & set(analysis.result_set.datasets.index)):
-        errors = analysis.units[analysis.units["dataset"] == dataset].groupby("model")["error"].mean()
+    for dataset in sorted(stored.keys() & set(result.result_set.datasets.index)):
+        errors = result.units[result.units["dataset"] == dataset].groupby("model")["error"].mean()
         models = [name for name in errors.sort_values(kind="stable").index if name in stored[dataset]]
-        if len(models) > 1 and (default := default_model(analysis, dataset)):
+        if len(models) > 1 and (default := default_model(result, dataset)):
             models.insert(0, default[0])
-        if own := next(filter(None, (stored_signature(analysis, dataset, model) for model in models)), None):
-            found.append(own)
+        if first := next(filter(None, (stored_signature(result, dataset, model) for model in models)), None):
+            found.append(first)
     return found

@@ -20,29 +20,22 @@ from widebench.cli.common import (
     print_analysis,
     split,
 )
-from widebench.errors import UserError, require_known
+from widebench.errors import UserError, listed
 
-TABLES = (
-    *("estimate", "differences", "dropped", "cohorts", "cohort-means", "clinical", "operating-points"),
-    *("calibration", "net-benefit", "horizons", "risk-groups"),
-    *("added-value", "block-value", "signature", "panel-sizes"),
-    *("leaderboard", "frontier", "scores", "references", "pairs", "by-modality", "by-task", "cost", "fallbacks"),
-    *("grid", "grid-frontier", "rank-paths", "cell-correlations", "curves", "trends"),
-    *("significant-ranks", "metric-correlations", "hypothetical-rank", "hypothetical-wins", "alpha-sensitivity"),
-    *("tuning", "automl", "families", "history", "history-by-dataset", "strategy", "smallest-set"),
-)
 _ALSO = {"cells": " grid, or choose one cell with --cell", "since": " history"}
 
 
 def analyze(
     results: Annotated[list[Path], typer.Argument(help="Runs; or tables of per-fold results, or folders of them.")],
-    show: Annotated[list[str] | None, list_option("T,T", f"Tables to print: {', '.join(TABLES)}.")] = None,
+    show: Annotated[list[str] | None, list_option("T,T", "Tables to print, such as estimate, scores or pairs.")] = None,
     adds: Annotated[str | None, option("MODEL", "Print what this model adds to the frontier of the rest.")] = None,
     cell: Annotated[str | None, option("FxS", "Default: 10000x100 if it was run, else the largest.")] = None,
     cells: Annotated[list[str] | None, list_option("FxS,FxS", "For tables over the grid. Default: all.")] = None,
     metric: MetricOption = None,
     modality: Annotated[str | None, option("M", "Rank on the datasets of one modality.")] = None,
-    test: Annotated[str, option("T", "wilcoxon, corrected-t or calibrated.")] = "wilcoxon",
+    test: Annotated[
+        str | None, option("T", "wilcoxon (the paper's), corrected-t or calibrated. Default: the strictest possible.")
+    ] = None,
     alpha: Annotated[float, option("A", "The tests' level.")] = 0.05,
     holm: Annotated[bool, typer.Option("--holm", help="Apply Holm's correction within each dataset.")] = False,
     anchor: Annotated[str | None, option("MODEL|mean", "Who is rated 1000. Default: random-forest.")] = None,
@@ -71,12 +64,14 @@ def analyze(
     output: FormatOption = Format.table,
 ) -> None:
     """Say which model to use and what score to quote; over many datasets, rank models by Elo and the frontier."""
+    from widebench.analysis.result import TABLES
     from widebench.workflows.analyze import analyze as run_analysis
     from widebench.workflows.report import write_report
 
-    shown = split(show) or []
+    shown, known = split(show) or [], [name.replace("_", "-") for name in TABLES]
     for name in shown:
-        require_known("table", name.replace("_", "-"), TABLES)
+        if name.replace("_", "-") not in known:
+            raise UserError(f"There is no table {name!r}. The tables are {listed(known, most=len(known))}.")
     named = {"dataset": dataset_column, "model": model_column, "fold": fold_column, "value": value_column}
     roles = {"include": include, "exclude": exclude, "reference": reference}
     options: dict[str, Any] = {
@@ -98,16 +93,14 @@ def analyze(
 
 
 def _tables(analysis: Any, names: list[str], **given: Any) -> dict[str, Any]:
-    from widebench.report.verdict import member
-
-    members = {name: member(analysis, name) for name in (name.replace("-", "_") for name in names)}
-    takes = {name: signature(own).parameters for name, own in members.items() if callable(own)}
+    members = {name: getattr(analysis, name) for name in (name.replace("-", "_") for name in names)}
+    takes = {name: signature(member).parameters for name, member in members.items() if callable(member)}
     for flag, value in given.items():
         if value is not None and not any(flag in parameters for parameters in takes.values()):
             raise UserError(
                 f"--{flag} applies to none of the tables asked for. Add such a table with --show{_ALSO[flag]}."
             )
     return {
-        name: own(**{key: given[key] for key in given.keys() & takes[name]}) if name in takes else own
-        for name, own in members.items()
+        name: member(**{key: given[key] for key in given.keys() & takes[name]}) if name in takes else member
+        for name, member in members.items()
     }

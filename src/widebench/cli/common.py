@@ -13,7 +13,7 @@ from widebench.errors import UserError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from widebench.analysis.analysis import Analysis
+    from widebench.workflows.analyze import Analysis
 
 
 class Format(StrEnum):
@@ -37,7 +37,7 @@ MetricOption = Annotated[
     typer.Option(
         metavar="M",
         help="What to rank by, such as auroc, r2 or by_task (AUROC, log loss or RMSE). "
-        "Default: macro_f1, rmse or c_index.",
+        "Default: the run's; for one table, AUROC, macro-F1, RMSE or concordance.",
     ),
 ]
 ThresholdOption = Annotated[
@@ -52,11 +52,6 @@ PrevalenceOption = Annotated[
 HorizonOption = Annotated[
     float | None, typer.Option(metavar="T", help="For survival: judge risks at this time. Default: the median event's.")
 ]
-_JSON_KEYS = (
-    *("settings", "leaderboard", "frontier", "references", "scores"),
-    *("estimate", "differences", "dropped", "cohorts", "clinical", "operating_points", "horizons"),
-    *("added_value", "block_value", "signature", "panel_sizes", "warnings"),
-)
 
 
 def option(metavar: str, description: str) -> Any:
@@ -108,26 +103,21 @@ def print_analysis(
 ) -> None:
     """Print the verdict, or else the `tables`. JSON always has the verdict and the main tables as well."""
     from widebench.console.terminal import console, plain, print_verdict, print_warnings
-    from widebench.report.verdict import annotated, member, verdict, warnings_beside_answers
+    from widebench.report.verdict import verdict
 
     if output == Format.csv and tables and len(tables) > 1:
         raise UserError("CSV holds one table. Ask for one at a time, or use --format json.")
-    frames = dict(tables or {})
     if output == Format.json:
-        said = verdict(analysis, run)
-        frames = {key: member(analysis, key) for key in _JSON_KEYS} | frames
-        frames["verdict"] = [*said.answers.values(), *said.sentences]
-    elif output == Format.csv and not frames:
-        frames = {"leaderboard": analysis.leaderboard}
-    next_step = ""
-    if frames:
-        print_frames({name: annotated(analysis, name, table) for name, table in frames.items()}, output)
+        print_frames(analysis.to_dict() | dict(tables or {}), output)
+    elif tables or output == Format.csv:
+        print_frames(tables or {"leaderboard": analysis.leaderboard}, output)
     else:
         print_verdict(said := verdict(analysis, run), console())
-        next_step = said.next_step
-    print_warnings(warnings_beside_answers(analysis) if next_step else analysis.warnings, console(stderr=True))
-    if next_step:
-        console().print(plain(f"\nNext: {next_step}"), soft_wrap=True)  # unbroken, to be copied
+        print_warnings(analysis.cautions, console(stderr=True))
+        if said.next_step:
+            console().print(plain(f"\nNext: {said.next_step}"), soft_wrap=True)  # unbroken, to be copied
+        return
+    print_warnings(analysis.warnings, console(stderr=True))
 
 
 def point_to_releases(results: Sequence[Path]) -> None:

@@ -67,10 +67,14 @@ def print_tables(tables: Iterable[TextTable], output: Console) -> None:
 
 
 def print_verdict(verdict: Verdict, output: Console) -> None:
-    """Print a verdict's title, answers, tables and sentences."""
+    """Print a verdict's title, alerts, fixes, answers, tables and sentences."""
     output.print(Text.assemble(plain(verdict.title, "bold"), ": ", plain(verdict.scope)), end="\n\n")
+    for lines, style in ((verdict.alerts, "bold yellow"), ([f"Put right: {fix}" for fix in verdict.fixes], "")):
+        if lines:
+            output.print(plain("\n".join(lines), style), end="\n\n")
     if verdict.answers:
         print_answers(verdict.answers, output)
+    if verdict.answers and verdict.tables:
         output.print()
     print_tables(verdict.tables, output)
     if verdict.sentences:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import pandas as pd
@@ -74,10 +74,12 @@ def to_latex(table: TextTable) -> str:
 def to_json(content: Mapping[str, Any]) -> str:
     """Return JSON in which data frames are lists of rows, at full precision, with null for a missing value."""
 
-    def rows(frame: pd.DataFrame) -> list[dict[str, Any]]:
-        return frame.astype(object).where(frame.notna(), None).to_dict("records")
+    def plain(value: Any) -> Any:
+        if isinstance(value, pd.DataFrame):
+            return value.astype(object).where(value.notna(), None).to_dict("records")
+        return asdict(value)
 
-    return json.dumps(content, indent=2, default=rows, allow_nan=False)
+    return json.dumps(content, indent=2, default=plain, allow_nan=False)
 
 
 def to_csv(frame: pd.DataFrame) -> str:

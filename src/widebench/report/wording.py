@@ -1,17 +1,16 @@
 """How numbers, terms and recurring phrases are written, the same on the terminal and the page."""
 
 import re
-from collections.abc import Mapping
 from math import floor, log10
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from widebench.analysis.cell_results import CellResults
+from widebench.analysis.benchmark.cell_results import CellResults
+from widebench.analysis.inputs.facts import DatasetFacts
 from widebench.errors import counted, listed
 from widebench.tasks import METRICS
-from widebench.tasks.task import FEWEST_ROWS
 
 ABSENT = "-"
 TEST_NAMES = {"wilcoxon": "Wilcoxon test", "corrected-t": "corrected t test", "calibrated": "calibrated test"}
@@ -47,6 +46,54 @@ def number(value: Any, decimals: int = 3) -> str:
 def span(low: float, high: float, decimals: int = 3) -> str:
     """Return an interval's ends, or a dash if it has none."""
     return ABSENT if pd.isna(low) else f"{number(low, decimals)} to {number(high, decimals)}"
+
+
+def with_interval(value: float, low: float | None, high: float | None, decimals: int = 3) -> str:
+    """Return a score with its 95% interval, if it has one."""
+    if low is None or high is None or pd.isna(low):
+        return number(value, decimals)
+    return f"{number(value, decimals)} (95% interval {span(low, high, decimals)})"
+
+
+def score_to_quote(estimate: Any, who: str, within_cohort: bool = False, candidates: str = "") -> str:
+    """Return sentences on a corrected score. `estimate` has the columns of that table; `candidates` says their kinds."""
+    metric, decimals = METRICS[estimate.metric], decimals_for(pd.Series([estimate.apparent, estimate.chance]))
+    if estimate.spoilt_by:
+        return f"{who} has no score to quote, as the checks of the data found a fault ({estimate.spoilt_by})."
+    apparent = number(estimate.apparent, decimals)
+    if pd.isna(estimate.corrected):
+        return f"{who} has {metric.label} {apparent}, but no interval can be given."
+    text = f"{who} has {metric.label} {with_interval(estimate.corrected, estimate.low, estimate.high, decimals)}"
+    if within_cohort:
+        text += " within a held-out cohort"
+    gain = estimate.corrected - estimate.apparent
+    is_lifted = gain > 0 if metric.higher_is_better else gain < 0
+    if estimate.candidates == 1:
+        text += ". It was the only candidate."
+    else:
+        text += f", corrected for being the best of {estimate.candidates:,} candidates{candidates}"
+        text += "." if is_lifted else f" (uncorrected: {apparent})."
+    if is_lifted:
+        text += f" That allows for the gain from refitting on all samples: the folds gave {apparent}."
+    return text
+
+
+def calling(
+    positive: Any, threshold: float | None, specificity: float | None, probabilities: bool, prevalence: Any = None
+) -> str:
+    """Return sentences on the positive class, and on the threshold and the prevalence if they were set."""
+    text, scale = f"The positive class is {positive}.", "probability" if probabilities else "decision value"
+    if pd.notna(threshold):
+        aim = f", for a specificity of {100 * specificity:g}%" if specificity and pd.notna(specificity) else ""
+        text += f" A sample is called positive from a {scale} of {threshold:{'.3g' if aim else 'g'}}{aim}."
+    if pd.notna(prevalence):
+        text += f" Predictive values are for a prevalence of {100 * prevalence:g}%."
+    return text
+
+
+def without_dataset(message: str, dataset: str) -> str:
+    """Return a finding's message without the dataset's name in front."""
+    return message.removeprefix(f"{dataset}: ")
 
 
 def counted_range(counts: pd.Series, noun: str) -> str:
@@ -113,47 +160,47 @@ def stand_ins(results: CellResults, dataset: int, models: list[int]) -> str:
     return text
 
 
-def filtering(about: Mapping[str, Any]) -> str:
-    """Return the samples left out, and why. `about` is a dataset's part of a run's description."""
+def filtering(about: DatasetFacts) -> str:
+    """Return the samples left out, and why."""
     reasons = [
-        f"{counted(own['left_out'], 'sample')} by "
-        + (f"a condition on {own['column']}" if own["column"] else "the choice of classes")
-        for own in about.get("filters", [])
-        if own["left_out"]
+        f"{counted(step.left_out, 'sample')} by "
+        + (f"a condition on {step.column}" if step.column else "the choice of classes")
+        for step in about.filters
+        if step.left_out
     ]
-    if small := about.get("small_class_samples"):
-        reasons.append(f"{counted(small, 'sample')} in classes of fewer than {FEWEST_ROWS}")
+    if small := about.small_class_samples:
+        reasons.append(f"{counted(small, 'sample')} in classes of fewer than {about.smallest_class}")
     return listed(reasons)
 
 
-def evidence_in(about: Mapping[str, Any]) -> str:
+def evidence_in(about: DatasetFacts) -> str:
     """Return how much a dataset has to go on: its groups, or else its samples; and any events."""
-    size = counted(about["groups"], "group") if about["groups"] else counted(about["samples"], "sample")
-    return f"{size} with {counted(about['events'], 'event')}" if "events" in about else size
+    size = counted(about.groups, "group") if about.groups else counted(about.samples, "sample")
+    return f"{size} with {counted(about.events, 'event')}" if about.events is not None else size
 
 
-def transforming(about: Mapping[str, Any]) -> str:
+def transforming(about: DatasetFacts) -> str:
     """Return the name of a dataset's transform, or those of its blocks', if it has any."""
-    if by_block := about.get("block_transforms"):
+    if by_block := about.block_transforms:
         words = [f"{_TRANSFORMS.get(name, name)} within {block}" for block, name in by_block.items()]
         return listed(words, most=len(words))
-    name = about.get("transform") or ""
+    name = about.transform or ""
     return _TRANSFORMS.get(name, name)
 
 
-def thinning(about: Mapping[str, Any]) -> str:
+def thinning(about: DatasetFacts) -> str:
     """Return the share of non-zero values that a feature needed, if there was one."""
-    share = about.get("least_nonzero_share")
+    share = about.least_nonzero_share
     return f"{100 * share:g}%" if share else ""
 
 
-def block_sizes(about: Mapping[str, Any]) -> str:
+def block_sizes(about: DatasetFacts) -> str:
     """Return a dataset's blocks with their numbers of features, if it has any."""
-    blocks = about.get("blocks", {})
+    blocks = about.blocks
     return listed((f"{name} ({size:,})" for name, size in blocks.items()), most=len(blocks))
 
 
-def lacking_blocks(about: Mapping[str, Any]) -> str:
+def lacking_blocks(about: DatasetFacts) -> str:
     """Return how many samples have no value in each block, if any have none."""
-    lacking = about.get("lacking_block", {})
+    lacking = about.lacking_block
     return listed(f"{counted(count, 'sample')} lacked {block}" for block, count in lacking.items() if count)

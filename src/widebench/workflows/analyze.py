@@ -2,32 +2,60 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 import pandas as pd
 
-from widebench.analysis import analysis
-from widebench.analysis.aggregates import ComparisonUnit
+from widebench.analysis.benchmark.aggregates import ComparisonUnit
+from widebench.analysis.benchmark.frontier import TestName
 from widebench.analysis.estimates.clinical import OperatingPoint
-from widebench.analysis.frontier import TestName
-from widebench.analysis.importers.columns import Hints, flat, read_frame
-from widebench.analysis.importers.inputs import open_results
-from widebench.analysis.importers.long_table import USUAL_NAMES
-from widebench.analysis.result_set import ResultSet
-from widebench.analysis.scales import Direction
-from widebench.analysis.selection import with_facts, with_roles, with_test_share
-from widebench.analysis.standings import AnalysisOptions, Failures
-from widebench.errors import require_known
+from widebench.analysis.inputs.columns import Hints, flat, read_frame
+from widebench.analysis.inputs.long_table import USUAL_NAMES
+from widebench.analysis.inputs.opening import open_results
+from widebench.analysis.inputs.result_set import ResultSet
+from widebench.analysis.inputs.scales import Direction
+from widebench.analysis.inputs.selection import with_facts, with_roles, with_test_share
+from widebench.analysis.options import AnalysisOptions, Failures
+from widebench.analysis.result import MAIN_TABLES, Result
+from widebench.errors import UserError, require_known
 from widebench.protocol.grid import parse_cell
+from widebench.report.verdict import verdict
 from widebench.workflows.model_warnings import with_model_warnings
+
+if TYPE_CHECKING:
+    from widebench.report.page.files import Figure
 
 TableLike: TypeAlias = pd.DataFrame | str | PathLike[str]
 
 
-class Analysis(analysis.Analysis):
-    """Tables about one set of results, each computed when asked for. docs/results.md describes their columns."""
+class Analysis(Result):
+    """The verdict, the tables and the figures of one set of results. docs/results.md describes them."""
+
+    @cached_property
+    def verdict(self) -> list[str]:
+        """What the terminal and the page say, a paragraph each."""
+        return verdict(self).texts
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the attributes that `--format json` prints."""
+        return {name: getattr(self, name) for name in ("settings", "verdict", "warnings", "partial", *MAIN_TABLES)}
+
+    @cached_property
+    def figures(self) -> dict[str, "Figure"]:
+        """The report's figures by name. Among several datasets, those of one are named "dataset/name"."""
+        from widebench.report.page.files import figures_of
+
+        return figures_of(self)
+
+    def figure(self, name: str) -> "Figure":
+        """Return one of `figures`, such as "roc". It has a `caption`, its `numbers` and `save(path)`."""
+        if not self.figures:
+            raise UserError("These results have no figures. Their verdict says why.")
+        require_known("figure", name, self.figures)
+        return self.figures[name]
 
     def _repr_html_(self) -> str:
         from widebench.report.page.html import notebook_html
@@ -41,7 +69,7 @@ def analyze(
     cell: str | None = None,
     metric: str | None = None,
     modality: str | None = None,
-    test: TestName = "wilcoxon",
+    test: TestName | None = None,
     alpha: float = 0.05,
     holm: bool = False,
     anchor: str | None = None,
@@ -74,8 +102,9 @@ def analyze(
         more, RMSE, and concordance.
     modality : str, optional
         Rank on the datasets of this modality alone.
-    test : {"wilcoxon", "corrected-t", "calibrated"}
-        The test behind the frontier. Whichever it is, the strictest one available checks its crowns.
+    test : {"wilcoxon", "corrected-t", "calibrated"}, optional
+        The test behind the frontier. The default is the strictest that the results allow, with the paper's counts,
+        which are by "wilcoxon", beside it.
     alpha : float
     holm : bool
         Correct the best model's comparisons, and the median's, for their number.
@@ -106,6 +135,7 @@ def analyze(
         The share of positives in the population, for predictive values and net benefit. The default is the cohort's.
     horizon : float, optional
         For survival, the time at which AUROC and calibration are judged. The default is the events' median time.
+        These four start from the values that a run keeps. A threshold replaces a kept specificity, and the reverse.
 
     Examples
     --------
@@ -125,6 +155,7 @@ def analyze(
         require_known("column role", role, USUAL_NAMES)
     inputs = results if isinstance(results, list | tuple) else [results]
     result_set = open_results(inputs, Hints(metric, direction, columns or {}))
+    options = replace(options, point=_with_kept(point, (result_set.description or {}).get("point", {})))
     facts = _frame(model_info), _frame(dataset_info)
     roles = [[names] if isinstance(names, str) else list(names) for names in (include, exclude, reference)]
 
@@ -137,6 +168,13 @@ def analyze(
         return replace(part, for_metric=lambda metric: selected(other(metric)))
 
     return Analysis(selected(result_set), options)
+
+
+def _with_kept(given: OperatingPoint, kept: Mapping[str, float]) -> OperatingPoint:
+    """Return the operating point that a run keeps, with the parts that were given in their place."""
+    if given.threshold is not None or given.specificity is not None:
+        kept = {name: value for name, value in kept.items() if name not in ("threshold", "specificity")}
+    return OperatingPoint(**{**kept, **{name: value for name, value in vars(given).items() if value is not None}})
 
 
 def _frame(table: TableLike | None) -> pd.DataFrame | None:

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from widebench.analysis.result_set import ResultSet
+from widebench.analysis.inputs.result_set import ResultSet
 from widebench.errors import counted, listed
 from widebench.models.catalogue import BUILTIN
 from widebench.models.foundation import AUTOGLUON

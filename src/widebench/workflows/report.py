@@ -1,12 +1,13 @@
 """From results to a page, and to figures."""
 
+import hashlib
 from collections.abc import Iterable
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from widebench.analysis.analysis import Analysis
+from widebench.analysis.result import Result
 from widebench.data.cache import replacing
 from widebench.errors import UserError, require_known
 from widebench.report.page.files import PICTURE_FORMATS, write_figures
@@ -43,7 +44,7 @@ def write_report(
     formats = [kind.lower() for kind in ([figure_formats] if isinstance(figure_formats, str) else figure_formats)]
     for kind in formats:
         require_known("figure format", kind, PICTURE_FORMATS)
-    analysis = results if isinstance(results, Analysis) else analyze(results)
+    analysis = results if isinstance(results, Result) else analyze(results)
     page = render_page(analysis)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -55,11 +56,11 @@ def write_report(
     return target
 
 
-def refresh_report(run: Run, analysis: Analysis) -> Path:
+def refresh_report(run: Run, analysis: Result) -> Path:
     """Write the report in a run's folder, unless it is there and the run is unchanged: a large one takes minutes."""
     path = run.folder / REPORT_FILE
-    options = analysis.options
-    stamp = f"\n<!-- {__version__} {options.cell} {options.point.horizon} {run.state()} -->\n".encode()
+    settings = hashlib.sha256(repr(analysis.settings).encode()).hexdigest()[:16]
+    stamp = f"\n<!-- {__version__} {settings} {run.state()} -->\n".encode()
     if not (path.is_file() and path.read_bytes().endswith(stamp)):
         with write_report(analysis, path).open("ab") as page:
             page.write(stamp)

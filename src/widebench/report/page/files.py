@@ -3,23 +3,60 @@
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from widebench.analysis.analysis import Analysis
+from widebench.analysis.result import Result
 from widebench.data.cache import file_digest
+from widebench.errors import UserError, require_known
 from widebench.report.figures.style import DRAWING_AIDS
 from widebench.report.page.layout import Layout
 from widebench.report.sections.blocks import Block, Chart, SortableTable, Text
 from widebench.report.tables import file_names, to_csv, to_latex
-from widebench.report.verdict.failures import best_earned
 from widebench.report.wording import printable
 
 PICTURE_FORMATS = ("svg", "png", "pdf")
 _PNG_DOTS_AN_INCH = 300
 _WRITTEN = ".widebench-files"  # a line for each file that was written: its SHA-256 and its path
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A figure of the report. A notebook draws it."""
+
+    title: str
+    caption: str
+    spec: Mapping[str, Any] = field(repr=False)  # Vega-Lite
+    numbers: pd.DataFrame = field(repr=False)  # what it is drawn from
+
+    def save(self, path: str | PathLike[str]) -> Path:
+        """Write it as SVG, PNG or PDF, by the file's ending."""
+        target = Path(path).expanduser()
+        require_known("figure format", kind := target.suffix.lower().removeprefix("."), PICTURE_FORMATS)
+        try:
+            target.write_bytes(picture(self.spec, kind))
+        except OSError as error:
+            raise UserError(f"Cannot write {target} ({error.strerror}). Choose another place.") from error
+        return target
+
+    def _repr_svg_(self) -> str:
+        return picture(self.spec, "svg").decode()
+
+
+def figures_of(result: Result) -> dict[str, Figure]:
+    """Return the figures that the page opens with. Among several datasets, one's figures are named 'dataset/name'."""
+    several = len(result.stored.datasets) > 1
+    return {
+        f"{dataset}/{block.name}" if dataset and several else block.name: Figure(
+            block.title, block.caption, block.spec, _numbers(block)
+        )
+        for dataset, _, block in _opening_blocks(result)
+        if isinstance(block, Chart)
+    }
 
 
 def picture(spec: Mapping[str, Any], kind: str) -> bytes:
@@ -43,9 +80,9 @@ def _drawable(part: Any) -> Any:
     return printable(part) if isinstance(part, str) else part
 
 
-def write_figures(analysis: Analysis, folder: Path, formats: Sequence[str]) -> None:
+def write_figures(result: Result, folder: Path, formats: Sequence[str]) -> None:
     """Write the figures, tables and methods text that the page opens with, and remove those of an earlier time."""
-    files = dict(_files(analysis, formats))
+    files = dict(_files(result, formats))
     folder.mkdir(parents=True, exist_ok=True)
     _remove_earlier_files(folder)
     lines = [f"{hashlib.sha256(content).hexdigest()}  {name}\n" for name, content in files.items()]
@@ -69,10 +106,11 @@ def _remove_earlier_files(folder: Path) -> None:
                     path.parent.rmdir()
 
 
-def _files(analysis: Analysis, formats: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+def _files(result: Result, formats: Sequence[str]) -> Iterator[tuple[str, bytes]]:
     """Yield each file's path within the folder, and its content."""
-    captions = []
-    for stem, block in _opening_blocks(analysis):
+    captions, folders = [], file_names(result.varied(modality=None).stored.datasets.index)
+    for dataset, name, block in _opening_blocks(result):
+        stem = f"datasets/{folders[dataset]}/{name}" if dataset else name
         if isinstance(block, Chart):
             for kind in formats:
                 yield f"{stem}.{kind}", picture(block.spec, kind)
@@ -93,19 +131,15 @@ def _numbers(chart: Chart) -> pd.DataFrame:
     return table.explode(lists) if lists else table
 
 
-def _opening_blocks(analysis: Analysis) -> Iterator[tuple[str, Block]]:
-    """Yield each block with its path. A dataset's predictions are drawn for its chosen model, or else its best."""
-    layout = Layout(analysis, opening_only=True)
-    folders = file_names(layout.controls["dataset"].options)
-    best = best_earned(analysis).groupby("dataset")["model"].first().to_dict() | layout.chosen
-    ranked_on = analysis.ranking.results.datasets.index
+def _opening_blocks(result: Result) -> Iterator[tuple[str | None, str, Block]]:
+    """Yield each block with its dataset, if any, and its name. Predictions are the chosen model's, or the best's."""
+    layout = Layout(result, opening_only=True)
+    best = result.standings.best_earned.groupby("dataset")["model"].first().to_dict() | layout.chosen
+    ranked_on = result.standings.results.datasets.index
     for section in layout.sections():
         for slot in section.slots:
             for (state, *_), blocks in slot.contents():
-                dataset, folder = state["dataset"], ""
-                if "dataset" in slot.controls:
-                    if dataset not in ranked_on or ("model" in slot.controls and state["model"] != best.get(dataset)):
-                        continue
-                    folder = f"datasets/{folders[dataset]}/"
-                for block in blocks:
-                    yield folder + getattr(block, "name", slot.name), block
+                dataset = state["dataset"] if "dataset" in slot.controls else None
+                is_of_another = "model" in slot.controls and state["model"] != best.get(dataset)
+                if dataset is None or (dataset in ranked_on and not is_of_another):
+                    yield from ((dataset, getattr(block, "name", slot.name), block) for block in blocks)

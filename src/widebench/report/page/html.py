@@ -14,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from threadpoolctl import threadpool_limits
 
-from widebench.analysis.analysis import Analysis
+from widebench.analysis.result import Result
 from widebench.data.cache import cache_folder, replacing
 from widebench.report.figures.style import DRAWING_AIDS
 from widebench.report.page.layout import Layout, Slot, State
@@ -96,14 +96,14 @@ def _packed(content: object) -> str:
     return base64.b64encode(gzip.compress(json.dumps(content, separators=(",", ":")).encode(), 6, mtime=0)).decode()
 
 
-def render_page(analysis: Analysis, links: Sequence[str] = ()) -> str:
+def render_page(result: Result, links: Sequence[str] = ()) -> str:
     """Return the whole report as HTML that needs no network. `links` are the paths of files that lie beside it."""
     with threadpool_limits(1, "blas"):  # its thousands of small products take longer on several threads
-        return _page(analysis, links)
+        return _page(result, links)
 
 
-def _page(analysis: Analysis, links: Sequence[str]) -> str:
-    layout, fragments = Layout(analysis), _Fragments()
+def _page(result: Result, links: Sequence[str]) -> str:
+    layout, fragments = Layout(result), _Fragments()
     positions = {name: {value: at for at, value in enumerate(own.options)} for name, own in layout.controls.items()}
 
     def key(slot: Slot, state: State) -> str:
@@ -131,10 +131,10 @@ def _page(analysis: Analysis, links: Sequence[str]) -> str:
     script = files("widebench.report.page").joinpath("templates/page.js").read_text("utf-8")
     scripts = [vega(), script]
     controls = {name: {"values": list(own.options), "opening": own.opening} for name, own in layout.controls.items()}
-    modalities = layout.settings.whole.result_set.datasets["modality"].dropna()
+    modalities = layout.settings.whole.stored.datasets["modality"].dropna()
     template = templates().get_template("report.html")
     return template.render(
-        title=analysis.result_set.name,
+        title=result.result_set.name,
         sections=sections,
         controls=layout.controls,
         opening=opening,
@@ -166,10 +166,13 @@ def warm_up() -> None:
         templates().get_template(name)
 
 
-def notebook_html(analysis: Analysis) -> str:
+def notebook_html(result: Result) -> str:
     """Return the answer and the main table as HTML with no script."""
-    chosen = only_chosen(analysis)
-    tables = differences(chosen) if chosen else (*leaderboard(analysis), *on_each_dataset(analysis))
-    blocks = [block for block in (*answer(analysis), *tables) if not isinstance(block, Chart)]
+    tables: list[Block] = []
+    if chosen := only_chosen(result):
+        tables += differences(chosen)
+    elif not result.is_spoilt:
+        tables += [*leaderboard(result), *on_each_dataset(result)]
+    blocks = [block for block in (*answer(result), *tables) if not isinstance(block, Chart)]
     content = Markup(render_blocks(blocks))
-    return templates().get_template("notebook.html").render(title=analysis.result_set.name, content=content)
+    return templates().get_template("notebook.html").render(title=result.result_set.name, content=content)

@@ -1,11 +1,11 @@
 """The report's parts in order, and what each shows under every setting of the controls."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
-from widebench.analysis.analysis import Analysis
-from widebench.analysis.elo import FEWEST_DATASETS_FOR_INTERVALS
+from widebench.analysis.benchmark.elo import FEWEST_DATASETS_FOR_INTERVALS
+from widebench.analysis.result import Result
 from widebench.report.page.settings import ALL, Control, PageSettings
 from widebench.report.sections import (
     answer,
@@ -19,16 +19,17 @@ from widebench.report.sections import (
     leaderboard,
     methods,
 )
-from widebench.report.sections.blocks import Block, Text, if_any
+from widebench.report.sections.blocks import Block, Chart, SortableTable, Text, if_any
 from widebench.report.verdict.chosen import Chosen, chosen_models
 
 State = dict[str, str]
 Contents = Iterator[tuple[list[State], Iterable[Block]]]  # what is shown, with the settings that show it
-Show = Callable[[Analysis], Iterable[Block]]
+Show = Callable[[Result], Iterable[Block]]
 
 _SHARED = ("cell", "metric", "modality", "failures")
 _EVERY = (*_SHARED, "test")
 _MOST_EVIDENCE = 1_000  # cells x datasets x models, up to which predictions are drawn at every cell
+_UNFINISHED = "Partial: the run is unfinished, and each size rests on what it has whole."
 
 
 @dataclass(frozen=True)
@@ -54,14 +55,14 @@ class Section:
 class Layout:
     """The page's sections. With `opening_only`, each slot has only what it opens with, for every dataset."""
 
-    def __init__(self, analysis: Analysis, opening_only: bool = False) -> None:
-        self.settings, self._analysis, self._opening_only = PageSettings(analysis), analysis, opening_only
+    def __init__(self, result: Result, opening_only: bool = False) -> None:
+        self.settings, self._result, self._opening_only = PageSettings(result), result, opening_only
         result_set = self.settings.opening.result_set
         ranked = result_set.models.index[result_set.models["role"] == "ranked"]
-        self._models = list(dict.fromkeys([*analysis.leaderboard["model"], *ranked]))
+        self._models = list(dict.fromkeys([*result.leaderboard["model"], *ranked]))
         everyone = {name: name for name in dict.fromkeys([*self._models, *result_set.models.index])}
-        first = analysis.ranking.results.datasets.index[0]
-        self.chosen = {own.dataset: own.model for own in chosen_models(analysis)}
+        first = result.standings.results.datasets.index[0]
+        self.chosen = {choice.dataset: choice.model for choice in result.choices}
         self.controls = self.settings.controls | {
             "dataset": Control("Dataset", {name: name for name in sorted(self.settings.datasets)}, first),
             "model": Control("Model", everyone, self.chosen.get(first, self._models[0])),
@@ -72,7 +73,7 @@ class Layout:
 
     def sections(self) -> list[Section]:
         """Return the sections in order. Their contents are made only when asked for."""
-        analysis, alone = self._analysis, len(self.settings.datasets) == 1
+        result, alone = self._result, len(self.settings.datasets) == 1
         results = len(self.controls["cell"].options) * len(self.settings.datasets) * len(self.controls["model"].options)
         evidence = ("cell", "failures") if results <= _MOST_EVIDENCE else ()
         curves = Slot("curves", ("metric", "failures", "dataset"), self._curves)
@@ -121,6 +122,9 @@ class Layout:
                 Section("datasets", "Dataset", by_dataset),
                 Section("frontier", "Frontier", frontiers),
             ]
+            if self.settings.is_of_one_cohort:  # the rest would give its models a second score, a mean over folds
+                rest = [section for section in middle[1:] if section.name not in ("pairs", "cost", "frontier")]
+                middle = [Section("leaderboard", "Scores", [differences]), *rest]
         else:
             quoted = Section("estimates", "Scores to quote", [self._at_opening("estimates", estimates.on_each_dataset)])
             ranking = Section("leaderboard", "Leaderboard", boards)
@@ -133,76 +137,93 @@ class Layout:
                 *comparisons,
                 Section("datasets", "Datasets", [*by_dataset, curves, predictions, *of_the_chosen]),
             ]
-        progress = self._once("completeness", partial(completeness.completeness, analysis))
+        if not result.is_spoilt:
+            middle.append(
+                Section("diagnostics", "Diagnostics", [self._at_opening("diagnostics", diagnostics.diagnostics)])
+            )
+        progress = self._once("completeness", partial(completeness.completeness, result))
         return [
             Section("answer", "", [Slot("answer", _EVERY, self._answers)]),
-            *middle,
-            Section("diagnostics", "Diagnostics", [self._at_opening("diagnostics", diagnostics.diagnostics)]),
+            *(replace(section, slots=list(map(self._marked, section.slots))) for section in middle),
             Section("completeness", "Completeness", [progress]),
             Section("methods", "Methods", [self._at_opening("methods", methods.methods)]),
         ]
 
-    def _analyses(self, names: tuple[str, ...], **fixed: str) -> Iterator[tuple[list[State], Analysis | None]]:
+    def _marked(self, slot: Slot) -> Slot:
+        """Return a slot whose figures and tables say so if the run is unfinished, as each may be copied alone."""
+
+        def contents() -> Contents:
+            for states, blocks in slot.contents():
+                result = (self.settings.at(states[0]) if "cell" in slot.controls else None) or self._result
+                mark = result.partial.basis if result.partial and slot.name not in ("grid", "curves") else _UNFINISHED
+                yield states, [_with_mark(block, mark) for block in blocks]
+
+        return replace(slot, contents=contents) if self._result.partial and slot.name != "facts" else slot
+
+    def _analyses(self, names: tuple[str, ...], **fixed: str) -> Iterator[tuple[list[State], Result]]:
+        """Return each distinct analysis under these controls that has scores to show, with its settings."""
+        return ((states, found) for states, found in self._every(names, **fixed) if found and not found.is_spoilt)
+
+    def _every(self, names: tuple[str, ...], **fixed: str) -> Iterator[tuple[list[State], Result | None]]:
         """Return each distinct analysis under these controls, with the settings that give it."""
-        states: dict[Analysis | None, list[State]] = {}
+        states: dict[Result | None, list[State]] = {}
         for state in self.settings.states(*(() if self._opening_only else names)):
             states.setdefault(self.settings.at(state | fixed), []).append(self.opening | state)
-        return ((own, analysis) for analysis, own in states.items())
+        return ((same, result) for result, same in states.items())
 
     def _each(self, name: str, controls: tuple[str, ...], show: Show, choosers: tuple[str, ...] = ()) -> Slot:
         def contents() -> Contents:
-            return ((states, show(analysis)) for states, analysis in self._analyses(controls) if analysis)
+            return ((states, show(result)) for states, result in self._analyses(controls))
 
         return Slot(name, controls, contents, choosers)
 
     def _answers(self) -> Contents:
         nothing = Text(["Under these settings, no model has a score on every fold of a dataset."], "answer")
-        for states, analysis in self._analyses(_EVERY):
-            if analysis:
-                yield states, answer.answer(analysis, self.settings.has_estimates(analysis))
+        for states, result in self._every(_EVERY):
+            if result:
+                yield states, answer.answer(result, self.settings.has_estimates(result))
             else:
                 yield states, [nothing]
 
     def _of_chosen(self, name: str, show: Callable[[Chosen], Iterable[Block]]) -> Slot:
         """Return a slot about each dataset's chosen model."""
 
-        def of_each(analysis: Analysis) -> Iterator[tuple[str, list[Block]]]:
-            return ((chosen.dataset, list(show(chosen))) for chosen in chosen_models(analysis))
+        def of_each(result: Result) -> Iterator[tuple[str, list[Block]]]:
+            return ((chosen.dataset, list(show(chosen))) for chosen in chosen_models(result))
 
         return self._of_each_dataset(name, of_each)
 
-    def _of_each_dataset(self, name: str, show: Callable[[Analysis], Iterable[tuple[str, list[Block]]]]) -> Slot:
+    def _of_each_dataset(self, name: str, show: Callable[[Result], Iterable[tuple[str, list[Block]]]]) -> Slot:
         """Return a slot that rests on estimates. Among several datasets it keeps to the opening settings."""
         alone = len(self.settings.datasets) == 1
         controls = ("cell", "metric", "failures") if alone else ()
 
         def contents() -> Contents:
-            for states, analysis in self._analyses(controls):
-                if analysis and self.settings.has_estimates(analysis):
-                    for dataset, blocks in show(analysis):
-                        own = [state | {"dataset": dataset} for state in states]
-                        yield own, blocks if alone else self._with_opening_note(blocks)
+            for states, result in self._analyses(controls):
+                if self.settings.has_estimates(result):
+                    for dataset, blocks in show(result):
+                        of_it = [state | {"dataset": dataset} for state in states]
+                        yield of_it, blocks if alone else self._with_opening_note(blocks)
 
         return Slot(name, (*controls, "dataset"), contents)
 
     def _boards(self) -> Contents:
         """Yield each leaderboard. That of one dataset has no frontier counts, so it serves under every test."""
-        alike: dict[object, tuple[list[State], Analysis]] = {}
-        for states, analysis in self._analyses(_EVERY):
-            if analysis:
-                key = analysis.ranking if len(analysis.ranking.results.datasets) == 1 else analysis
-                alike.setdefault(key, ([], analysis))[0].extend(states)
-        return ((states, leaderboard.leaderboard(analysis)) for states, analysis in alike.values())
+        alike: dict[object, tuple[list[State], Result]] = {}
+        for states, result in self._analyses(_EVERY):
+            key = id(result.standings.compared) if len(result.standings.results.datasets) == 1 else result
+            alike.setdefault(key, ([], result))[0].extend(states)
+        return ((states, leaderboard.leaderboard(result)) for states, result in alike.values())
 
     def _once(self, name: str, show: Callable[[], Iterable[Block]]) -> Slot:
         return Slot(name, (), lambda: iter([([self.opening], show())]))
 
     def _at_opening(self, name: str, show: Show) -> Slot:
-        return self._once(name, lambda: self._with_opening_note(list(show(self._analysis))))
+        return self._once(name, lambda: self._with_opening_note(list(show(self._result))))
 
     def _with_opening_note(self, blocks: list[Block]) -> list[Block]:
         controls = [self.controls[name] for name in _SHARED]
-        settings = [own.options[own.opening] for own in controls if len(own.options) > 1]
+        settings = [control.options[control.opening] for control in controls if len(control.options) > 1]
         if not (blocks and settings):
             return blocks
         return [Text([f"This part does not follow the controls. It is at: {'; '.join(settings)}."], "note"), *blocks]
@@ -218,33 +239,40 @@ class Layout:
     def _grid(self) -> Contents:
         for state in self._over_the_grid("metric", "modality", "failures"):
             found = (self.settings.at(state | {"cell": cell}) for cell in self.controls["cell"].options)
-            by_cell = {own.options.cell: own for own in found if own and own.options.cell}
-            if analysis := self.settings.across_cells(state):
-                yield [state], grid.grid(analysis, by_cell)
+            by_cell = {each.options.cell: each for each in found if each and each.options.cell}
+            if result := self.settings.across_cells(state):
+                yield [state], grid.grid(result, by_cell)
 
     def _curves(self) -> Contents:
         for state in self._over_the_grid("metric", "failures"):
             state |= {"modality": ALL}
-            analysis = self.settings.across_cells(state)
-            if analysis and (curves := if_any(analysis.curves)) is not None:
-                for name, own in curves.groupby("dataset"):
-                    yield [state | {"dataset": name}], grid.learning_curves(analysis, own)
+            result = self.settings.across_cells(state)
+            if result and (curves := if_any(result.curves)) is not None:
+                for name, rows in curves.groupby("dataset"):
+                    yield [state | {"dataset": name}], grid.learning_curves(result, rows)
 
     def _facts(self) -> Contents:
         for name in self.settings.datasets:
             yield [self.opening | {"dataset": name}], datasets.facts(self.settings.whole, name)
 
-    def _by_dataset(self, *names: str) -> Iterator[tuple[list[State], Analysis, int]]:
-        for states, analysis in self._analyses(names, modality=ALL):
-            if analysis:
-                for position, name in enumerate(analysis.ranking.compared.datasets.index):
-                    yield [state | {"dataset": name} for state in states], analysis, position
+    def _by_dataset(self, *names: str) -> Iterator[tuple[list[State], Result, int]]:
+        for states, result in self._analyses(names, modality=ALL):
+            for position, name in enumerate(result.standings.compared.datasets.index):
+                yield [state | {"dataset": name} for state in states], result, position
 
     def _folds(self) -> Contents:
-        for states, analysis, dataset in self._by_dataset("cell", "metric", "failures"):
-            yield states, datasets.fold_scores(analysis, dataset)
+        for states, result, dataset in self._by_dataset("cell", "metric", "failures"):
+            yield states, datasets.fold_scores(result, dataset)
 
     def _predictions(self, controls: tuple[str, ...]) -> Contents:
-        for states, analysis, dataset in self._by_dataset(*controls):
-            for model, blocks in datasets.predictions(analysis, dataset):
+        for states, result, dataset in self._by_dataset(*controls):
+            for model, blocks in datasets.predictions(result, dataset):
                 yield [state | {"model": model} for state in states], blocks
+
+
+def _with_mark(block: Block, mark: str) -> Block:
+    if isinstance(block, Chart):
+        return replace(block, caption=f"{block.caption} {mark}")
+    if isinstance(block, SortableTable):
+        return replace(block, text=replace(block.text, note=f"{block.text.note} {mark}".strip()))
+    return block

@@ -6,8 +6,8 @@ from functools import cached_property
 from itertools import product
 from typing import Any
 
-from widebench.analysis.analysis import Analysis, under_metric, varied
 from widebench.analysis.estimates.clinical import OperatingPoint
+from widebench.analysis.result import Result
 from widebench.report.sections.blocks import if_any
 from widebench.report.wording import TEST_NAMES, metric_label
 from widebench.tasks import BY_TASK, TASK_OF_METRIC, TASKS, TaskName, metric_for
@@ -30,14 +30,14 @@ class Control:
 class PageSettings:
     """The settings that a page offers, and the analysis under each."""
 
-    def __init__(self, opening: Analysis) -> None:
+    def __init__(self, opening: Result) -> None:
         self.opening = opening
-        self.whole = varied(opening, modality=None)
-        self._result_set = self.whole.result_set
+        self.whole = opening.varied(modality=None)
+        self._result_set = self.whole.stored
         self._cells: dict[str, Any] = {str(cell): cell for cell in self._result_set.cells} or {"": None}
         self._by_metric = {self._opening_metric: self.whole}
-        self._known: dict[tuple[str, ...], Analysis | None] = {}
-        self._estimated: set[Analysis | None] = set()
+        self._known: dict[tuple[str, ...], Result | None] = {}
+        self._estimated: set[Result | None] = set()
 
     @cached_property
     def controls(self) -> dict[str, Control]:
@@ -46,11 +46,13 @@ class PageSettings:
         cells = {name: cell.describe(briefly=True) if cell else "" for name, cell in self._cells.items()}
         modalities = sorted(set(result_set.datasets["modality"].dropna()))
         several = len(set(result_set.datasets["modality"].fillna(ALL))) > 1 or options.modality
-        tests = ["wilcoxon"]
+        test, tests = str(options.test), ["wilcoxon"]
         if result_set.datasets["test_share"].notna().all():
             tests.append("corrected-t")
         if result_set.held_out is not None:
             tests.append("calibrated")
+        if self.is_of_one_cohort:  # which has no frontier
+            tests = [test]
         policies = ["strict", "adaptive"] if self._starved else [options.failures]
         return {
             "cell": Control("Features x samples", cells, str(options.cell or "")),
@@ -59,15 +61,18 @@ class PageSettings:
                 "Modality", {ALL: "all"} | {name: name for name in modalities if several}, options.modality or ALL
             ),
             "failures": Control("Failures", {name: name for name in policies}, options.failures),
-            "test": Control(
-                "Frontier test", {name: TEST_NAMES[name].removesuffix(" test") for name in tests}, options.test
-            ),
+            "test": Control("Frontier test", {name: TEST_NAMES[name].removesuffix(" test") for name in tests}, test),
         }
 
     @property
     def datasets(self) -> list[str]:
         """The names of the datasets, of every modality."""
         return self._result_set.datasets.index.tolist()
+
+    @property
+    def is_of_one_cohort(self) -> bool:
+        """Whether there is one dataset, whose verdict goes by its scores over all samples or gives none."""
+        return len(self.datasets) == 1 and (self.opening.is_spoilt or self.opening.only_choice is not None)
 
     @property
     def is_whole(self) -> bool:
@@ -88,7 +93,7 @@ class PageSettings:
         changed = {name for name, control in self.controls.items() if state[name] != control.opening}
         return self.is_whole or "cell" not in changed or not ("metric" in changed or {"modality", "test"} <= changed)
 
-    def at(self, state: dict[str, str]) -> Analysis | None:
+    def at(self, state: dict[str, str]) -> Result | None:
         """Return a setting's analysis, or None if no model can be ranked. Equivalent settings give the same object."""
         key = self._key(state)
         if key not in self._known:
@@ -98,7 +103,7 @@ class PageSettings:
             estimated = key[:3] == opening[:3] if len(self.datasets) > 1 else cell == opening[0] or metric == opening[1]
             if not estimated:  # or its warnings alone would compute every measure
                 options["point"] = OperatingPoint()
-            self._known[key] = if_any(lambda: varied(self._under(metric), **options))
+            self._known[key] = if_any(lambda: self._under(metric).varied(**options))
             if estimated:
                 self._estimated.add(self._known[key])
         return self._known[key]
@@ -112,23 +117,23 @@ class PageSettings:
             metric = metric_for(self._tasks[modality][0], None).name  # which scores those datasets the same way
         return state["cell"], metric, modality, failures, state["test"]
 
-    def has_estimates(self, analysis: Analysis) -> bool:
+    def has_estimates(self, result: Result) -> bool:
         """Return whether the page may use the estimates of an analysis from `at`, which take long to compute.
 
         For one dataset it has them where the cell or the metric is as it opens, and for several only as it opens.
         """
-        return analysis.result_set.held_out is None or analysis in self._estimated
+        return result.result_set.held_out is None or result in self._estimated
 
-    def across_cells(self, state: dict[str, str]) -> Analysis | None:
+    def across_cells(self, state: dict[str, str]) -> Result | None:
         """Return an analysis for tables of several cells: at the opening cell if it has results."""
         for cell in dict.fromkeys([self.controls["cell"].opening, *reversed(self._cells)]):
-            if found := self.at(state | {"cell": cell}):
-                return varied(found, failures=state["failures"])
+            if (found := self.at(state | {"cell": cell})) and not found.is_spoilt:
+                return found.varied(failures=state["failures"])
         return None
 
-    def _under(self, metric: str) -> Analysis:
+    def _under(self, metric: str) -> Result:
         if metric not in self._by_metric:
-            self._by_metric[metric] = under_metric(self.whole, metric)
+            self._by_metric[metric] = self.whole.under_metric(metric)
         return self._by_metric[metric]
 
     @cached_property
@@ -150,7 +155,7 @@ class PageSettings:
     def _opening_metric(self) -> str:
         """The option that scores every dataset as the results do, whichever of them the page opens with."""
         if not self._result_set.metrics:
-            return self.opening.ranking.metric
+            return self.opening.standings.metric
         if self._result_set.chosen_metric == BY_TASK:
             return BY_TASK
         defaults = [metric_for(task, None).name for task in self._tasks[ALL]]

@@ -3,12 +3,10 @@
 import shlex
 from collections.abc import Iterator
 
-from widebench.analysis.analysis import Analysis
+from widebench.analysis.result import Result
 from widebench.report.sections.blocks import Block, Facts, Text
-from widebench.report.verdict import from_scores, sentences_of, warnings_beside_answers
-from widebench.report.verdict.chosen import only_chosen
-from widebench.report.verdict.questions import answers, what_to_run_next
-from widebench.report.verdict.statements import scope, which_test
+from widebench.report.verdict import verdict
+from widebench.report.verdict.statements import which_test
 from widebench.report.wording import capitalised
 
 _TERMS = {
@@ -37,39 +35,35 @@ _TERMS = {
 }
 
 
-def answer(analysis: Analysis, with_estimates: bool = True) -> Iterator[Block]:
+def answer(result: Result, with_estimates: bool = True) -> Iterator[Block]:
     """Yield the scope, the advice, the warnings, and the meaning of the terms that they use."""
-    chosen = only_chosen(analysis) if with_estimates else None
-    about = scope(chosen.at_its_cell if chosen else analysis)
-    if chosen:
-        by_question = answers(chosen)
-        said = list(by_question.values())
-        yield Text([about], "note")
-        yield Facts(by_question, "answers")
+    said = verdict(result, with_estimates=with_estimates)
+    about = said.scope if said.answers else " ".join([said.scope, *which_test(result)])
+    yield Text([about], "note")
+    if said.alerts:
+        yield Text(said.alerts, "alerts")
+    if said.fixes:
+        yield Text([f"Put right: {fix}" for fix in said.fixes], "fixes")
+    if said.answers:
+        yield Facts(said.answers, "answers")
+    elif with_estimates or not result.is_one_cohort:
+        yield Text(said.sentences, "answer")
     else:
-        about = " ".join([about, *which_test(analysis)])
-        if with_estimates:
-            said = sentences_of(analysis)
-        elif len(analysis.ranking.results.datasets) > 1:
-            said = from_scores(analysis)
-        else:
-            said = ["This page has no corrected score for these settings.", f"For one: {_command(analysis)}"]
-        yield Text([about], "note")
-        yield Text(said, "answer")
-    if warnings := warnings_beside_answers(analysis) if chosen else analysis.warnings:
-        yield _ordered(warnings, analysis)
-    if chosen:
-        yield Facts({"Next": what_to_run_next(chosen, "RUN")})
-    words = " ".join([about, *said])
-    if (analysis.result_set.models["role"] == "ranked").all():
+        yield Text(["This page has no corrected score for these settings.", f"For one: {_command(result)}"], "answer")
+    if result.cautions:
+        yield _ordered(result.cautions, result)
+    if said.next_step:
+        yield Facts({"Next": said.next_step})
+    words = " ".join([about, *said.answers.values(), *said.sentences])
+    if (result.result_set.models["role"] == "ranked").all():
         words = words.replace("ranked model", "")
     yield Facts({capitalised(term): text for term, text in _TERMS.items() if term in words}, "terms")
 
 
-def _command(analysis: Analysis) -> str:
-    options = analysis.options
+def _command(result: Result) -> str:
+    options = result.options
     modality = f" --modality {shlex.quote(options.modality)}" if options.modality else ""
-    metric = analysis.result_set.chosen_metric or analysis.ranking.metric
+    metric = result.result_set.chosen_metric or result.standings.metric
     return f"widebench analyze RUN --cell {options.cell} --metric {metric}{modality}"
 
 
@@ -78,11 +72,10 @@ def metric_terms(labels: list[str]) -> str:
     return " ".join(f"{label}: {_TERMS[label][0].lower()}{_TERMS[label][1:]}" for label in labels if label in _TERMS)
 
 
-def _ordered(warnings: list[str], analysis: Analysis) -> Text:
+def _ordered(warnings: list[str], result: Result) -> Text:
     """Return the warnings, grave ones first. Only lesser findings are folded away, and only among many datasets."""
-    described = (analysis.result_set.description or {}).get("datasets", {})
-    findings = [found for about in described.values() for found in about["findings"]]
-    lesser = {found["message"] for found in findings if found["severity"] == "warning"}
+    described = result.stored.facts
+    lesser = {found.message for found in result.stored.findings("note")}
     warnings = sorted(warnings, key=lambda warning: warning in lesser)
     grave = sum(warning not in lesser for warning in warnings)
     return Text(warnings, "warnings", len(warnings) if len(described) < 2 or len(warnings) < 3 else max(grave, 1))

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, TypeVar
 
 import pandas as pd
 
-from widebench.analysis.analysis import Analysis
+from widebench.analysis.result import Result
 from widebench.errors import UserError
 from widebench.report.figures.style import family_colours
 from widebench.report.tables import TextTable, frame_table
@@ -21,7 +21,7 @@ class Text:
 
     kind: ClassVar = "text"
     paragraphs: Sequence[str]
-    style: Literal["plain", "answer", "warnings", "note", "quotable"] = "plain"
+    style: Literal["plain", "answer", "alerts", "fixes", "warnings", "note", "quotable"] = "plain"
     unfolded: int = 0  # of warnings, how many show at once
 
 
@@ -94,9 +94,9 @@ def if_any(make_table: Callable[..., T], *arguments: Any) -> T | None:
         return None
 
 
-def colours_of(analysis: Analysis, models: Any) -> dict[str, str]:
+def colours_of(result: Result, models: Any) -> dict[str, str]:
     """Return the colours of these models' families, which are the same throughout a report."""
-    families = analysis.result_set.models["family"]
+    families = result.result_set.models["family"]
     every = family_colours(families.tolist())
     wanted = set(families.loc[list(models)].tolist())
     return {name: colour for name, colour in every.items() if name in wanted}

@@ -5,14 +5,15 @@ from typing import Any
 
 import pandas as pd
 
+from widebench.analysis.inputs.facts import DatasetFacts
 from widebench.report.sections.blocks import Block, SortableTable
 from widebench.report.tables import TextTable
 from widebench.report.wording import ABSENT, decimals_for, number, span
 
 
-def characteristics(name: str, about: Mapping[str, Any]) -> Iterator[Block]:
-    """Yield the table, if the dataset has covariates. `about` is its part of a run's description."""
-    if not (summary := about.get("covariate_summary")):
+def characteristics(name: str, about: DatasetFacts) -> Iterator[Block]:
+    """Yield the table, if the dataset has covariates."""
+    if not (summary := about.covariate_summary):
         return
     heads = [f"{column} (n = {size:,})" for column, size in zip(summary["columns"], summary["samples"], strict=True)]
     rows = [row for covariate in summary["covariates"] for row in _rows(covariate, summary["samples"])]
@@ -41,10 +42,10 @@ def _rows(covariate: Mapping[str, Any], sizes: Sequence[int]) -> Iterator[list[s
 
 
 def _medians(quartiles: Sequence[Sequence[float] | None]) -> Iterator[str]:
-    values = pd.Series([value for own in quartiles for value in own or []], dtype=float).dropna()
+    values = pd.Series([value for three in quartiles for value in three or []], dtype=float).dropna()
     decimals = 0 if (values % 1 == 0).all() else max(0, decimals_for(values) - 1)
-    for own in quartiles:
-        if own and own[1] is not None:
-            yield f"{number(own[1], decimals)} ({span(own[0], own[2], decimals)})"
+    for three in quartiles:
+        if three and three[1] is not None:
+            yield f"{number(three[1], decimals)} ({span(three[0], three[2], decimals)})"
         else:
             yield ABSENT

@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from widebench.analysis.analysis import Analysis
-from widebench.analysis.origins import timed_apart
+from widebench.analysis.inputs.origins import timed_apart
+from widebench.analysis.result import Result
 from widebench.errors import counted, listed
 from widebench.report.figures import ranking
 from widebench.report.sections.blocks import Block, Chart, Pairs, Text, colours_of, if_any
-from widebench.report.verdict.failures import failed_fits, failures_note
+from widebench.report.verdict.labels import failures_note
 from widebench.report.wording import (
     ABSENT,
     TEST_NAMES,
@@ -27,14 +27,14 @@ from widebench.report.wording import (
 _LEAST_SECONDS = 1e-4  # a log scale has no zero
 
 
-def head_to_head(analysis: Analysis, models: Sequence[str]) -> Iterator[Block]:
+def head_to_head(result: Result, models: Sequence[str]) -> Iterator[Block]:
     """Yield what can be said of every two models. `models` are those that the page offers, in its order."""
-    results = analysis.ranking.results
+    results = result.standings.results
     ranked = results.models.index[results.present.any(0)]
     position = {name: at for at, name in enumerate(models) if name in ranked}
     if len(position) < 2:
         return
-    said = _on_one_dataset(analysis) if len(results.datasets) == 1 else _over_datasets(analysis)
+    said = _on_one_dataset(result) if len(results.datasets) == 1 else _over_datasets(result)
     sentences = {
         "{},{}".format(*sorted((position[one], position[other]))): text
         for one, other, text in said
@@ -52,11 +52,11 @@ def head_to_head(analysis: Analysis, models: Sequence[str]) -> Iterator[Block]:
     )
 
 
-def _on_one_dataset(analysis: Analysis) -> Iterator[tuple[str, str, str]]:
-    standings = analysis.standings
+def _on_one_dataset(result: Result) -> Iterator[tuple[str, str, str]]:
+    standings = result.standings
     test, results = standings.stricter or standings.test, standings.results
     names, metric = results.models.index, metric_label(results.datasets["metric"].iat[0])
-    decimals = decimals_for(analysis.scores["mean_score"])
+    decimals = decimals_for(result.standings.scores["mean_score"])
     for ahead, behind in combinations(test.order(0), 2):
         gap = results.means[0, behind] - results.means[0, ahead]
         text = f"{names[ahead]} leads {names[behind]} by {number(gap, decimals)} in mean {metric}."
@@ -72,14 +72,14 @@ def _on_one_dataset(analysis: Analysis) -> Iterator[tuple[str, str, str]]:
         yield names[ahead], names[behind], text + stand_ins(results, 0, [ahead, behind])
 
 
-def _over_datasets(analysis: Analysis) -> Iterator[tuple[str, str, str]]:
-    board = analysis.leaderboard
+def _over_datasets(result: Result) -> Iterator[tuple[str, str, str]]:
+    board = result.leaderboard
     place = {name: at for at, name in enumerate(board["model"])}
     unsure = set(board["model"][board["elo_is_bound"] | board["elo_low_is_bound"] | board["elo_high_is_bound"]])
-    results = analysis.ranking.results
+    results = result.standings.results
     unsure |= set(results.models.index[results.imputed.any(0)])  # whose Elo is partly another model's
     failing = set(results.models.index[results.failed.any((0, 2))])
-    for pair in analysis.pairs().itertuples():
+    for pair in result.pairs().itertuples():
         met, both = pair.wins + pair.ties + pair.losses, (pair.model, pair.rival)
         if place[pair.model] > place[pair.rival] or not (met or pair.imputed):
             continue
@@ -110,17 +110,17 @@ def _rated(pair: Any, pinned_down: bool) -> str:
     return text
 
 
-def cost(analysis: Analysis) -> Iterator[Block]:
+def cost(result: Result) -> Iterator[Block]:
     """Yield the figure of score against fit time."""
-    table = if_any(analysis.cost)
+    table = if_any(result.cost)
     if table is None or len(table) < 2:
         return
-    basis, datasets = table["basis"].iat[0], analysis.ranking.results.datasets
+    basis, datasets = table["basis"].iat[0], result.standings.results.datasets
     scored = basis != "improvability"
     higher = scored and bool(datasets["higher_is_better"][datasets["metric"] == basis].iat[0])
     points = table[["model", "score", "pareto"]].assign(
         seconds=table["median_fit_seconds"].clip(lower=_LEAST_SECONDS),
-        family=analysis.result_set.models["family"][table["model"]].to_numpy(),
+        family=result.result_set.models["family"][table["model"]].to_numpy(),
     )
     title = f"Mean {metric_label(basis)}"
     caption = (
@@ -132,19 +132,19 @@ def cost(analysis: Analysis) -> Iterator[Block]:
     used = int((datasets["metric"] == basis).sum()) if scored else len(datasets)
     if used < len(datasets):
         caption += f" Scores and times are from the {used} of {len(datasets)} datasets scored by {metric_label(basis)}."
-    if len(table) < len(analysis.leaderboard):
+    if len(table) < len(result.leaderboard):
         each = "each of those" if used < len(datasets) else "every dataset"
         caption += f" Only models with fit times, and a measured result on {each}, are shown."
-    if failed := [name for name in table["model"] if name in failed_fits(analysis)]:
-        caption += f" Fits of {listed(failed)} failed.{failures_note(analysis)}"
+    if failed := [name for name in table["model"] if name in result.standings.failed_fits()]:
+        caption += f" Fits of {listed(failed)} failed.{failures_note(result)}"
     near = table[table["within_two_points"] & ~table["model"].isin(failed)]  # which come fastest first
-    if timed_apart(analysis.result_set.description, table["model"]):
+    if timed_apart(result.result_set.description, table["model"]):
         caption += " The fits were timed in different runs, perhaps on different machines, so the front may mislead."
     elif len(near):
         margin = "two points" if higher or not scored else "2%"
         name, seconds = near["model"].iat[0], duration(near["median_fit_seconds"].iat[0])
         yield Text([f"The quickest model within {margin} of the best mean score is {name}, at {seconds} a fit."])
-    spec = ranking.score_against_time(points, title, higher, colours_of(analysis, table["model"]))
+    spec = ranking.score_against_time(points, title, higher, colours_of(result, table["model"]))
     if unnamed := [row["model"] for row in spec["data"]["values"] if not row["label"]]:
         caption += f" With no room for a name, from left to right: {listed(unnamed, most=len(unnamed))}."
     yield Chart("cost", "Score against fit time", caption, spec)

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from widebench.analysis.analysis import Analysis
+from widebench.analysis.result import Result
 from widebench.report.sections.blocks import Block, Text, plain_table
-from widebench.report.verdict.failures import every_unit
 
 _STATUSES = {
     "ok": "ended well",
@@ -18,10 +17,10 @@ _STATUSES = {
 }
 
 
-def completeness(analysis: Analysis) -> Iterator[Block]:
+def completeness(result: Result) -> Iterator[Block]:
     """Yield how many units have ended, and the causes of failures."""
-    result_set = analysis.result_set
-    units = every_unit(result_set)
+    result_set = result.stored
+    units = result_set.every_unit()
     if not result_set.metrics:
         units["status"] = units["status"].mask((units["status"] == "ok") & units["error"].isna(), "absent")
     counts = units["status"].value_counts()

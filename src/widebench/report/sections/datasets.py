@@ -2,14 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from widebench.analysis import evidence
-from widebench.analysis.analysis import Analysis
-from widebench.analysis.result_set import flip
+from widebench.analysis.cohort import evidence
+from widebench.analysis.inputs.facts import DatasetFacts
+from widebench.analysis.inputs.result_set import flip
+from widebench.analysis.result import Result
 from widebench.errors import counted, listed
 from widebench.protocol.splits import COHORTS, describe_splits
 from widebench.report.figures import dataset as charts
@@ -26,12 +27,12 @@ _MOST_FOLDS_DRAWN = 50
 _MOST_MODELS_DRAWN = 30
 
 
-def collection(analysis: Analysis) -> Iterator[Block]:
+def collection(result: Result) -> Iterator[Block]:
     """Yield bars of the datasets by modality and by source, where these vary."""
-    table = analysis.result_set.datasets
-    described = (analysis.result_set.description or {}).get("datasets", {})
+    table = result.result_set.datasets
+    described = result.result_set.facts
     tasks = [task if isinstance(task, str) else "not stated" for task in table["task"]]
-    sources = [_host(described.get(name, {}).get("provenance", {}).get("source")) for name in table.index]
+    sources = [_host(described[name].provenance.get("source")) if described else None for name in table.index]
     for kind, values in {"modality": table["modality"].tolist(), "source": sources}.items():
         values = [value if isinstance(value, str) else "not stated" for value in values]
         if len(totals := Counter(values)) > 1:
@@ -51,42 +52,41 @@ def _host(source: str | None) -> str | None:
     return found[1] or found[2] if found else source
 
 
-def facts(analysis: Analysis, name: str) -> Iterator[Block]:
+def facts(result: Result, name: str) -> Iterator[Block]:
     """Yield a dataset's size, task, splits, origin, findings and covariates."""
-    if not analysis.result_set.description:
+    if (about := result.result_set.facts.get(name)) is None:
         return
-    about = analysis.result_set.description["datasets"][name]
-    origin, task = about["provenance"], about["task"].capitalize()
-    classes = listed((f"{one['label']} ({one['samples']:,})" for one in about["classes"]), most=20)
+    origin, task = about.provenance, about.task.capitalize()
+    classes = listed((f"{one.label} ({one.samples:,})" for one in about.classes), most=20)
     unit = origin.get("split_unit")
-    split = "By row" if about["groups"] is None else f"By {unit or 'group'}: {counted(about['groups'], 'group')}"
+    split = "By row" if about.groups is None else f"By {unit or 'group'}: {counted(about.groups, 'group')}"
     positive = _positive(about)
     pairs = {
         "Title": origin.get("title"),
-        "Size": f"{about['samples']:,} samples x {about['features']:,} features",
-        "Modality": about["modality"],
+        "Size": f"{about.samples:,} samples x {about.features:,} features",
+        "Modality": about.modality,
         "Task": f"{task}: {classes}" if classes else task,
-        "Events": about.get("events") and f"{about['events']:,}",
-        "Positive": positive is not None and str(about["classes"][positive]["label"]),
-        "Covariates": listed(about.get("covariates", []), most=20),
+        "Events": about.events and f"{about.events:,}",
+        "Positive": positive is not None and str(about.classes[positive].label),
+        "Covariates": listed(about.covariates, most=20),
         "Blocks": block_sizes(about),
         "Left out": filtering(about),
         "Transform": transforming(about),
-        "Split": f"{split}; {describe_splits(about['splits'], about['folds'], about['repeats'])}",
+        "Split": f"{split}; {describe_splits(about.splits, about.folds, about.repeats)}",
         "Registry id": origin.get("id") and f"{origin['id']}@{origin.get('version')}",
         "Source": origin.get("source", "A table of the user's"),
         **{key.capitalize(): origin.get(key) for key in ("release", "licence", "citation")},
-        "SHA-256": about["digest"],
+        "SHA-256": about.digest,
     }
     yield Facts({key: str(value) for key, value in pairs.items() if value})
-    if findings := [finding["message"] for finding in about["findings"]]:
+    if findings := [finding.message for finding in about.findings]:
         yield Text(["The quick checks found:", *findings], "note")
     yield from characteristics(name, about)
 
 
-def fold_scores(analysis: Analysis, dataset: int) -> Iterator[Block]:
+def fold_scores(result: Result, dataset: int) -> Iterator[Block]:
     """Yield the figure of each model's score on each fold."""
-    results = analysis.ranking.compared
+    results = result.standings.compared
     about = results.datasets.iloc[dataset]
     models = np.flatnonzero(results.measured[dataset])
     if not len(models):
@@ -94,14 +94,14 @@ def fold_scores(analysis: Analysis, dataset: int) -> Iterator[Block]:
     models = models[np.argsort(results.means[dataset, models], kind="stable")][:_MOST_MODELS_DRAWN]
     scores, means = flip(results.of(dataset)[models], about), flip(results.means[dataset, models], about)
     spec = charts.fold_scores(
-        results.models.index[models].tolist(), scores[:, :_MOST_FOLDS_DRAWN], means, metric_label(about["metric"])
+        results.models.index[models].tolist(), scores[:, :_MOST_FOLDS_DRAWN], means, metric_label(about.metric)
     )
     caption = (
-        f"Each model's {metric_label(about['metric'])} on {about.name}. A point is one fold: a part of the samples, "
+        f"Each model's {metric_label(about.metric)} on {about.name}. A point is one fold: a part of the samples, "
         "held out and predicted from the rest. The black mark is the mean."
     )
-    if about["folds"] > _MOST_FOLDS_DRAWN:
-        caption += f" The first {_MOST_FOLDS_DRAWN} of {about['folds']} folds are drawn."
+    if about.folds > _MOST_FOLDS_DRAWN:
+        caption += f" The first {_MOST_FOLDS_DRAWN} of {about.folds} folds are drawn."
     if (present := results.measured[dataset].sum()) > len(models):
         caption += f" The best {len(models)} of {present} models are shown."
     if results.imputed[dataset].any():
@@ -110,21 +110,20 @@ def fold_scores(analysis: Analysis, dataset: int) -> Iterator[Block]:
     yield Chart("fold-scores", f"Scores on each fold of {about.name}", caption, spec)
 
 
-def predictions(analysis: Analysis, dataset: int) -> Iterator[tuple[str, list[Block]]]:
+def predictions(result: Result, dataset: int) -> Iterator[tuple[str, list[Block]]]:
     """Yield each model that has predictions on the dataset, with the figures of them."""
-    results = analysis.ranking.compared
-    if results.held_out is None or analysis.result_set.description is None:
+    results = result.standings.compared
+    if results.held_out is None:
         return
     name, every_fold = results.datasets.index[dataset], results.predictions(dataset)
-    about = analysis.result_set.description["datasets"][name]
-    if TASKS[about["task"]].is_censored:
-        yield from _no_figures(analysis, results.models.index[results.present[dataset]])
+    about = result.result_set.facts[name]
+    if TASKS[about.task].is_censored:
+        yield from _no_figures(result, results.models.index[results.present[dataset]])
         return
-    fallbacks: Any = analysis.fallbacks() if results.substituted[dataset].any() else None
-    areas = _areas(analysis, name)
+    fallbacks: Any = result.fallbacks() if results.substituted[dataset].any() else None
     for at, column in enumerate(np.flatnonzero(results.present[dataset])):
         model = results.models.index[column]
-        where = f"{explained(analysis, model)} on {name} ({sizes_used(analysis, name, model)})."
+        where = f"{explained(result, model)} on {name} ({sizes_used(result, name, model)})."
         folds = [fold for fold, failed in zip(every_fold, results.failed[dataset, column], strict=False) if not failed]
         if lost := len(every_fold) - len(folds):
             where += f" Its fit failed in {lost} of {len(every_fold)} folds, which have no predictions."
@@ -136,67 +135,50 @@ def predictions(analysis: Analysis, dataset: int) -> Iterator[tuple[str, list[Bl
             )
         if not folds:
             yield model, [Text([where], "note")]
-        elif about["classes"]:
-            yield model, list(_classes(folds, at, about, where, None if smaller else areas.get(model)))
+        elif about.classes:
+            yield model, list(_classes(folds, at, about, where, is_whole=not lost))
         else:
             caption = f"{where} Each dot counts the held-out predictions near it. On the dashed line they are right."
             spec = charts.predicted_against_true(*evidence.predicted_against_true(folds, at))
             yield model, [Chart("predicted-against-true", "Predicted against true", caption, spec)]
 
 
-def _no_figures(analysis: Analysis, models: Iterable[str]) -> Iterator[tuple[str, list[Block]]]:
+def _no_figures(result: Result, models: Iterable[str]) -> Iterator[tuple[str, list[Block]]]:
     """Yield why a survival dataset has no figures of each model, if other datasets have them."""
-    if not all(TASKS[task].is_censored for task in analysis.result_set.datasets["task"]):
+    if not all(TASKS[task].is_censored for task in result.result_set.datasets["task"]):
         for model in models:
             yield model, [Text(["For a time to an event, only the chosen model's predictions are drawn."], "note")]
 
 
-def _positive(about: Mapping[str, Any]) -> int | None:
-    classes = about["classes"]
-    return positive_class([one["label"] for one in classes], [one["samples"] for one in classes], about["positive"])
+def _positive(about: DatasetFacts) -> int | None:
+    classes = about.classes
+    return positive_class([one.label for one in classes], [one.samples for one in classes], about.positive)
 
 
-def _areas(analysis: Analysis, name: str) -> dict[str, float]:
-    """Return each model's mean AUROC over the folds where it has predictions."""
-    result_set = analysis.result_set
-    if result_set.for_metric is None or not TASKS[result_set.datasets.at[name, "task"]].has_classes:
-        return {}
-    units = result_set.for_metric("auroc").units(analysis.options.cell)
-    errors = units[(units["dataset"] == name) & (units["status"] == "ok")].groupby("model")["error"].mean()
-    return (1 - errors).dropna().to_dict()
-
-
-def _classes(folds: Any, model: int, about: Mapping[str, Any], where: str, area: float | None) -> Iterator[Block]:
-    labels = [one["label"] for one in about["classes"]]
+def _classes(folds: Any, model: int, about: DatasetFacts, where: str, is_whole: bool) -> Iterator[Block]:
+    labels = [one.label for one in about.classes]
     if len(labels) > _MOST_CLASSES_DRAWN:
         yield Text([f"{len(labels)} classes are too many for a confusion matrix or ROC curves."], "note")
         return
     counts, texts, positive = evidence.confusion(folds, model), list(map(str, labels)), _positive(about)
     caption = f"{where} Each row shows how a true class was predicted when held out, with counts in brackets."
-    if about["splits"] == COHORTS:
+    if about.splits == COHORTS:
         caption += " The cohorts are pooled, so telling them apart can flatter it."
-    if about["repeats"] > 1:
-        caption += f" Each sample is counted once in each of {about['repeats']} repeats."
-    if positive is not None and 0 < counts[positive].sum() < counts.sum():
-        rest = np.arange(len(labels)) != positive
-        sensitivity = counts[positive, positive] / counts[positive].sum()
-        specificity = counts[rest][:, rest].sum() / counts[rest].sum()
-        caption += (
-            f" With {texts[positive]} as the positive class, these predictions have a sensitivity of "
-            f"{sensitivity:.0%} and a specificity of {specificity:.0%}. They are the model's own labels, and ignore "
-            "any threshold that was set."
-        )
+    if (repeats := -(-len(folds) // about.folds)) > 1:
+        caption += f" Each sample is counted once in each of {repeats} repeats."
+    if positive is not None:
+        caption += " These are the model's own labels, and ignore any threshold that was set."
     yield Chart("confusion", "Confusion matrix", caption, charts.confusion_matrix(counts, texts))
 
     codes = range(len(labels)) if positive is None else [positive]
-    rates = {texts[code]: own for code in codes if (own := evidence.mean_roc(folds, model, code)) is not None}
+    rates = {texts[code]: rate for code in codes if (rate := evidence.mean_roc(folds, model, code)) is not None}
     if rates:
         sought = "each class" if positive is None else texts[positive]
         caption = (
             f"{where} As the threshold moves: the share of {sought} that "
             "is found, against the share of the rest mistaken for it. The mean over folds; the dashed line is chance."
         )
-        if area is not None:
-            over = " and over all classes" if len(labels) > 2 else ""
-            caption += f" The area (AUROC), as a mean over folds{over}, is {number(area)}."
+        if is_whole and np.isfinite(area := evidence.area(folds, model, about.folds)):
+            over = ", over all classes" if len(labels) > 2 else ""
+            caption += f" The AUROC of all held-out samples{over} is {number(area)}, not corrected for any choice."
         yield Chart("roc", "ROC curve", caption, charts.roc(evidence.ROC_STEPS, rates))

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from widebench.analysis.analysis import Analysis
-from widebench.analysis.elo import FEWEST_DATASETS_FOR_INTERVALS
+from widebench.analysis.benchmark.elo import FEWEST_DATASETS_FOR_INTERVALS
+from widebench.analysis.result import Result
 from widebench.report.figures import ranking as charts
 from widebench.report.figures.style import Spec
 from widebench.report.sections.blocks import MOST_LINES, Block, Chart, Facts, if_any, plain_table
@@ -32,32 +32,32 @@ _TERMS = {
 }
 
 
-def diagnostics(analysis: Analysis) -> Iterator[Block]:
+def diagnostics(result: Result) -> Iterator[Block]:
     """Yield the figures and tables on the ways of ranking, where there are enough datasets and models."""
-    if len(analysis.ranking.results.datasets) >= FEWEST_DATASETS_FOR_INTERVALS and len(analysis.leaderboard) > 2:
+    if len(result.standings.results.datasets) >= FEWEST_DATASETS_FOR_INTERVALS and len(result.leaderboard) > 2:
         yield Facts(_TERMS, "terms")
-        yield from _correlations(analysis)
-        yield from _hypothetical(analysis)
-        yield from _alpha(analysis)
-        if (history := if_any(analysis.history)) is not None and history["released"].nunique() > 1:
+        yield from _correlations(result)
+        yield from _hypothetical(result)
+        yield from _alpha(result)
+        if (history := if_any(result.history)) is not None and history["released"].nunique() > 1:
             note = "Datasets where each model stood so among those released before it, and where it stands now."
             yield plain_table("history", "The frontier as models arrived", history, note, folded=True)
-    if (tuning := if_any(analysis.tuning)) is not None:
+    if (tuning := if_any(result.tuning)) is not None:
         note = "Datasets where a method's tuned or ensembled variant beats its default, by the test."
         yield plain_table("tuning", "Does tuning help?", tuning, note, folded=True)
 
 
-def _correlations(analysis: Analysis) -> Iterator[Block]:
-    if (table := if_any(analysis.metric_correlations)) is not None:
+def _correlations(result: Result) -> Iterator[Block]:
+    if (table := if_any(result.metric_correlations)) is not None:
         labels = _AVERAGES | _OTHERS
         square = table.set_index("metric").rename(index=labels, columns=labels)
         caption = "Pearson's correlation over the leading models. Near 1 or -1, two ways of ranking say the same thing."
         yield Chart("metric-correlations", "Do the ways of ranking agree?", caption, charts.correlations(square))
 
 
-def _hypothetical(analysis: Analysis) -> Iterator[Block]:
-    steady = _places(analysis.hypothetical_rank(), "Its rank on every fold")
-    specialist = _places(analysis.hypothetical_wins(), "Datasets where it is first")
+def _hypothetical(result: Result) -> Iterator[Block]:
+    steady = _places(result.hypothetical_rank(), "Its rank on every fold")
+    specialist = _places(result.hypothetical_wins(), "Datasets where it is first")
     where = "Where each average would place an invented model that"
     yield Chart("hypothetical-rank", "A steady model", f"{where} has one rank on every fold.", steady)
     caption = f"{where} is first on some datasets and last on all the others."
@@ -71,8 +71,8 @@ def _places(table: pd.DataFrame, across: str) -> Spec:
     return charts.lines(long, list(long["by"].unique()), (across, "Its place"), upside_down=True)
 
 
-def _alpha(analysis: Analysis) -> Iterator[Block]:
-    table: pd.DataFrame | None = if_any(analysis.alpha_sensitivity)
+def _alpha(result: Result) -> Iterator[Block]:
+    table: pd.DataFrame | None = if_any(result.alpha_sensitivity)
     if table is None or not table["irreplaceable"].any():
         return
     totals = table.groupby("model")["irreplaceable"].sum().sort_values(ascending=False, kind="stable")

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from widebench.analysis.analysis import Analysis
-from widebench.analysis.signature import Signature, stored_signatures
+from widebench.analysis.result import Result
+from widebench.analysis.signature import Signature
 from widebench.report.figures import signature as charts
 from widebench.report.figures.estimates import forest
 from widebench.report.sections.blocks import Block, Chart, SortableTable, Text
@@ -16,7 +16,6 @@ from widebench.report.verdict.features import (
     added_by,
     blocks_of,
     blocks_table,
-    once,
     whether_features_add,
     which_blocks,
 )
@@ -33,7 +32,7 @@ def beside_covariates(chosen: Chosen) -> Iterator[Block]:
         return
     points = {"name": ["Features added"], "value": [row.difference], "low": [row.low], "high": [row.high]}
     caption = (
-        f"{explained(chosen.analysis, row.model)} on {chosen.dataset}, less a model of the covariates alone, on the "
+        f"{explained(chosen.result, row.model)} on {chosen.dataset}, less a model of the covariates alone, on the "
         f"same folds. At the dashed line the features add nothing. {' '.join(whether_features_add(chosen))}"
     )
     spec = forest(pd.DataFrame(points).assign(summary=False), f"Difference in {metric_label(row.metric)}", 0)
@@ -48,7 +47,7 @@ def by_block(chosen: Chosen) -> Iterator[Block]:
     points = table[["low", "high"]].assign(
         name=table["block"].fillna(JOINED), value=table["score"], summary=table["block"].isna()
     )
-    covariates = ", each with the covariates" if chosen.about.get("covariates") else ""
+    covariates = ", each with the covariates" if chosen.facts.covariates else ""
     caption = (
         f"The best model's {chosen.metric} on each block of {chosen.dataset}, and on all joined{covariates}. Scores "
         "are corrected for the choice, lines are 95% intervals, and the dashed line is chance. "
@@ -59,10 +58,10 @@ def by_block(chosen: Chosen) -> Iterator[Block]:
     yield SortableTable("blocks", blocks_table(chosen), table)
 
 
-def signatures(analysis: Analysis) -> Iterator[tuple[str, list[Block]]]:
+def signatures(result: Result) -> Iterator[tuple[str, list[Block]]]:
     """Yield each dataset that has a stored signature, with its figures and its table."""
-    for signature in once(stored_signatures, analysis):
-        yield signature.dataset, list(_signature(signature, explained(analysis, signature.model)))
+    for signature in result.signatures:
+        yield signature.dataset, list(_signature(signature, explained(result, signature.model)))
 
 
 def _signature(signature: Signature, model: str) -> Iterator[Block]:

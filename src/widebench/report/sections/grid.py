@@ -4,13 +4,12 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from widebench.analysis.analysis import Analysis
-from widebench.analysis.elo import FEWEST_DATASETS_FOR_INTERVALS
+from widebench.analysis.benchmark.elo import FEWEST_DATASETS_FOR_INTERVALS
+from widebench.analysis.result import Result
 from widebench.errors import counted
 from widebench.protocol.grid import FULL, Cell, Size, size_order
 from widebench.report.figures import grid as charts
 from widebench.report.sections.blocks import MOST_LINES, Block, Chart, Text, colours_of, if_any
-from widebench.report.verdict.failures import best_earned
 from widebench.report.wording import decimals_for, interval_name, metric_label, number
 
 _AXES = {"samples": "Training samples", "features": "Features"}
@@ -29,46 +28,44 @@ def _labels(sizes: list[Size]) -> list[str]:
     return [_label(size) for size in sorted(set(sizes), key=size_order)]
 
 
-def grid(analysis: Analysis, by_cell: Mapping[Cell, Analysis]) -> Iterator[Block]:
+def grid(result: Result, by_cell: Mapping[Cell, Result]) -> Iterator[Block]:
     """Yield the figures of who leads in each cell, and of ranks as samples or features are added."""
     if len(by_cell) < 2:
         return
     rows = [(_label(cell.features), _label(cell.samples), *_leader(own)) for cell, own in by_cell.items()]
     table = pd.DataFrame(rows, columns=["features", "samples", "leader", "family", "detail"])
-    leading = analysis.result_set.models.index[analysis.result_set.models["family"].isin(table["family"].dropna())]
+    leading = result.result_set.models.index[result.result_set.models["family"].isin(table["family"].dropna())]
     features, samples = _labels([cell.features for cell in by_cell]), _labels([cell.samples for cell in by_cell])
     counts = {len(own.standings.results.datasets) for own in by_cell.values()}
     yield Text(["This part spans the cells, so it follows neither the chosen size nor the frontier's test."], "note")
     caption = "The best model at each cap on features and number of training samples. A lead may be within chance."
     if len(counts) > 1:
         caption += " A dataset enters a cell only if it has enough samples, so rows rest on different datasets."
-    spec = charts.leaders(table, features, samples, colours_of(analysis, leading))
+    spec = charts.leaders(table, features, samples, colours_of(result, leading))
     yield Chart("grid-leaders", "Who leads in each cell", caption, spec)
     for axis, other in (("samples", "features"), ("features", "samples")):
-        held = getattr(analysis.options.cell, other)
-        yield from _paths(
-            analysis, [cell for cell in by_cell if getattr(cell, other) == held], axis, _held(held, other)
-        )
+        held = getattr(result.options.cell, other)
+        yield from _paths(result, [cell for cell in by_cell if getattr(cell, other) == held], axis, _held(held, other))
 
 
-def _leader(analysis: Analysis) -> tuple[str, str | None, str]:
-    datasets = len(analysis.ranking.results.datasets)
+def _leader(result: Result) -> tuple[str, str | None, str]:
+    datasets = len(result.standings.results.datasets)
     if datasets == 1:
-        best = best_earned(analysis)
+        best = result.standings.best_earned
         if best.empty:
             return "none", None, "fits failed"
         level, detail = best["model"], number(best["mean_score"].iat[0], decimals_for(best["mean_score"]))
     else:
-        board = analysis.leaderboard
+        board = result.leaderboard
         merit = board["elo"].round(4) if datasets >= FEWEST_DATASETS_FOR_INTERVALS else -board["mean_rank"].round(9)
         level, detail = board["model"][merit == merit.max()], counted(datasets, "dataset")
     if len(level) != 1:
         return " = ".join(level) or "unrated", None, detail
-    return level.iat[0], analysis.result_set.models.at[level.iat[0], "family"], detail
+    return level.iat[0], result.result_set.models.at[level.iat[0], "family"], detail
 
 
-def _paths(analysis: Analysis, cells: list[Cell], axis: str, held: str) -> Iterator[Block]:
-    paths = if_any(analysis.rank_paths, [str(cell) for cell in cells]) if len(cells) > 1 else None
+def _paths(result: Result, cells: list[Cell], axis: str, held: str) -> Iterator[Block]:
+    paths = if_any(result.rank_paths, [str(cell) for cell in cells]) if len(cells) > 1 else None
     if paths is None or paths["model"].nunique() < 2:
         return
     shown = paths.groupby("model")["rank"].mean().sort_values(kind="stable").index[:MOST_LINES].tolist()
@@ -82,21 +79,21 @@ def _paths(analysis: Analysis, cells: list[Cell], axis: str, held: str) -> Itera
     yield Chart(f"rank-paths-{axis}", f"Ranks as {axis} are added", caption, spec)
 
 
-def learning_curves(analysis: Analysis, curves: pd.DataFrame) -> Iterator[Block]:
+def learning_curves(result: Result, curves: pd.DataFrame) -> Iterator[Block]:
     """Yield a figure for each axis of one dataset's `curves`."""
     curves = curves.dropna(subset="size")
-    curves = curves[(curves["model"].map(analysis.result_set.models["role"]) == "ranked") & (curves["size"] > 0)]
+    curves = curves[(curves["model"].map(result.result_set.models["role"]) == "ranked") & (curves["size"] > 0)]
     for axis, own in curves.groupby("axis", sort=False):
         other = "features" if axis == "samples" else "samples"
         own = own[own[other] == max(own[other], key=size_order)]  # an unfinished model's may be a smaller one
-        higher = analysis.result_set.datasets.at[own["dataset"].iat[0], "higher_is_better"]
+        higher = result.result_set.datasets.at[own["dataset"].iat[0], "higher_is_better"]
         last = own.drop_duplicates("model", keep="last").sort_values("mean_score", ascending=not higher, kind="stable")
         shown = last["model"].iloc[:MOST_LINES].tolist()
         table = own.loc[own["model"].isin(shown), ["model", "size", "mean_score", "low", "high"]]
         caption = (
             f"Mean {metric_label(own['metric'].iat[0])} on {own['dataset'].iat[0]} as {axis} are added, with "
             f"{_held(own[other].iat[0], other)}. The band is the "
-            f"{interval_name(analysis.options.alpha)} of {shown[0]}."
+            f"{interval_name(result.options.alpha)} of {shown[0]}."
         )
         if len(last) > MOST_LINES:
             caption += f" The {MOST_LINES} best at the largest size are shown."

@@ -1,17 +1,17 @@
 """Paragraphs for a paper, on the whole run. Each is one function in `_PARAGRAPHS`."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from widebench.analysis.analysis import Analysis, varied
+from widebench.analysis.benchmark.elo import RESAMPLES
 from widebench.analysis.caveats import failures
-from widebench.analysis.elo import RESAMPLES
-from widebench.analysis.feature_value import added_value, block_value
-from widebench.analysis.origins import baselines, environments_of, taken_from_baselines
-from widebench.analysis.signature import stored_signatures
+from widebench.analysis.inputs.facts import DatasetFacts
+from widebench.analysis.inputs.origins import baselines, environments_of, taken_from_baselines
+from widebench.analysis.result import Result
 from widebench.errors import counted, listed
 from widebench.models.catalogue import BUILTIN, COVARIATES_ONLY
 from widebench.models.stability import STABLE_SHARE
@@ -20,10 +20,8 @@ from widebench.protocol.splits import COHORTS, describe_splits
 from widebench.report.sections.blocks import Block, Text
 from widebench.report.sections.citations import cited_in
 from widebench.report.verdict.chosen import chosen_models, only_chosen
-from widebench.report.verdict.failures import every_unit
-from widebench.report.verdict.features import once
 from widebench.report.verdict.statements import limits
-from widebench.report.verdict.variants import base_of, identity_of, models_and_variants
+from widebench.report.verdict.variants import base_of, explained, identity_of, models_and_variants
 from widebench.report.wording import (
     TEST_NAMES,
     block_sizes,
@@ -33,9 +31,9 @@ from widebench.report.wording import (
     metric_label,
     thinning,
     transforming,
+    without_dataset,
 )
 from widebench.tasks import TASKS
-from widebench.tasks.task import FEWEST_ROWS
 from widebench.version import __version__
 
 _TESTS = {
@@ -53,72 +51,81 @@ _PREPARATIONS = {
 _OUR_MODELS = BUILTIN | {COVARIATES_ONLY.name: COVARIATES_ONLY}
 _MOST_DATASETS_DESCRIBED = 4
 _MOST_NAMED = 100
+_FIRST_SENTENCE = re.compile(r"(?<=\.) (?=[A-Z-])")
 
 
-def methods(analysis: Analysis) -> Iterator[Block]:
+def methods(result: Result) -> Iterator[Block]:
     """Yield the paragraphs, what only the authors can add, and the references."""
-    paragraphs = [text for paragraph in _PARAGRAPHS if (text := " ".join(paragraph(analysis)))]
+    paragraphs = [text for paragraph in _PARAGRAPHS if (text := " ".join(paragraph(result)))]
     if references := cited_in(" ".join(paragraphs)):
         paragraphs += ["References", *references]
     yield Text(paragraphs, "quotable")
 
 
-def _whole(analysis: Analysis) -> Analysis:
-    return varied(analysis, modality=None)
-
-
-def _described(analysis: Analysis) -> Mapping[str, Any]:
-    """Return every dataset's description, or none for results that widebench did not make."""
-    return (analysis.result_set.description or {}).get("datasets", {})
+def _whole(result: Result) -> Result:
+    return result.varied(modality=None)
 
 
 def _either(values: Any) -> str:
     return " or ".join(map(str, sorted(set(values))))
 
 
-def _data(analysis: Analysis) -> Iterator[str]:
-    if not (datasets := _described(analysis)):
+def _state(result: Result) -> Iterator[str]:
+    """Yield what the reader must know first: that the run is unfinished, or that a finding spoils a dataset."""
+    if result.partial:
+        yield f"[{result.partial.basis}]"
+    for name, findings in _whole(result).spoiling.items():
+        faults = " ".join(without_dataset(found.message, name) for found in findings)
+        yield f"[No score on {name} may be reported, and none is given here. {faults}]"
+
+
+def _data(result: Result) -> Iterator[str]:
+    if not (datasets := result.stored.facts):
         return
     if len(datasets) > _MOST_DATASETS_DESCRIBED:
-        samples, features = ([about[key] for about in datasets.values()] for key in ("samples", "features"))
+        samples, features = zip(*((about.samples, about.features) for about in datasets.values()), strict=True)
         yield (
             f"The {len(datasets)} datasets had from {min(samples):,} to {max(samples):,} samples, and from "
             f"{min(features):,} to {max(features):,} features."
         )
     else:
         yield from (_dataset(name, about) for name, about in datasets.items())
-    if any(about["classes"] for about in datasets.values()):
-        yield f"Any class of fewer than {FEWEST_ROWS} samples had been excluded."
+    if smallest := _either(about.smallest_class for about in datasets.values() if about.classes):
+        yield f"Any class of fewer than {smallest} samples had been excluded."
     for words, sentence in _PREPARATIONS.items():
         alike: dict[str, list[str]] = {}
         for name, about in datasets.items():
             if text := words(about):
                 alike.setdefault(text, []).append(name)
-        for text, own in alike.items():
-            yield f"In {listed(own, _MOST_NAMED)}, {sentence.format(text)}"
-    gaps = [name for name, about in datasets.items() if any(f["kind"] == "missing_values" for f in about["findings"])]
+        for text, names in alike.items():
+            yield f"In {listed(names, _MOST_NAMED)}, {sentence.format(text)}"
+    for name, about in datasets.items():
+        for found in about.findings:
+            if found.action == "fix":  # whose first sentence says what was done
+                yield f"In {name}: {_FIRST_SENTENCE.split(without_dataset(found.message, name))[0]}"
+    gaps = [name for name, about in datasets.items() if any(f.kind == "missing_values" for f in about.findings)]
     yield f"Some feature values were missing in {listed(gaps, _MOST_NAMED)}." if gaps else "No feature had gaps."
 
 
-def _dataset(name: str, about: Mapping[str, Any]) -> str:
-    text = f"The dataset {name} had {counted(about['samples'], 'sample')}"
-    if classes := listed((f"{one['samples']:,} {one['label']}" for one in about["classes"]), _MOST_NAMED):
+def _dataset(name: str, about: DatasetFacts) -> str:
+    text = f"The dataset {name} had {counted(about.samples, 'sample')}"
+    if classes := listed((f"{one.samples:,} {one.label}" for one in about.classes), _MOST_NAMED):
         text += f" ({classes})"
-    if "events" in about:
-        text += f" ({counted(about['events'], 'event')}, and {about['samples'] - about['events']:,} censored)"
-    if about["groups"] is not None:
-        text += f" in {counted(about['groups'], 'group')}"
-    if about["splits"] == COHORTS:
-        text += f" from {counted(about['folds'], 'cohort')}"
-    return f"{text}, and {counted(about['features'], 'feature')}; the task was {about['task']}."
+    if about.events is not None:
+        text += f" ({counted(about.events, 'event')}, and {about.samples - about.events:,} censored)"
+    if about.groups is not None:
+        text += f" in {counted(about.groups, 'group')}"
+    if about.splits == COHORTS:
+        text += f" from {counted(about.folds, 'cohort')}"
+    return f"{text}, and {counted(about.features, 'feature')}; the task was {about.task}."
 
 
-def _covariates(analysis: Analysis) -> Iterator[str]:
-    datasets = {name: about for name, about in _described(analysis).items() if about.get("covariates")}
+def _covariates(result: Result) -> Iterator[str]:
+    datasets = {name: about for name, about in result.stored.facts.items() if about.covariates}
     for name, about in datasets.items():
-        yield f"In {name}, the ranked models were given {listed(about['covariates'], _MOST_NAMED)} as covariates."
-        each = about.get("covariate_summary", {}).get("covariates", [])
-        gaps = [f"{own['name']} for {counted(own['missing'][0], 'sample')}" for own in each if own["missing"][0]]
+        yield f"In {name}, the ranked models were given {listed(about.covariates, _MOST_NAMED)} as covariates."
+        each = about.covariate_summary.get("covariates", [])
+        gaps = [f"{one['name']} for {counted(one['missing'][0], 'sample')}" for one in each if one["missing"][0]]
         yield f"Values were missing of {listed(gaps, _MOST_NAMED)}." if gaps else "None had gaps."
     if datasets:
         yield (
@@ -128,21 +135,21 @@ def _covariates(analysis: Analysis) -> Iterator[str]:
         )
 
 
-def _candidates(analysis: Analysis) -> Iterator[str]:
-    result_set = _whole(analysis).result_set
-    units = every_unit(result_set)
+def _candidates(result: Result) -> Iterator[str]:
+    result_set = _whole(result).result_set
+    units = result_set.every_unit()
     roles = result_set.models["role"][result_set.models.index.isin(units["model"])].sort_index()
     ranked, datasets = roles.index[roles == "ranked"], counted(units["dataset"].nunique(), "dataset")
     verb = "compared" if len(ranked) > 1 else "evaluated"
-    bases = listed(dict.fromkeys(_model(analysis, name) for name in ranked), _MOST_NAMED)
-    if kinds := models_and_variants(analysis, ranked):
+    bases = listed(dict.fromkeys(_model(result, name) for name in ranked), _MOST_NAMED)
+    if kinds := models_and_variants(result, ranked):
         yield f"We {verb} {kinds} on {datasets}. The models were {bases}."
-        yield from _steps([identity_of(analysis, name) for name in ranked])
+        yield from _steps([identity_of(result, name) for name in ranked])
     else:
         yield f"We {verb} {counted(len(ranked), 'model')} on {datasets}: {bases}."
-    if others := listed((_model(analysis, name) for name in roles.index[roles != "ranked"]), _MOST_NAMED):
+    if others := listed((_model(result, name) for name in roles.index[roles != "ranked"]), _MOST_NAMED):
         yield f"For reference only, we also scored {others}."
-    if any(_summary(analysis, name) for name in roles.index):
+    if any(_summary(result, name) for name in roles.index):
         yield "The models of widebench learned any imputation, scaling, tuning or early stopping from training samples."
 
 
@@ -153,8 +160,8 @@ def _steps(identities: list[Mapping[str, Any]]) -> Iterator[str]:
         "top": "the {} features with the strongest univariate association with the outcome in the training samples, "
         "after any covariates were regressed out",
     }
-    values = {key: [own[key] for own in identities if key in own] for key in steps}
-    scales = {own.get("scale") for own in identities}
+    values = {key: [identity[key] for identity in identities if key in identity] for key in steps}
+    scales = {identity.get("scale") for identity in identities}
     used = [words.format(_either(values[key])) for key, words in steps.items() if values[key]]
     if "log" in scales:
         used.append("the features on a log scale")
@@ -165,24 +172,26 @@ def _steps(identities: list[Mapping[str, Any]]) -> Iterator[str]:
         yield "The log was asinh(x / c), with c the 5% quantile of the training values' sizes that were not zero."
 
 
-def _model(analysis: Analysis, name: str) -> str:
+def _model(result: Result, name: str) -> str:
     """Return the name and the settings of a model, or of the one that it is a variant of."""
-    base, summary = base_of(analysis, name), _summary(analysis, name)
+    base, summary = base_of(result, name), _summary(result, name)
     return f"{base} [{summary}]" if summary else base
 
 
-def _summary(analysis: Analysis, name: str) -> str | None:
+def _summary(result: Result, name: str) -> str | None:
     """Return a built-in model's settings in words, unless the run's model of that name is another or an older one."""
-    if not (model := _OUR_MODELS.get(base_of(analysis, name))):
+    if not (model := _OUR_MODELS.get(base_of(result, name))):
         return None
-    return model.summary if identity_of(analysis, name).get("adapter revision") == model.revision else None
+    return model.summary if identity_of(result, name).get("adapter revision") == model.revision else None
 
 
-def _resampling(analysis: Analysis) -> Iterator[str]:
-    result_set, datasets = _whole(analysis).result_set, list(_described(analysis).values())
-    units = every_unit(result_set)
+def _resampling(result: Result) -> Iterator[str]:
+    result_set, datasets = _whole(result).result_set, list(result.stored.facts.values())
+    units = result_set.every_unit()
     if datasets:
-        yield from _splits(datasets)
+        used = units[units["cell"] == str(result.options.cell)].groupby("dataset")["fold"].max() + 1
+        facts = result_set.facts
+        yield from _splits([(facts[name], folds // facts[name].folds) for name, folds in used.items()])
         yield "Within each training set, features missing in over half of the samples were removed."
     else:
         folds = counted_range(units.groupby("dataset")["fold"].nunique(), "fold")
@@ -196,33 +205,35 @@ def _resampling(analysis: Analysis) -> Iterator[str]:
     if datasets and len(sizes := units.loc[fitted, ["columns", "train_rows"]].dropna()):
         features, samples = counted_range(sizes["columns"], "feature"), counted_range(sizes["train_rows"], "sample")
         yield f"Before any selection, a model thus had {features} and {samples} to train on."
-    yield from _outcomes(analysis, units)
+    yield from _outcomes(result, units)
 
 
 def _sizes(sizes: set[Size]) -> str:
     return listed(("all" if size == FULL else f"{size:,}" for size in sorted(sizes, key=size_order)), _MOST_NAMED)
 
 
-def _splits(datasets: list[Mapping[str, Any]]) -> Iterator[str]:
-    splits = _either(describe_splits(about["splits"], about["folds"], about["repeats"]) for about in datasets)
-    seeds = _either(about["seed"] for about in datasets)
-    drawn = [about for about in datasets if about["splits"] != COHORTS]
+def _splits(with_repeats: list[tuple[DatasetFacts, int]]) -> Iterator[str]:
+    """Yield a sentence on the folds, from each dataset with the repeats that its results rest on."""
+    datasets = [about for about, _ in with_repeats]
+    splits = _either(describe_splits(about.splits, about.folds, repeats) for about, repeats in with_repeats)
+    seeds = _either(about.seed for about in datasets)
+    drawn = [about for about in datasets if about.splits != COHORTS]
     source = "Following the protocol of TabBench-Bio (Kreuer et al.), all" if drawn else "All"
     text = f"{source} models had the same {splits} (seed {seeds})"
-    tasks = [TASKS[about["task"]] for about in drawn]
-    if strata := ["class" if task.has_classes else "event" for task in tasks if task.has_classes or task.is_censored]:
+    tasks = [TASKS[about.task] for about in drawn]
+    if strata := [task.stratified_by for task in tasks if task.stratified_by]:
         text += f", stratified by {_either(strata)}"
         if len(strata) < len(datasets):
             text += f" in {len(strata)} of the datasets"
-    if grouped := sum(about["groups"] is not None for about in datasets):
+    if grouped := sum(about.groups is not None for about in datasets):
         text += ", with no model trained on a group that it was tested on"
         if grouped < len(datasets):
             text += f" in {grouped} of the datasets"
     yield f"{text}."
 
 
-def _outcomes(analysis: Analysis, units: pd.DataFrame) -> Iterator[str]:
-    statuses, cells = units["status"].value_counts(), len(analysis.result_set.cells)
+def _outcomes(result: Result, units: pd.DataFrame) -> Iterator[str]:
+    statuses, cells = units["status"].value_counts(), len(result.result_set.cells)
     where = f", in one of {cells} combinations of sizes" if cells > 1 else ""
     yield f"That made {counted(len(units), 'evaluation')}, each of one model on one fold{where}."
     with_score, without_score = failures(units)
@@ -233,7 +244,7 @@ def _outcomes(analysis: Analysis, units: pd.DataFrame) -> Iterator[str]:
             f"Of these, {unscored:,} failed and had no score, as the constant prediction had none there; "
             "a model was ranked on a dataset only if it had a score on every fold."
         )
-    if analysis.options.failures == "adaptive" and (units["reason"] == "out_of_memory").any():
+    if result.options.failures == "adaptive" and (units["reason"] == "out_of_memory").any():
         yield "One that ran out of memory took its model's score with fewer training samples instead, if there was one."
     if imputed := statuses.get("imputed"):
         models = units["model"][units["status"] == "imputed"].nunique()
@@ -246,74 +257,89 @@ def _outcomes(analysis: Analysis, units: pd.DataFrame) -> Iterator[str]:
         yield (
             f"Of these, {dropped:,} were not done, as racing (after Tsamardinos et al. 2018) dropped "
             f"{listed(models, _MOST_NAMED)}: on the first folds, the 95% interval of the difference from the leader "
-            "excluded zero. A dropped model still counted as a candidate when the best score was corrected."
+            "excluded zero. A dropped model could not be chosen."
         )
     if pending := statuses.get("pending"):
         yield f"The run was unfinished, with {pending:,} of them still to do."
 
 
-def _comparison(analysis: Analysis) -> Iterator[str]:
-    standings, options = analysis.standings, analysis.options
+def _comparison(result: Result) -> Iterator[str]:
+    standings, options = result.standings, result.options
     datasets = standings.results.datasets
-    if options.cell and len(analysis.result_set.cells) > 1:
+    if options.cell and len(result.result_set.cells) > 1:
         yield f"The main comparison was with {limits(options.cell)}."
     if options.modality:
         yield f"It was on the {counted(len(datasets), 'dataset')} of the modality {options.modality}."
-    yield f"Models were scored by {listed(map(metric_label, dict.fromkeys(datasets['metric'])))}, averaged over folds."
     level = f"alpha = {options.alpha:g}"
     if options.holm:
         level += ", with Holm's correction; Holm 1979"
+    metrics = listed(map(metric_label, dict.fromkeys(datasets["metric"])))
+    if result.is_spoilt:
+        return
+    if choice := result.only_choice:
+        yield f"Models were scored by {metrics} over all held-out samples of a repeat, averaged over the repeats."
+        if (choice.comparisons["role"] == "ranked").sum() > 1:
+            yield f"Each model was compared with the chosen one by the {_TESTS['calibrated']} ({level})."
+            yield "The p-values are given without adjustment for the number of models."
+        return
+    yield f"Models were {'ranked' if result.choices else 'scored'} by {metrics}, averaged over folds."
     if standings.results.present.any(0).sum() < 2:
         return
-    if np.isfinite(standings.ranking.elo.ratings).any():
-        anchor = "their mean" if standings.ranking.anchor == "mean" else standings.ranking.anchor
+    if np.isfinite(standings.elo.ratings).any():
+        anchor = "their mean" if standings.anchor == "mean" else standings.anchor
         text = f"Elo ratings are from a model of the wins on each {options.unit} (Bradley and Terry 1952)"
         text += f", with {anchor} at 1000"
-        if np.isfinite(standings.ranking.elo.draws).any():
+        if np.isfinite(standings.elo.draws).any():
             text += f", with 95% intervals from {RESAMPLES:,} bootstrap resamples of the datasets"
         yield f"{text}."
     elif len(datasets) == 1 and standings.stricter and standings.stricter.can_reject().any():
         yield f"Each model was compared with the best by the {_TESTS[standings.stricter.name]} ({level})."
         yield "The p-values are given without adjustment for the number of models."
     if standings.test.can_reject().any() and (len(datasets) > 1 or standings.stricter is not standings.test):
-        text = f"The peak-performance frontier (Tschalzev et al. 2026) rests on the {_TESTS[options.test]} ({level})"
+        text = f"The peak-performance frontier (Tschalzev et al. 2026) rests on the {_TESTS[standings.test.name]} ({level})"
         if standings.stricter and standings.stricter is not standings.test:
             text += f", and its irreplaceable models were checked by the {TEST_NAMES[standings.stricter.name]}"
+        elif standings.test is not standings.papers and standings.papers.can_reject().any():
+            text += f"; the counts by that paper's {_TESTS['wilcoxon']} are given beside it"
         yield f"{text}."
 
 
-def _estimation(analysis: Analysis) -> Iterator[str]:
-    if not (each := chosen_models(analysis)):
+def _estimation(result: Result) -> Iterator[str]:
+    if not (each := chosen_models(result)):
         return
     yield (
-        f"We chose the best of {counted_range(analysis.estimate['candidates'], 'candidate')} "
+        f"We chose the best of {counted_range(pd.Series([chosen.estimate.candidates for chosen in each]), 'candidate')} "
         f"{'on each dataset ' if len(each) > 1 else ''}by its score over all held-out samples. A candidate was a "
         "model or a variant, at one cap on features, that had finished all the folds it was given without failure."
     )
+    picks = [explained(result, chosen.model) + chosen.cap for chosen in each]
+    if len(each) > 1:
+        picks = [f"{pick} on {chosen.dataset}" for pick, chosen in zip(picks, each, strict=True)]
+    yield f"The chosen {'models were' if len(each) > 1 else 'model was'} {listed(picks, _MOST_NAMED)}."
     yield (
         "As the best of several scores is optimistic (Tsamardinos et al. 2018), we corrected it by a parametric "
         "bootstrap of the candidates' scores, whose constants were set by simulation. Its 95% interval takes samples, "
         "or whole groups of them, as the units."
     )
-    if any(own.is_lifted for own in each):
+    if any(choice.optimism == 0 and choice.found.corrected != choice.found.apparent for choice in result.choices):
         yield "The correction also allows for the gain from refitting on all samples, which outweighed the optimism."
-    if any(own.holds_out_cohorts for own in each):
+    if any(choice.holds_out_cohorts for choice in result.choices):
         yield (
             "With held-out cohorts, scores were computed within each cohort, and averaged with weights by their "
             "numbers of samples, or of pairs for a measure that compares samples."
         )
         yield "The interval of the mean over held-out cohorts refers to those cohorts, and not to a new one."
-    if (chosen := only_chosen(analysis)) and chosen.point is not None:
+    if (chosen := only_chosen(result)) and chosen.choice.point is not None:
         yield chosen.calling()
-        if chosen.point.probabilities:
+        if chosen.choice.point.probabilities:
             yield (
                 "From the held-out predictions we computed the calibration slope and intercept (Cox 1958), and the "
                 "net benefit (Vickers and Elkin 2006), with no correction for the choice."
             )
 
 
-def _survival(analysis: Analysis) -> Iterator[str]:
-    if not any(TASKS[about["task"]].is_censored for about in _described(analysis).values()):
+def _survival(result: Result) -> Iterator[str]:
+    if not any(TASKS[about.task].is_censored for about in result.stored.facts.values()):
         return
     yield (
         "Times to an event were right-censored. For them, the linear models of widebench were Cox models (Cox 1972), "
@@ -321,7 +347,7 @@ def _survival(analysis: Analysis) -> Iterator[str]:
         "et al. 1982), among samples of one fold. Uno's concordance (Uno et al. 2011) and the Brier score (Graf et al. "
         "1999) took their censoring weights from the training samples."
     )
-    if len(horizons := analysis.horizons):
+    if len(horizons := result.horizons):
         times = [
             f"{row.horizon:,g} in {row.dataset}" + ("" if row.given else " (about the median time of the events)")
             for row in horizons.itertuples()
@@ -332,37 +358,39 @@ def _survival(analysis: Analysis) -> Iterator[str]:
         )
 
 
-def _feature_value(analysis: Analysis) -> Iterator[str]:
-    if len(added := once(added_value, analysis)):
+def _feature_value(result: Result) -> Iterator[str]:
+    if len(added := result.added_value):
         yield (
-            f"What the features added to the covariates was the paired difference in mean "
+            f"What the features added to the covariates was the paired difference in "
             f"{_either(map(metric_label, added['metric']))} between the best model and covariates-only, by the "
             "calibrated test, with the optimism of the choice taken off it and its interval."
         )
-    if once(block_value, analysis)["block"].notna().any():
+    if result.block_value["block"].notna().any():
         yield (
             "The best model on each block, and that on all blocks joined, were each corrected for their own choice. "
             "Joining was said to help only if it was clearly better than every block."
         )
-    signatures = once(stored_signatures, analysis)
-    for own in signatures:
+    signatures = result.signatures
+    for found in signatures:
         yield (
-            f"The signature of {own.dataset} is that of {own.model}, with {counted(own.used, 'feature')} when refitted "
-            f"on all samples; a weight is the {own.measure}. In each of {own.half_samples} half samples, the "
-            f"{own.picked:,} of {own.candidates:,} features with the strongest univariate association were picked."
+            f"The signature of {found.dataset} is that of {found.model}, with {counted(found.used, 'feature')} when refitted "
+            f"on all samples; a weight is the {found.measure}. In each of {found.half_samples} half samples, the "
+            f"{found.picked:,} of {found.candidates:,} features with the strongest univariate association were picked."
         )
     if signatures:
         yield (
             f"A feature was called stable if it was picked in at least {STABLE_SHARE:.0%} of the halves, which were "
-            "complementary pairs, so that at most one false feature is expected (Meinshausen and Bühlmann 2010; Shah "
-            "and Samworth 2013). Any covariates and cohorts were regressed out first. The stability of the whole list "
-            "is measured as by Nogueira et al. 2018."
+            "complementary pairs. At most one stable feature is then expected among those with no association, if "
+            "these are all equally likely to be picked, and no more likely than by a random draw (Meinshausen and "
+            "Bühlmann 2010; Shah and Samworth 2013). A feature that is only correlated with a true marker counts as "
+            "associated. Any covariates and cohorts were regressed out first. The stability of the whole list is "
+            "measured as by Nogueira et al. 2018."
         )
 
 
-def _software(analysis: Analysis) -> Iterator[str]:
-    if description := analysis.result_set.description:
-        models = analysis.result_set.models
+def _software(result: Result) -> Iterator[str]:
+    if description := result.result_set.description:
+        models = result.result_set.models
         yield from _origins(description, sorted(models.index[models["role"] != "baseline"]))
     yield f"The analysis was made with widebench {__version__}."
 
@@ -371,9 +399,9 @@ def _origins(description: Mapping[str, Any], models: list[str]) -> Iterator[str]
     about = description["models"]
     for baseline, taken in taken_from_baselines(description, models).items():
         foreign = any(about[name]["identity"].get("run by") == "tabbench-bio" for name in taken)
-        marks = [own for own in baselines(description) if own["baseline"] == baseline]
-        size = counted(max(int(own["baseline datasets"]) for own in marks), "dataset")
-        digests = _either(own["baseline sha256"] for own in marks if "baseline sha256" in own)
+        marks = [mark for mark in baselines(description) if mark["baseline"] == baseline]
+        size = counted(max(int(mark["baseline datasets"]) for mark in marks), "dataset")
+        digests = _either(mark["baseline sha256"] for mark in marks if "baseline sha256" in mark)
         release = f"{baseline} ({size}; SHA-256 {digests})" if digests else f"{baseline} ({size})"
         yield f"The folds and the results of {listed(taken, most=30)} were taken from the release {release}" + (
             ", made by tabbench-bio; its targets agreed with ours, but its feature values could not be checked."
@@ -382,7 +410,7 @@ def _origins(description: Mapping[str, Any], models: list[str]) -> Iterator[str]
         )
     known = [name for name in models if about[name]["versions"]]
     libraries = sorted({f"{name} {version}" for model in known for name, version in about[model]["versions"].items()})
-    pythons = _either(own["python"] for name in known for own in environments_of(description, name) if "python" in own)
+    pythons = _either(env["python"] for name in known for env in environments_of(description, name) if "python" in env)
     if libraries:
         subject = "The models" if len(known) == len(models) > 1 else listed(known, most=30)
         software = [f"Python {pythons}", *libraries] if pythons else libraries
@@ -392,8 +420,8 @@ def _origins(description: Mapping[str, Any], models: list[str]) -> Iterator[str]
             yield f"The weights of {name} had the SHA-256 {listed(digests)}."
 
 
-def _left_to_write(analysis: Analysis) -> Iterator[str]:
-    if not analysis.result_set.description:
+def _left_to_write(result: Result) -> Iterator[str]:
+    if not result.result_set.description:
         return
     items = [
         "the setting, dates and eligibility criteria",
@@ -404,13 +432,14 @@ def _left_to_write(analysis: Analysis) -> Iterator[str]:
         "how the sample size was decided",
         "any other analyses that were tried",
     ]
-    models = analysis.result_set.models.index
-    if unknown := dict.fromkeys(base_of(analysis, name) for name in models if not _summary(analysis, name)):
+    models = result.result_set.models.index
+    if unknown := dict.fromkeys(base_of(result, name) for name in models if not _summary(result, name)):
         items.append(f"the settings and tuning of {listed(unknown, _MOST_NAMED)}")
     yield f"[Left for the authors to write, as TRIPOD+AI asks (Collins et al. 2024): {'; '.join(items)}.]"
 
 
 _PARAGRAPHS = (
+    _state,
     _data,
     _covariates,
     _candidates,

@@ -1,86 +1,79 @@
 """The answer, in a few sentences and a table or two."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
-import pandas as pd
-
-from widebench.analysis.analysis import Analysis
-from widebench.analysis.caveats import frontier_caveats
-from widebench.analysis.elo import FEWEST_DATASETS_FOR_INTERVALS
+from widebench.analysis.benchmark.elo import FEWEST_DATASETS_FOR_INTERVALS
+from widebench.analysis.result import Result
 from widebench.report.tables import TextTable
 from widebench.report.verdict.advice import advice, doubts
 from widebench.report.verdict.chosen import chosen_models, only_chosen
-from widebench.report.verdict.estimate_tables import against_chance, differences_table, estimates_table
-from widebench.report.verdict.failures import with_failed_fits, with_failed_fits_by_cell
-from widebench.report.verdict.features import FEATURE_TABLES, where_features_add
+from widebench.report.verdict.estimate_tables import against_chance, comparisons_table, estimates_table
+from widebench.report.verdict.features import where_features_add
 from widebench.report.verdict.questions import answers, what_to_run_next
 from widebench.report.verdict.statements import scope, sentences
 from widebench.report.verdict.tables import leaderboard_table, score_matrix, scores_by_cell, scores_table
+from widebench.report.wording import without_dataset
 
 _MOST_RIVALS_SHOWN = 6  # so that the answer fits one screen
+_MOST_FIXES_SHOWN = 8
+_WHERE_SPOILT = {
+    "What to use": "No model can be recommended until that is dealt with.",
+    "Score to quote": "None. A score from these folds would be wrong.",
+}
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """What the terminal prints of an analysis. One cohort with predictions has `answers`, and the rest `sentences`."""
+    """What is said of an analysis. One cohort with predictions has `answers`, and the rest have `sentences`."""
 
     title: str
     scope: str
-    tables: list[TextTable]
+    alerts: list[str]  # they come first: what spoils the scores, and that the run is unfinished
+    fixes: list[str]  # what was put right in the data
+    tables: list[TextTable] = field(default_factory=list)
     sentences: list[str] = field(default_factory=list)
     answers: dict[str, str] = field(default_factory=dict)  # by their questions' headings
     next_step: str = ""
 
+    @property
+    def texts(self) -> list[str]:
+        """All that it says, without the headings and the tables."""
+        return [*self.alerts, *self.answers.values(), *self.sentences, *self.fixes]
 
-def verdict(analysis: Analysis, run: str = "RUN") -> Verdict:
-    """Return the words and the tables that suit the number of datasets. `run` is for the command to give next."""
-    title, datasets = analysis.result_set.name, len(analysis.ranking.results.datasets)
-    if chosen := only_chosen(analysis):
-        said, step = answers(chosen), what_to_run_next(chosen, run)
-        table = differences_table(chosen, _MOST_RIVALS_SHOWN)
-        return Verdict(title, scope(chosen.at_its_cell), [table], answers=said, next_step=step)
-    each = chosen_models(analysis) if datasets > 1 else []
-    estimates = [estimates_table(each)] if each else []
+
+def verdict(result: Result, run: str = "RUN", with_estimates: bool = True) -> Verdict:
+    """Return the words and the tables that suit the number of datasets. `run` is for the command to give next.
+
+    Without the estimates, which take long, it says only what follows from the means over folds.
+    """
+    chosen = only_chosen(result) if with_estimates else None
+    top = result.result_set.name, scope(chosen.at_its_cell if chosen else result), result.alerts, _fixes(result)
+    if result.is_spoilt:
+        return Verdict(*top, answers=_WHERE_SPOILT, next_step="Deal with that, and run again into a new folder.")
+    if chosen:
+        table = comparisons_table(chosen, _MOST_RIVALS_SHOWN)
+        return Verdict(*top, [table], answers=answers(chosen), next_step=what_to_run_next(chosen, run))
+    if not with_estimates:
+        return Verdict(*top, sentences=[*advice(result), *sentences(result), *doubts(result)])
+    estimated = [*against_chance(result), *where_features_add(result)]
+    return Verdict(*top, _tables(result), [*advice(result), *sentences(result), *estimated, *doubts(result)])
+
+
+def _tables(result: Result) -> list[TextTable]:
+    datasets = len(result.standings.results.datasets)
     if datasets == 1:
-        tables = [scores_table(analysis)]
-        if len(analysis.result_set.cells) > 1:
-            tables.append(scores_by_cell(analysis))
-    elif datasets < FEWEST_DATASETS_FOR_INTERVALS:
-        tables = [*estimates, score_matrix(analysis), leaderboard_table(analysis)]
-    else:
-        tables = [leaderboard_table(analysis), *estimates]
-    return Verdict(title, scope(analysis), tables, sentences_of(analysis))
+        return [scores_table(result), *([scores_by_cell(result)] if len(result.result_set.cells) > 1 else [])]
+    estimates = [estimates_table(each)] if (each := chosen_models(result)) else []
+    if datasets < FEWEST_DATASETS_FOR_INTERVALS:
+        return [*estimates, score_matrix(result), leaderboard_table(result)]
+    return [leaderboard_table(result), *estimates]
 
 
-def sentences_of(analysis: Analysis) -> list[str]:
-    """Return the verdict's sentences, for results that are not one cohort with a chosen model."""
-    estimated = [*against_chance(chosen_models(analysis)), *where_features_add(analysis)]
-    return [*advice(analysis), *sentences(analysis), *estimated, *doubts(analysis)]
-
-
-def from_scores(analysis: Analysis) -> list[str]:
-    """Return those of `sentences_of` that need no estimate from predictions."""
-    return [*advice(analysis), *sentences(analysis), *doubts(analysis)]
-
-
-def warnings_beside_answers(analysis: Analysis) -> list[str]:
-    """Return the warnings without those about the frontier, of which one cohort's answers say nothing."""
-    of_the_frontier = set(frontier_caveats(analysis.standings))
-    return [warning for warning in analysis.warnings if warning not in of_the_frontier]
-
-
-def member(analysis: Analysis, name: str) -> Any:
-    """Return the table or the method of this name: the analysis's own, or one about the features."""
-    return FEATURE_TABLES[name](analysis) if name in FEATURE_TABLES else getattr(analysis, name)
-
-
-def annotated(analysis: Analysis, name: str, table: pd.DataFrame) -> pd.DataFrame:
-    """Return one of the analysis's tables for JSON or CSV, with what its numbers must not be read without."""
-    if name in ("scores", "leaderboard", "references", "frontier", "cost", "by_modality", "by_task"):
-        return with_failed_fits(analysis, table)
-    if name in ("grid", "grid_frontier"):
-        return with_failed_fits_by_cell(analysis, table)
-    if name in ("clinical", "calibration", "net_benefit"):
-        return table.assign(positive=table["dataset"].map(analysis.operating_points.set_index("dataset")["positive"]))
-    return table
+def _fixes(result: Result) -> list[str]:
+    names = result.stored.datasets.index
+    said = [found.message for found in result.stored.findings("fix")]
+    if len(names) == 1:
+        return [without_dataset(message, names[0]) for message in said]
+    if len(said) > _MOST_FIXES_SHOWN:
+        said[_MOST_FIXES_SHOWN:] = [f"{len(said) - _MOST_FIXES_SHOWN:,} more are listed by --show findings."]
+    return said

@@ -1,64 +1,35 @@
 """What the features are worth: beside the covariates, block by block, and one by one."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
+from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
-from widebench.analysis.analysis import Analysis
-from widebench.analysis.feature_value import PANEL_SIZES, added_value, block_value
-from widebench.analysis.signature import FEATURES, Signature, stored_signatures
-from widebench.analysis.standings import Ranking
+from widebench.analysis.result import Result
+from widebench.analysis.signature import Signature
 from widebench.errors import listed
 from widebench.report.tables import TextTable
 from widebench.report.verdict.chosen import Chosen
 from widebench.report.verdict.signature import how_many_are_stable, smallest_panel
 from widebench.report.wording import ABSENT, decimals_for, interval_name, metric_label, number, span, yes_or_no
-from widebench.tasks import METRICS
 
-T = TypeVar("T")
 JOINED = "all joined"
 _MOST_NAMED = 5
-_FOUND: WeakKeyDictionary[Ranking, dict[Callable, Any]] = WeakKeyDictionary()
-
-
-def once(find: Callable[[Analysis], T], analysis: Analysis) -> T:
-    """Return what a function finds in an analysis. It is kept, as it takes long and a page asks for it many times."""
-    found = _FOUND.setdefault(analysis.ranking, {})
-    if find not in found:
-        found[find] = find(analysis)
-    return found[find]
-
-
-def _of_signatures(analysis: Analysis, table: Callable[[Signature], pd.DataFrame], columns: list[str]) -> pd.DataFrame:
-    filled = [own for own in map(table, once(stored_signatures, analysis)) if len(own)]
-    return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame(columns=columns)
-
-
-FEATURE_TABLES: dict[str, Callable[[Analysis], pd.DataFrame]] = {
-    "added_value": lambda analysis: once(added_value, analysis),
-    "block_value": lambda analysis: once(block_value, analysis),
-    "signature": lambda analysis: _of_signatures(
-        analysis, lambda own: own.features.assign(model=own.model), [*FEATURES, "model"]
-    ),
-    "panel_sizes": lambda analysis: _of_signatures(analysis, lambda own: own.sizes, PANEL_SIZES),
-}
 
 
 def added_by(chosen: Chosen) -> Any:
     """Return the dataset's row of `added_value`, or None if it has none."""
-    return next(chosen.rows(once(added_value, chosen.analysis)).itertuples(), None)
+    return next(chosen.rows(chosen.result.added_value).itertuples(), None)
 
 
 def blocks_of(chosen: Chosen) -> pd.DataFrame:
     """Return the dataset's rows of `block_value`."""
-    return chosen.rows(once(block_value, chosen.analysis))
+    return chosen.rows(chosen.result.block_value)
 
 
 def whether_features_add(chosen: Chosen) -> Iterator[str]:
     """Yield what the features add to the covariates, with its interval."""
-    if not (names := listed(chosen.about.get("covariates", []), _MOST_NAMED)):
+    if not (names := listed(chosen.facts.covariates, _MOST_NAMED)):
         yield "Not tested. To see what the features add to age or stage, run with --covariates."
         return
     if (row := added_by(chosen)) is None:
@@ -66,24 +37,22 @@ def whether_features_add(chosen: Chosen) -> Iterator[str]:
         return
     if row.adds:
         yield f"The features add to {names}."
-    elif (row.high < 0) if METRICS[row.metric].higher_is_better else (row.low > 0):
+    elif row.harms:
         yield f"The features make the predictions from {names} worse."
     else:
         yield f"The features are not shown to add to {names}."
     decimals = decimals_for(pd.Series([row.score, row.covariates_score]))
-    score, alone, gain = (number(value, decimals) for value in (row.score, row.covariates_score, row.difference))
-    interval = f"{interval_name(chosen.analysis.options.alpha)} {span(row.low, row.high, decimals)}"
+    alone, gain = number(row.covariates_score, decimals), f"{row.difference:+z,.{decimals}f}"
+    interval = f"{interval_name(chosen.result.options.alpha)} {span(row.low, row.high, decimals)}"
     yield (
-        f"Mean {metric_label(row.metric)} is {score} with the features ({row.model}, corrected) and {alone} without: "
-        f"a difference of {gain} ({'too few groups for an interval' if pd.isna(row.low) else interval})."
+        f"The covariates alone have {metric_label(row.metric)} {alone}. With the features, {row.model} changes that by "
+        f"{gain} ({'too few groups for an interval' if pd.isna(row.low) else interval}), corrected for its choice."
     )
-    if row.metric == chosen.estimate.metric and score != chosen.score(chosen.estimate.corrected):
-        yield "These are means over folds, so take only the difference from here."
 
 
-def where_features_add(analysis: Analysis) -> list[str]:
+def where_features_add(result: Result) -> list[str]:
     """Return sentences on the datasets where the features add to the covariates, and those where they may not."""
-    table, sentences = once(added_value, analysis), []
+    table, sentences = result.added_value, []
     adds = table["adds"].astype(bool)
     if names := listed(table["dataset"][adds]):
         sentences.append(f"On {names}, the features add to the covariates.")
@@ -102,7 +71,7 @@ def which_blocks(chosen: Chosen) -> Iterator[str]:
     def named(rows: pd.DataFrame) -> str:
         return listed(f"{row.block} ({chosen.score(row.score)})" for row in rows.itertuples())
 
-    signal = "Signal beyond the covariates" if chosen.about.get("covariates") else "Signal"
+    signal = "Signal beyond the covariates" if chosen.facts.covariates else "Signal"
     carriers, others = named(blocks[blocks["signal"]]), named(blocks[~blocks["signal"]])
     if not carriers:
         yield f"{signal} is shown in no block alone. Their {chosen.metric} is in brackets: {others}."
@@ -117,7 +86,7 @@ def which_blocks(chosen: Chosen) -> Iterator[str]:
             yield f"Joining them ({chosen.score(row.score)}) is not shown to improve on {as_good}."
     if incomplete := listed(blocks["block"][blocks["lacking"] > 0]):
         yield f"Samples that lack {incomplete} lower its score."
-    if lacking := listed(name for name in chosen.about["blocks"] if name not in set(blocks["block"])):
+    if lacking := listed(name for name in chosen.facts.blocks if name not in set(blocks["block"])):
         yield f"No model has finished on {lacking} alone."
 
 
@@ -141,11 +110,11 @@ def blocks_table(chosen: Chosen) -> TextTable:
         "Joined less it",
         "Joining helps",
     ]
-    rival = "adds to the covariates" if chosen.about.get("covariates") else "is better than chance"
+    rival = "adds to the covariates" if chosen.facts.covariates else "is better than chance"
     note = (
         "Each score is corrected for being the best of its block's models, and the score to quote for the best of "
         f"all. Signal: the block {rival}. The difference is paired, with its "
-        f"{interval_name(chosen.analysis.options.alpha)}, and is not adjusted for the number of blocks. Joining helps "
+        f"{interval_name(chosen.result.options.alpha)}, and is not adjusted for the number of blocks. Joining helps "
         "only if its lead outlasts the correction for the choice."
     )
     return TextTable("Blocks", pd.DataFrame(rows, columns=heads), frozenset(heads[2:]), note)
@@ -153,7 +122,7 @@ def blocks_table(chosen: Chosen) -> TextTable:
 
 def signature_of(chosen: Chosen) -> Signature | None:
     """Return the signature that the run has stored for the dataset, if any."""
-    return next((own for own in once(stored_signatures, chosen.analysis) if own.dataset == chosen.dataset), None)
+    return next((found for found in chosen.result.signatures if found.dataset == chosen.dataset), None)
 
 
 def which_features(chosen: Chosen) -> Iterator[str]:

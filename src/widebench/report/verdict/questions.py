@@ -7,15 +7,16 @@ import pandas as pd
 
 from widebench.analysis.estimates.clinical import measure_label
 from widebench.errors import counted, listed
+from widebench.protocol.grid import main_cell
 from widebench.report.verdict.advice import doubts, quickest
 from widebench.report.verdict.chosen import Chosen
 from widebench.report.verdict.estimate_tables import measure_texts
-from widebench.report.verdict.failures import best_earned, every_unit, passed_over
 from widebench.report.verdict.features import added_by, whether_features_add, which_blocks, which_features
+from widebench.report.verdict.labels import passed_over
 from widebench.report.verdict.statements import limits, more_samples
 from widebench.report.verdict.survival import horizon_in_words, how_risk_groups_fare
 from widebench.report.verdict.variants import explained, models_and_variants
-from widebench.report.wording import evidence_in
+from widebench.report.wording import evidence_in, score_to_quote, with_interval
 
 _LEADING_MEASURES = ("sensitivity", "specificity", "auroc", "pearson", "mae", "horizon_auroc", "observed_over_expected")
 _AT_A_PREVALENCE = ("ppv", "npv")
@@ -25,38 +26,35 @@ _MOST_RIVALS_NAMED = 5
 
 def what_to_use(chosen: Chosen) -> Iterator[str]:
     """Yield the chosen model, and those that would do as well."""
-    analysis, model = chosen.at_its_cell, chosen.model
+    result, model = chosen.at_its_cell, chosen.model
     if chosen.estimate.ranks_well:
         yield f"No model can be recommended by {chosen.metric}. Choose with --metric {chosen.estimate.ranking_metric}."
-        if chosen.point is not None:
+        if chosen.choice.point is not None:
             yield "Then set the threshold with --threshold or --specificity."
-    elif not chosen.estimate.better_than_chance:
-        yield "No model can be recommended on this evidence."
-    elif any(found["severity"] == "error" for found in chosen.about["findings"]):
-        yield "No model can be recommended until the warnings about the data are dealt with."
+    elif not chosen.estimate.recommended:
+        yield f"No model can be recommended {'yet' if result.partial else 'on this evidence'}."
     else:
-        yield f"Use {explained(analysis, model)}{chosen.cap}."
+        yield f"Use {explained(result, model)}{chosen.cap}."
         yield from _against_rivals(chosen)
         if (added := added_by(chosen)) and not added.adds:
             yield "The covariates alone may do as well."
-    if analysis.ranking.results.present.sum() == 1 and not chosen.rivals("dropped"):
-        yield f"{model} is the only ranked model."
-    yield from passed_over(analysis, substituted_too=True)
+    if result.standings.results.present.sum() == 1 and not chosen.choice.rivals("dropped"):
+        unfinished = result.partial and result.partial.models_left_out
+        yield f"{model} is the only ranked model{' that has finished' if unfinished else ''}."
+    yield from passed_over(result)
 
 
 def _against_rivals(chosen: Chosen) -> Iterator[str]:
-    analysis, model = chosen.at_its_cell, chosen.model
-    if model not in (leaders := best_earned(analysis)["model"].tolist()):
-        yield f"It is best over all samples, though {listed(leaders)} has a better mean over folds."
-    tied, untested = chosen.rivals("tied"), chosen.rivals("too few groups")
+    result, model = chosen.at_its_cell, chosen.model
+    tied, untested = chosen.choice.rivals("tied"), chosen.choice.rivals("too few groups")
     if tied:
         yield f"These data cannot tell it from {_rivals(tied)}."
-        yield from quickest(analysis, [model, *tied])
+        yield from quickest(result, [model, *tied])
     if untested:
         yield f"There are too few groups to compare it with {_rivals(untested)}."
-    if (beaten := chosen.rivals("worse")) and not (tied or untested):
+    if (beaten := chosen.choice.rivals("worse")) and not (tied or untested):
         yield f"It is clearly ahead of {_rivals(beaten)}."
-    if dropped := chosen.rivals("dropped"):
+    if dropped := chosen.choice.rivals("dropped"):
         yield f"Racing dropped {_rivals(dropped)}."
 
 
@@ -68,37 +66,23 @@ def _rivals(names: list[str]) -> str:
 
 def what_to_quote(chosen: Chosen) -> Iterator[str]:
     """Yield the corrected score, and whether it is better than chance."""
-    estimate, model = chosen.estimate, chosen.model + chosen.cap
-    if pd.isna(estimate.corrected):
-        yield f"{model} has {chosen.metric} {chosen.score(estimate.apparent)}, but no interval can be given."
-    else:
-        score = chosen.with_interval(estimate.corrected, estimate.low, estimate.high)
-        if chosen.holds_out_cohorts:
-            score += " within a held-out cohort"
-        apparent = chosen.score(estimate.apparent)
-        if estimate.candidates == 1:
-            yield f"{model} has {chosen.metric} {score}. It was the only candidate."
-        else:
-            uncorrected = "" if chosen.is_lifted else f" (uncorrected: {apparent})"
-            yield (
-                f"{model} has {chosen.metric} {score}, corrected for being the best of "
-                f"{estimate.candidates:,} candidates{_among_them(chosen)}{uncorrected}."
-            )
-        if chosen.is_lifted:
-            yield f"That allows for the gain from refitting on all samples: the folds gave {apparent}."
+    estimate = chosen.estimate
+    yield score_to_quote(estimate, chosen.model + chosen.cap, chosen.choice.holds_out_cohorts, _among_them(chosen))
     yield chosen.against_chance()
-    if chosen.at_its_cell is not chosen.analysis:
+    if chosen.at_its_cell is not chosen.result:
         yield "The choice was among all the caps on features that were tried."
-    if estimate.metric in _ON_LABELS and chosen.point is not None and pd.notna(chosen.point.threshold):
+    if estimate.metric in _ON_LABELS and chosen.choice.point is not None and pd.notna(chosen.choice.point.threshold):
         yield "It scores the model's own labels, and ignores the threshold."
-    if "events" in chosen.about and (estimate.ranks_well or not estimate.too_few_data):  # or they were just counted
-        yield f"It rests on {evidence_in(chosen.about)}."
+    if chosen.facts.events is not None and (
+        estimate.ranks_well or not estimate.too_few_data
+    ):  # or they were just counted
+        yield f"It rests on {evidence_in(chosen.facts)}."
 
 
 def _among_them(chosen: Chosen) -> str:
-    table = chosen.comparisons
-    finished = table["model"][table["ranked"] & (table["standing"] != "failed")]
-    kinds = models_and_variants(chosen.analysis, [chosen.model, *finished])
+    table = chosen.choice.comparisons
+    finished = table["model"][(table["role"] == "ranked") & (table["standing"] != "failed")]
+    kinds = models_and_variants(chosen.result, finished)
     return f", from {kinds}" if kinds and kinds != counted(chosen.estimate.candidates, "variant") else ""
 
 
@@ -106,14 +90,14 @@ def in_other_terms(chosen: Chosen) -> Iterator[str]:
     """Yield the positive class or the horizon, and the few further measures that are asked for first."""
     if calling := chosen.calling():
         yield calling
-        if chosen.about["positive"] is None:
+        if chosen.facts.positive is None:
             yield "To choose the other class, run with --positive."
     if horizon := horizon_in_words(chosen):
         yield horizon
-        if chosen.analysis.options.point.horizon is None:
+        if chosen.result.options.point.horizon is None:
             yield "To choose another, add --horizon."
     wanted = [name for name in _LEADING_MEASURES if name != chosen.estimate.metric]
-    if chosen.analysis.options.point.prevalence is not None:
+    if chosen.result.options.point.prevalence is not None:
         wanted += _AT_A_PREVALENCE
     texts = measure_texts(chosen)
     if found := [f"{measure_label(name)} {texts[name][0]} ({texts[name][1]})" for name in wanted if name in texts]:
@@ -122,15 +106,15 @@ def in_other_terms(chosen: Chosen) -> Iterator[str]:
 
 def whether_it_travels(chosen: Chosen) -> Iterator[str]:
     """Yield how the chosen model did on cohorts that it had not seen."""
-    if not chosen.holds_out_cohorts:
+    if not chosen.choice.holds_out_cohorts:
         yield "Not tested. If the samples come from several sites or studies, run with --cohort COLUMN."
         return
-    for mean in chosen.own_rows(chosen.analysis.cohort_means).itertuples():
-        scored = chosen.own_rows(chosen.analysis.cohorts).dropna(subset="score").sort_values("score")
+    for mean in chosen.rows_of_the_model(chosen.result.cohort_means).itertuples():
+        scored = chosen.rows_of_the_model(chosen.result.cohorts).dropna(subset="score").sort_values("score")
         low, high = (f"{chosen.score(row.score)} ({row.cohort})" for row in scored.iloc[[0, -1]].itertuples())
         yield (
             f"On {counted(mean.cohorts, 'held-out cohort')}, the {chosen.metric} of {chosen.model} was from {low} to "
-            f"{high}, with a mean of {chosen.with_interval(mean.mean, mean.low, mean.high)}."
+            f"{high}, with a mean of {with_interval(mean.mean, mean.low, mean.high, chosen.decimals)}."
         )
         yield "That interval speaks for these cohorts, not for the next one."
     if unscored := chosen.unscored_cohorts():
@@ -144,12 +128,13 @@ def whether_more_samples_help(chosen: Chosen) -> Iterator[str]:
 
 def what_could_be_wrong(chosen: Chosen) -> Iterator[str]:
     """Yield what the checks of the data found, or what they cannot see, and the candidates that the choice lacked."""
-    analysis = chosen.analysis
-    yield from doubts(analysis)
-    cell = analysis.options.cell
-    for other in analysis.result_set.cells:
+    result = chosen.result
+    yield from doubts(result)
+    cell = result.options.cell
+    for other in result.result_set.cells:
         if cell and other.samples == cell.samples and other != cell:
-            units = chosen.rows(analysis.result_set.units(other))
+            units = chosen.rows(result.stored.units(other))
+            units = units[units["fold"].isin(chosen.choice.folds.labels)]
             if names := listed(sorted(set(units["model"][units["status"] != "ok"]))):
                 yield f"With {limits(other)}, failed or unfinished fits kept {names} out of the choice."
 
@@ -175,22 +160,32 @@ def answers(chosen: Chosen) -> dict[str, str]:
 
 def what_to_run_next(chosen: Chosen, run: str) -> str:
     """Return the next step. `run` is the run's folder, as the user would type it."""
-    statuses, folder = set(every_unit(chosen.analysis.result_set)["status"]), shlex.quote(run)
-    if "pending" in statuses:
+    result, folder = chosen.result, shlex.quote(run)
+    if result.partial:
         return "Finish the run, by giving its command again."
-    if any(found["severity"] == "error" for found in chosen.about["findings"]):
-        return "Deal with the warnings about the data, and run again into a new folder."
-    if chosen.estimate.better_than_chance:
-        flags = {"model": chosen.model, **vars(chosen.analysis.options.point)}
-        if chosen.analysis.result_set.chosen_metric:
-            flags["metric"] = chosen.estimate.metric
-        if len(chosen.analysis.result_set.cells) > 1:
-            flags["cell"] = chosen.estimate.cell
-        given = [f"--{name} {shlex.quote(str(value))}" for name, value in flags.items() if value is not None]
-        return f"To keep the model: widebench freeze {folder} {' '.join(given)} --out model.wb"
+    if chosen.estimate.recommended:
+        return f"To keep the model: {shlex.join(['widebench', 'freeze', run, *_unkept_flags(chosen)])} --out model.wb"
     if chosen.estimate.ranks_well:
         metric = chosen.estimate.ranking_metric
         return f"To choose by the order of the samples: widebench analyze {folder} --metric {metric}"
-    if "failed" in statuses:
+    if "failed" in set(result.stored.statuses()["status"]):
         return f"To see why fits failed: widebench status {folder}"
     return "To test whether the table has any signal, give the same data and --target to: widebench check"
+
+
+def _unkept_flags(chosen: Chosen) -> Iterator[str]:
+    """Yield the options of this analysis that `freeze` would not find in the run."""
+    results, description = chosen.result.result_set, chosen.result.result_set.description or {}
+    kept = description.get("point", {})
+    flags = {name: value for name, value in vars(chosen.result.options.point).items() if value != kept.get(name)}
+    if len(results.facts) > 1:
+        flags["dataset"] = chosen.dataset
+    if set(results.ranked) != {name for name, about in description["models"].items() if about["role"] == "ranked"}:
+        flags["model"] = chosen.model
+    if results.chosen_metric != results.kept_metric:
+        flags["metric"] = chosen.estimate.metric
+    if chosen.choice.cell.samples != main_cell(results.cells).samples:
+        flags["cell"] = chosen.estimate.cell
+    for name, value in flags.items():
+        if value is not None:
+            yield from (f"--{name}", str(value))

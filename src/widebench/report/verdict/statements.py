@@ -1,13 +1,13 @@
 """The verdict's sentences, and those that place a new model among a baseline's."""
 
-import numpy as np
 import pandas as pd
 
-from widebench.analysis.analysis import Analysis
-from widebench.analysis.elo import FEWEST_DATASETS_FOR_INTERVALS, interval
+from widebench.analysis.benchmark.advice import elo_lead
+from widebench.analysis.benchmark.elo import FEWEST_DATASETS_FOR_INTERVALS
+from widebench.analysis.result import Result
 from widebench.errors import UserError, counted, listed
 from widebench.protocol.grid import FULL, Cell
-from widebench.report.verdict.failures import best_earned, earned_scores, failed_fits, passed_over
+from widebench.report.verdict.labels import passed_over
 from widebench.report.wording import (
     TEST_NAMES,
     capitalised,
@@ -23,19 +23,19 @@ from widebench.tasks.task import FEWEST_ROWS
 _TRENDS = {"improving": "was still improving", "worsening": "got worse", "unclear": "showed no clear change"}
 
 
-def scope(analysis: Analysis) -> str:
+def scope(result: Result) -> str:
     """Return a sentence on how many datasets and models there are, and at which cell."""
-    results, cell = analysis.ranking.results, analysis.options.cell
+    results, cell = result.standings.results, result.options.cell
     text = counted(len(results.datasets), "dataset")
-    if analysis.options.modality:
-        text += f" of {analysis.options.modality}"
+    if result.options.modality:
+        text += f" of {result.options.modality}"
     text += f", {counted(int(results.present.any(0).sum()), 'ranked model')}"
     if cell:
         text += (
-            f", with {sizes_used(analysis, results.datasets.index[0]) if len(results.datasets) == 1 else limits(cell)}"
+            f", with {sizes_used(result, results.datasets.index[0]) if len(results.datasets) == 1 else limits(cell)}"
         )
-        if len(analysis.result_set.cells) > 1:
-            text += f" (one of {len(analysis.result_set.cells)} sizes tried)"
+        if len(result.result_set.cells) > 1:
+            text += f" (one of {len(result.result_set.cells)} sizes tried)"
     return f"{text}."
 
 
@@ -45,21 +45,21 @@ def limits(cell: Cell) -> str:
     return f"{features} and {'all' if cell.samples == FULL else f'{cell.samples:,}'} training samples"
 
 
-def sizes_used(analysis: Analysis, dataset: str, model: str | None = None) -> str:
+def sizes_used(result: Result, dataset: str, model: str | None = None) -> str:
     """Return how many features and training samples a model had, or all ranked ones; or else the cell's limits."""
-    assert analysis.options.cell is not None
-    units = analysis.units
-    models = analysis.ranking.results.models.index if model is None else [model]
+    assert result.options.cell is not None
+    units = result.units
+    models = result.standings.results.models.index if model is None else [model]
     fitted = (units["dataset"] == dataset) & (units["status"] == "ok") & units["model"].isin(models)
     sizes = units.loc[fitted, ["columns", "train_rows"]].dropna()
     if sizes.empty:
-        return limits(analysis.options.cell)
+        return limits(result.options.cell)
     return f"{counted_range(sizes['columns'], 'feature')} and {counted_range(sizes['train_rows'], 'training sample')}"
 
 
-def which_test(analysis: Analysis) -> list[str]:
+def which_test(result: Result) -> list[str]:
     """Return a sentence on which claims rest on which test, if there are two."""
-    standings = analysis.standings
+    standings = result.standings
     if standings.stricter is None or standings.stricter is standings.test:
         return []
     return [
@@ -68,27 +68,27 @@ def which_test(analysis: Analysis) -> list[str]:
     ]
 
 
-def sentences(analysis: Analysis) -> list[str]:
+def sentences(result: Result) -> list[str]:
     """Return who has the best mean scores, and how sure that is."""
-    datasets = len(analysis.ranking.results.datasets)
+    datasets = len(result.standings.results.datasets)
     if datasets == 1:
-        return _one_dataset(analysis)
-    lead = _best_scores(analysis) if datasets < FEWEST_DATASETS_FOR_INTERVALS else _highest_elo(analysis)
-    return [*lead, *_irreplaceable(analysis), *_against_chance(analysis)]
+        return _one_dataset(result)
+    lead = _best_scores(result) if datasets < FEWEST_DATASETS_FOR_INTERVALS else _highest_elo(result)
+    return [*lead, *_irreplaceable(result), *_against_chance(result)]
 
 
-def _one_dataset(analysis: Analysis) -> list[str]:
-    scores = earned_scores(analysis)
+def _one_dataset(result: Result) -> list[str]:
+    scores = result.standings.earned_scores
     if scores.empty:
         return ["No model can be recommended, as each has failed fits."]
-    best, others, leaders = scores.iloc[0], scores.iloc[1:], best_earned(analysis)["model"]
-    decimals = decimals_for(analysis.scores["mean_score"])
+    best, others, leaders = scores.iloc[0], scores.iloc[1:], result.standings.best_earned["model"]
+    decimals = decimals_for(result.standings.scores["mean_score"])
     score = f"mean {metric_label(best['metric'])} {number(best['mean_score'], decimals)}"
-    if len(analysis.ranking.ranked_scores) == 1:
+    if len(result.standings.ranked_scores) == 1:
         sentences = [f"{best['model']} is the only ranked model, with {score}."]
     else:
         sentences = [f"{listed(leaders)} {'share the best score' if len(leaders) > 1 else 'scores best'}: {score}."]
-    was_tested_against = best["model"] == analysis.ranking.ranked_scores["model"].iat[0]
+    was_tested_against = best["model"] == result.standings.ranked_scores["model"].iat[0]
     if was_tested_against and others["tied_with_best"].notna().any():
         tied = others["model"][others["tied_with_best"].fillna(False)]
         sentences.append(
@@ -96,80 +96,82 @@ def _one_dataset(analysis: Analysis) -> list[str]:
             if len(tied)
             else f"Its lead over the other ranked models passes the {TEST_NAMES[analysis.settings['stricter_test']]}."
         )
-    trend = more_samples(analysis, best["dataset"], best["model"])
-    return [*sentences, *passed_over(analysis), *_against_chance(analysis), *trend]
+    trend = more_samples(result, best["dataset"], best["model"])
+    return [*sentences, *passed_over(result), *_against_chance(result), *trend]
 
 
-def more_samples(analysis: Analysis, dataset: str, model: str) -> list[str]:
+def more_samples(result: Result, dataset: str, model: str) -> list[str]:
     """Return a sentence on whether a model was still gaining from more samples, if the results have a curve."""
-    width = analysis.options.cell and analysis.options.cell.features
-    cells = [str(cell) for cell in analysis.result_set.cells if cell.features == width]
+    width = result.options.cell and result.options.cell.features
+    cells = [str(cell) for cell in result.result_set.cells if cell.features == width]
     if len(cells) < 2:
         return []
     try:
-        trends = analysis.trends(cells).dropna()
+        trends = result.trends(cells).dropna()
     except UserError:  # no two of those cells differ in true size
         return []
     sentences = []
     for row in trends[(trends["model"] == model) & (trends["dataset"] == dataset)].itertuples():
-        decimals = decimals_for(analysis.scores["mean_score"])
+        decimals = decimals_for(result.standings.scores["mean_score"])
         gain, low, high = (number(value, decimals) for value in (row.gain, row.low, row.high))
         sentences.append(
             f"From {row.from_size:,} to {row.to_size:,} training samples, {row.model} {_TRENDS[row.trend]} "
-            f"(gain {gain}, {interval_name(analysis.options.alpha)} {low} to {high})."
+            f"(gain {gain}, {interval_name(result.options.alpha)} {low} to {high})."
         )
     return sentences
 
 
-def _best_scores(analysis: Analysis) -> list[str]:
-    bests = listed(f"{' = '.join(rows['model'])} on {name}" for name, rows in best_earned(analysis).groupby("dataset"))
+def _best_scores(result: Result) -> list[str]:
+    bests = listed(
+        f"{' = '.join(rows['model'])} on {name}" for name, rows in result.standings.best_earned.groupby("dataset")
+    )
     said = [f"The best mean scores: {bests}."] if bests else []
-    return said + passed_over(analysis)
+    return said + passed_over(result)
 
 
-def _highest_elo(analysis: Analysis) -> list[str]:
-    board, standings = analysis.leaderboard.dropna(subset="elo"), analysis.standings
-    if len(board) < 2:
-        ranked = analysis.leaderboard["model"][analysis.leaderboard["datasets"] > 0]
+def _highest_elo(result: Result) -> list[str]:
+    board, standings = result.leaderboard, result.standings
+    if (lead := elo_lead(standings)) is None:
+        ranked = board["model"][board["datasets"] > 0]
         if len(ranked) == 1:
             return [f"{ranked.iat[0]} is the only ranked model, so there is nothing to rate it against."]
         return ["No model has an Elo rating, as too few of them share a dataset."]
-    leader, rivals = board["model"].iat[0], board["model"].iloc[1:]
-    level = board["model"][np.isclose(board["elo"], board["elo"].iat[0], rtol=0, atol=1e-4)]
-    among = " of the models that could be rated" if len(board) < (analysis.leaderboard["datasets"] > 0).sum() else ""
+    level = lead.leaders
+    among = " of the models that could be rated" if board["elo"].count() < (board["datasets"] > 0).sum() else ""
     sentences = [f"{listed(level)} {'share' if len(level) > 1 else 'has'} the highest Elo{among}."]
-    draws = standings.ranking.elo.draws[:, standings.results.models.index.get_indexer(board["model"])]
-    lowest_gaps = np.round(interval(draws[:, :1] - draws[:, 1:])[0], 4)
-    if len(close := rivals[lowest_gaps <= 0]):
+    if lead.close:
         sentences.append(
-            f"With other datasets like these, {leader} might not lead {listed(close)}: "
+            f"With other datasets like these, {level[0]} might not lead {listed(lead.close)}: "
             "the 95% interval of the difference includes zero."
         )
-    if len(untested := rivals[np.isnan(lowest_gaps)]):
-        sentences.append(f"There are too few datasets with results to judge its lead over {listed(untested)}.")
-    if (lowest_gaps > 0).all():
+    if lead.untested:
+        sentences.append(f"There are too few datasets with results to judge its lead over {listed(lead.untested)}.")
+    if not (lead.close or lead.untested):
         sentences.append("Its lead over every other rated model holds when the datasets are resampled.")
     if standings.results.imputed.any():
         sentences.append("Those ratings count imputed results as if they were measured.")
-    if failing := [name for name in level if name in failed_fits(analysis)]:
+    if failing := [name for name in level if name in result.standings.failed_fits()]:
         sentences.append(f"A constant prediction stands in for the failed fits of {listed(failing)}.")
     return sentences
 
 
-def _irreplaceable(analysis: Analysis) -> list[str]:
-    standings = analysis.standings
+def _irreplaceable(result: Result) -> list[str]:
+    standings = result.standings
     if not standings.test.can_reject().any() or standings.results.present.any(0).sum() < 2:
         return []
-    crowns = analysis.frontier[analysis.frontier["status"] == "irreplaceable"]
-    crowns = crowns.merge(earned_scores(analysis)[["dataset", "model"]])
-    test = TEST_NAMES[standings.test.name]
+    earned = result.frontier.merge(standings.earned_scores[["dataset", "model"]])
+    crowns, test = earned[earned["status"] == "irreplaceable"], TEST_NAMES[standings.test.name]
+    beside = []
+    if standings.test is not standings.papers and standings.papers.can_reject().any():
+        count = (earned["paper_status"] == "irreplaceable").sum()
+        beside = [f"By the paper's Wilcoxon test, which often sees a false lead, there is one on {count or 'none'}."]
     if crowns.empty:
-        return [f"By the {test}, no model is irreplaceable on any dataset."]
+        return [f"By the {test}, no model is irreplaceable on any dataset.", *beside]
     sentence = (
         f"By the {test}, there is an irreplaceable model on {len(crowns)} of {len(standings.results.datasets)} datasets"
     )
     if standings.stricter is None or standings.stricter is standings.test:
-        return [f"{sentence}: {_crowned(crowns)}."]
+        return [f"{sentence}: {_crowned(crowns)}.", *beside]
     confirmed = crowns[crowns["confirmed"].fillna(False)]
     stricter = f"The stricter {TEST_NAMES[standings.stricter.name]} confirms"
     if confirmed.empty:
@@ -182,64 +184,64 @@ def _crowned(crowns: pd.DataFrame) -> str:
     return listed(f"{model} (on {listed(names, most=3)})" for model, names in by_model)
 
 
-def no_better_than_chance(analysis: Analysis) -> dict[str, list[str]]:
+def no_better_than_chance(result: Result) -> dict[str, list[str]]:
     """Return, for each way of predicting without learning, the datasets where the best model is not clearly better.
 
     Where there are predictions this is left to the corrected score, which allows for the choice of the best.
     """
-    if analysis.result_set.held_out is not None:
+    if result.result_set.held_out is not None:
         return {}
-    constant = analysis.ranking.no_better_than_constant
-    guessed = [name for name in analysis.ranking.no_better_than_guessing if name not in constant]
+    constant = result.standings.no_better_than_constant
+    guessed = [name for name in result.standings.no_better_than_guessing if name not in constant]
     rivals = {"a constant prediction": constant, "guessing, which also beats a constant on macro-F1": guessed}
     return {rival: datasets for rival, datasets in rivals.items() if datasets}
 
 
-def _against_chance(analysis: Analysis) -> list[str]:
-    several, sentences = len(analysis.ranking.results.datasets) > 1, []
+def _against_chance(result: Result) -> list[str]:
+    several, sentences = len(result.standings.results.datasets) > 1, []
 
     def say(datasets: list[str], claim: str) -> None:
         if datasets:
             sentences.append(f"On {listed(datasets)}, {claim}" if several else capitalised(claim))
 
-    for rival, datasets in no_better_than_chance(analysis).items():
-        few = [name for name in datasets if _has_few_groups(analysis, name)]
+    for rival, datasets in no_better_than_chance(result).items():
+        few = [name for name in datasets if _has_few_groups(result, name)]
         say([name for name in datasets if name not in few], f"even the best model is not clearly better than {rival}.")
         say(few, f"there are too few groups to tell whether any model is better than {rival}.")
     return sentences
 
 
-def _has_few_groups(analysis: Analysis, dataset: str) -> bool:
+def _has_few_groups(result: Result, dataset: str) -> bool:
     """Return whether a dataset has fewer groups than a class must have rows."""
-    description = analysis.result_set.description
-    groups = description["datasets"][dataset]["groups"] if description else None
+    facts = result.result_set.facts
+    groups = facts[dataset].groups if facts else None
     return groups is not None and groups < FEWEST_ROWS
 
 
-def placement(analysis: Analysis, model: str) -> list[str]:
+def placement(result: Result, model: str) -> list[str]:
     """Return sentences on where a model ranks and what it adds to the frontier, or none if it is not ranked."""
-    board = analysis.leaderboard[analysis.leaderboard["datasets"] > 0].set_index("model")
-    if model not in board.index:
+    board = result.leaderboard[result.leaderboard["datasets"] > 0].set_index("model")
+    if model not in board.index or result.is_spoilt:
         return []
-    if len(analysis.ranking.results.datasets) == 1:
-        merit, by = -board["mean_rank"], f"mean {metric_label(analysis.ranking.ranked_scores['metric'].iat[0])}"
+    if len(result.standings.results.datasets) == 1:
+        merit, by = -board["mean_rank"], f"mean {metric_label(result.standings.ranked_scores['metric'].iat[0])}"
     else:
-        own, datasets = board.loc[model], len(analysis.ranking.results.datasets)
-        value = "which the data do not pin down" if own["elo_is_bound"] else rating(own["elo"])
+        row, datasets = board.loc[model], len(result.standings.results.datasets)
+        value = "which the data do not pin down" if row["elo_is_bound"] else rating(row["elo"])
         merit, by = board["elo"], f"Elo ({value})"
-        if own["datasets"] < datasets:
-            by += f", with results on {own['datasets']} of {datasets} datasets"
+        if row["datasets"] < datasets:
+            by += f", with results on {row['datasets']} of {datasets} datasets"
     places = merit.round(4).rank(ascending=False, method="min").dropna()
     said = [f"{model} takes place {places[model]:.0f} of {len(places)} by {by}."] if model in places else []
-    if not analysis.standings.test.can_reject().any():
+    if not result.standings.test.can_reject().any():
         return said
-    effects = analysis.contribution(model)
+    effects = result.contribution(model)
     counts, extended = effects["effect"].value_counts(), effects[effects["effect"] == "extends"]
     said.append(
         f"Of {counted(len(effects), 'dataset')}, it extends the frontier on {len(extended)}, reaches it on "
         f"{counts.get('reaches', 0)} and misses it on {counts.get('misses', 0)}."
     )
-    if len(extended) and (stricter := analysis.standings.stricter):
+    if len(extended) and (stricter := result.standings.stricter) and stricter is not result.standings.test:
         confirmed = extended["dataset"][extended["confirmed"].fillna(False)]
         said.append(f"The {TEST_NAMES[stricter.name]} confirms its lead on {listed(confirmed) or 'none of them'}.")
     return said

@@ -3,24 +3,24 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from widebench.analysis.analysis import Analysis
+from widebench.analysis.result import Result
 from widebench.errors import counted
 
 
-def identity_of(analysis: Analysis, model: str) -> Mapping[str, Any]:
+def identity_of(result: Result, model: str) -> Mapping[str, Any]:
     """Return what a run stored about a model, or nothing for results that widebench did not make."""
-    description = analysis.result_set.description
+    description = result.result_set.description
     return description["models"][model]["identity"] if description else {}
 
 
-def base_of(analysis: Analysis, model: str) -> str:
+def base_of(result: Result, model: str) -> str:
     """Return the name of the model that this is a variant of, or else its own."""
-    return identity_of(analysis, model).get("variant of", model)
+    return identity_of(result, model).get("variant of", model)
 
 
-def explained(analysis: Analysis, model: str) -> str:
+def explained(result: Result, model: str) -> str:
     """Return a model's name, followed by what it means if it is a variant's."""
-    identity = identity_of(analysis, model)
+    identity = identity_of(result, model)
     if "variant of" not in identity:
         return model
     features = "the features"
@@ -36,9 +36,9 @@ def explained(analysis: Analysis, model: str) -> str:
     return f"{model} ({identity['variant of']} on {features})"
 
 
-def models_and_variants(analysis: Analysis, models: Iterable[str]) -> str:
+def models_and_variants(result: Result, models: Iterable[str]) -> str:
     """Return how many of these are plain models and how many variants, or nothing if none is a variant."""
-    is_variant = [base_of(analysis, name) != name for name in models]
+    is_variant = [base_of(result, name) != name for name in models]
     if not (variants := sum(is_variant)):
         return ""
     if all(is_variant):

@@ -4,31 +4,35 @@ from collections.abc import Callable, Iterator
 
 import pandas as pd
 
-from widebench.analysis.analysis import Analysis, varied
-from widebench.analysis.fallbacks import adaptive_units
-from widebench.analysis.importers.scored import SCORES_FILE, UNITS_FILE
+from widebench.analysis.benchmark.standings import PAPERS_TEST
+from widebench.analysis.inputs.fallbacks import adaptive_units
+from widebench.analysis.inputs.scored import SCORES_FILE, UNITS_FILE
+from widebench.analysis.result import Result
 from widebench.report.tables import file_names
-from widebench.report.verdict.failures import with_failed_fits_by_cell
 from widebench.store.run import Run
 
 
-def summary_tables(run: Run, analysis: Analysis) -> dict[str, pd.DataFrame]:
-    """Return the tables by file name. None says anything of a single sample."""
+def summary_tables(run: Run, analysis: Result) -> dict[str, pd.DataFrame]:
+    """Return the tables by file name. None says anything of a single sample.
+
+    They are the record that `verify` repeats, so they follow the paper's protocol whatever an analysis's defaults are.
+    """
+    analysis = analysis.varied(test=PAPERS_TEST, every_unit=True)
     fallbacks = [adaptive_units(analysis.result_set, cell)[1] for cell in analysis.result_set.cells]
     needed = [table for table in fallbacks if len(table)]
     analyses = {"strict": analysis}
     if needed:
-        analyses["adaptive"] = varied(analysis, failures="adaptive")
+        analyses["adaptive"] = analysis.varied(failures="adaptive")
 
-    def under_each_policy(table: Callable[[Analysis], pd.DataFrame]) -> pd.DataFrame:
-        tables = {policy: with_failed_fits_by_cell(own, table(own)) for policy, own in analyses.items()}
+    def under_each_policy(table: Callable[[Result], pd.DataFrame]) -> pd.DataFrame:
+        tables = {policy: table(under) for policy, under in analyses.items()}
         return pd.concat(tables, names=["failures"]).reset_index("failures").reset_index(drop=True)
 
     return {
         SCORES_FILE: run.scores(),
         UNITS_FILE: run.units().drop(columns="message"),  # which can quote the data
-        "leaderboards.csv": under_each_policy(Analysis.grid),
-        "frontiers.csv": under_each_policy(Analysis.grid_frontier),
+        "leaderboards.csv": under_each_policy(Result.grid),
+        "frontiers.csv": under_each_policy(Result.grid_frontier),
         "fallbacks.csv": pd.concat(needed) if needed else fallbacks[0],
     }
 

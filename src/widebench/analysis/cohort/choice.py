@@ -1,0 +1,245 @@
+"""Choosing a dataset's model: its score to quote, whether it is recommended, and how the others stand against it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from widebench.analysis.cohort.folds import Folds
+from widebench.analysis.estimates.clinical import kept_threshold, most_specificity
+from widebench.analysis.estimates.correction import Estimate, estimate, optimism_of
+from widebench.analysis.estimates.pooling import scored
+from widebench.analysis.inputs.facts import DatasetFacts
+from widebench.analysis.inputs.result_set import ResultSet
+from widebench.analysis.inputs.selection import with_roles
+from widebench.analysis.options import AnalysisOptions
+from widebench.analysis.significance import TTest, holm_adjusted
+from widebench.analysis.ties import against_the_best
+from widebench.data.findings import Finding
+from widebench.protocol.grid import Cell, main_cell, parse_cell
+from widebench.tasks import METRICS, TASKS
+from widebench.tasks.task import HeldOut, Metric
+
+COMPARISONS = [
+    *("model", "role", "standing", "metric", "score"),
+    *("difference", "low", "high", "p", "p_holm", "folds", "failed_fits"),
+]
+
+
+class ScoreToQuote(NamedTuple):
+    """A row of the table `estimate`. Where a finding spoils the dataset, it has no score."""
+
+    model: str
+    cell: str
+    metric: str
+    candidates: int
+    apparent: float = np.nan
+    corrected: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    chance: float = np.nan
+    better_than_chance: bool = False
+    too_few_data: bool = False  # not shown to be better than chance, but a useful score is not ruled out
+    ranks_well: bool = False  # not better than chance, but some model orders the samples better than chance
+    ranking_model: str | None = None
+    ranking_metric: str | None = None
+    ranking_score: float = np.nan
+    ranking_low: float = np.nan
+    ranking_high: float = np.nan
+    recommended: bool = False
+    spoilt_by: str | None = None  # the kinds of the findings
+    repeats: int = 0  # that it rests on
+
+
+class Calling(NamedTuple):
+    """A row of the table `operating_points`: how the chosen model calls a sample positive."""
+
+    model: str
+    positive: Any
+    threshold: float
+    specificity: float
+    prevalence: float
+    probabilities: bool
+    most_specificity: float
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The best of a dataset's candidates, by its score over all held-out samples."""
+
+    folds: Folds
+    options: AnalysisOptions
+    metric: Metric
+    model: str
+    cell: Cell
+    found: Estimate  # even where it is spoilt, so show `estimate`
+
+    @property
+    def dataset(self) -> str:
+        return self.folds.dataset
+
+    @property
+    def facts(self) -> DatasetFacts:
+        return self.folds.facts
+
+    @property
+    def spoiling(self) -> list[Finding]:
+        """The findings that keep its scores from being quoted."""
+        return self.folds.result_set.spoiling(self.dataset)
+
+    @property
+    def holds_out_cohorts(self) -> bool:
+        return self.folds.result_set.holds_out_cohorts(self.dataset)
+
+    @property
+    def optimism(self) -> float:
+        """By how much the correction made its score worse."""
+        return optimism_of(self.found.apparent, self.found.corrected, self.metric)
+
+    @cached_property
+    def predictions(self) -> list[list[HeldOut]]:
+        """Its held-out predictions, as repeats of folds."""
+        return self.folds.predictions(self.model, self.cell)
+
+    @cached_property
+    def estimate(self) -> ScoreToQuote:
+        """Its score to quote, and whether it is recommended."""
+        found, repeats = self.found, len(self.folds.labels) // self.facts.folds
+        row = ScoreToQuote(self.model, str(self.cell), self.metric.name, found.candidates, repeats=repeats)
+        if self.spoiling:
+            return row._replace(spoilt_by=", ".join(dict.fromkeys(finding.kind for finding in self.spoiling)))
+        by_order = METRICS[TASKS[self.facts.task].measures[0]]
+        scores = {name: value for name, value in found._asdict().items() if name in row._fields}
+        row = row._replace(**scores, recommended=found.better_than_chance, ranking_metric=by_order.name)
+        if found.better_than_chance or not (best := _best(self.folds, self.options, by_order)):
+            return row
+        # A model can order the samples well and still score no better than chance, as when it calls no one a case.
+        # So a useful score is ruled out only if it is ruled out for the order too.
+        order = best.found
+        return row._replace(
+            too_few_data=found.too_few_data or order.too_few_data or order.better_than_chance,
+            ranks_well=order.better_than_chance,
+            ranking_model=best.model,
+            ranking_score=order.corrected,
+            ranking_low=order.low,
+            ranking_high=order.high,
+        )
+
+    @cached_property
+    def point(self) -> Calling | None:
+        """How it calls a sample positive, or None if there is no positive class."""
+        repeats, point = self.predictions, self.options.point
+        if (positive := repeats[0][0].positive) is None:
+            return None
+        shares = kept_threshold(repeats, point), point.specificity, point.prevalence
+        threshold, specificity, prevalence = (np.nan if share is None else share for share in shares)
+        label, probabilities = self.facts.classes[positive].label, repeats[0][0].fits[0].probabilities is not None
+        return Calling(self.model, label, threshold, specificity, prevalence, probabilities, most_specificity(repeats))
+
+    def rivals(self, standing: str) -> list[str]:
+        """Return the ranked models of this standing, best first."""
+        table = self.comparisons
+        return table["model"][(table["role"] == "ranked") & (table["standing"] == standing)].tolist()
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        """A row for each model of its cell: its score over all held-out samples, and that less the chosen one's."""
+        table = pd.DataFrame([*self._tested(), *self._dropped()], columns=COMPARISONS)
+        table = table.assign(metric=self.metric.name, role=table["model"].map(self.folds.result_set.models["role"]))
+        rivals = (table["role"] == "ranked") & table["p"].notna()
+        table.loc[rivals, "p_holm"] = holm_adjusted(table["p"][rivals].to_numpy(float))
+        return table.sort_values("role", key=lambda role: role != "ranked", kind="stable", ignore_index=True)
+
+    def _tested(self) -> list[dict[str, Any]]:
+        """Return the rows of the models that have every fold, the chosen one first and then the best."""
+        folds, metric, alpha = self.folds, self.metric, self.options.alpha
+        keys = folds.table(self.cell, "fit").dropna()  # the constant model's where a fit failed
+        is_fixed = folds.result_set.has_fixed_folds(self.dataset, self.cell)
+        scores, test = calibrated_pooled(list(folds.repeats(keys)), metric, is_fixed)
+        errors, chosen = -scores if metric.higher_is_better else scores, keys.index.get_loc(self.model)
+        models = sorted(np.flatnonzero(np.isfinite(errors)).tolist(), key=lambda at: (at != chosen, errors[at]))
+        roles = folds.result_set.models.loc[keys.index, "role"].to_numpy()
+        failed = (folds.table(self.cell, "status").loc[keys.index] == "failed").sum(axis=1).tolist()
+        span, rows = metric.bounds[1] - metric.bounds[0], []
+        compared = against_the_best(test, errors, chosen, models, roles == "ranked", alpha, self.options.holm)
+        for at, (by_test, p) in compared.items():
+            row = {"model": keys.index[at], "score": scores[at], "folds": keys.shape[1], "failed_fits": failed[at]}
+            if at == chosen:
+                rows.append(row | {"standing": "chosen"})
+                continue
+            gap, margin = scores[at] - scores[chosen], test.margin(chosen, at, alpha)
+            low, high = np.clip([gap - margin, gap + margin], -span, span)
+            standing = "failed" if failed[at] else self._standing(by_test, roles[at], abs(gap) - margin)
+            rows.append(row | {"standing": standing, "difference": gap, "low": low, "high": high, "p": p})
+        return rows
+
+    def _standing(self, by_test: str, role: str, least_gap: float) -> str:
+        """Return a model's standing. Against an unranked model, the luck of having been chosen does not count."""
+        if role == "baseline" and self.found.better_than_chance:
+            return "worse"  # as the constant model is no better than chance, this is one question with one answer
+        if np.isnan(least_gap):
+            return "too few groups"
+        is_lucky = role == "baseline" or (role != "ranked" and least_gap <= self.optimism)
+        return "tied" if by_test == "worse" and is_lucky else by_test
+
+    def _dropped(self) -> list[dict[str, Any]]:
+        """Return the rows of the models that racing dropped, each compared on the folds that it had."""
+        keys, statuses, rows = self.folds.fits(self.cell), self.folds.table(self.cell, "status"), []
+        for model in statuses.index[(statuses == "dropped").any(axis=1)]:
+            both = keys.loc[[model, self.model]].dropna(axis=1)
+            dropped, chosen = scored(self.folds.repeats(both), self.metric).scores
+            row = {"model": model, "standing": "dropped", "difference": dropped - chosen}
+            rows.append(row | {"folds": both.shape[1], "failed_fits": 0})
+        return rows
+
+
+def choose(
+    result_set: ResultSet,
+    dataset: str,
+    options: AnalysisOptions,
+    among: Collection[str] | None = None,
+    beside: Collection[str] = (),
+    only_this_cell: bool = False,
+) -> Choice | None:
+    """Return the best candidate, or None if no ranked model has finished without a failure.
+
+    The candidates are the ranked models at each feature cap of the cell's sample budget, if all their fits are done
+    or racing dropped them. With `among`, it is as if only those had run, with the models `beside` them as references.
+    """
+    if result_set.held_out is None or options.cell is None:
+        return None
+    if among is not None:
+        others = [name for name in result_set.models.index if name not in among and name not in beside]
+        result_set = with_roles(result_set, among, others, beside)
+    if only_this_cell:
+        result_set = replace(result_set, cells=[options.cell])
+    folds = Folds(result_set, dataset, options.cell)
+    return _best(folds, options, METRICS[result_set.datasets.loc[dataset, "metric"]]) if folds.labels else None
+
+
+def _best(folds: Folds, options: AnalysisOptions, metric: Metric) -> Choice | None:
+    caps = [cell for cell in folds.result_set.cells if cell.samples == folds.cell.samples]
+    # The order settles ties and the random draws, so it must not depend on the cell that is shown.
+    first = main_cell(caps)
+    caps.sort(key=lambda cell: cell != first)
+    keys = pd.concat({str(cell): folds.fits(cell) for cell in caps})
+    statuses = pd.concat({str(cell): folds.table(cell, "status") for cell in caps})
+    has_ended = (keys.notna() | (statuses == "dropped")).all(axis=1)
+    finished = keys[keys.index.isin(folds.result_set.ranked, level=-1) & has_ended]
+    keys = finished.drop_duplicates()  # caps above the table's width repeat the same fits, which were tried only once
+    if keys.empty or (found := estimate(folds.repeats(keys), metric, keys.notna().to_numpy())) is None:
+        return None
+    cell, model = keys.index[found.chosen]
+    if (shown := (str(folds.cell), model)) in finished.index[(finished == keys.iloc[found.chosen]).all(axis=1)]:
+        cell = shown[0]
+    return Choice(folds, options, metric, model, parse_cell(cell), found)
+
+
+def calibrated_pooled(repeats: list[list[HeldOut]], metric: Metric, fixed_folds: bool) -> tuple[Any, TTest]:
+    spread = scored(repeats, metric)
+    errors, each = -spread.scores if metric.higher_is_better else spread.scores, spread.covariance.diagonal()
+    variance = np.nan_to_num(np.maximum(0, each[:, None] + each - 2 * spread.covariance), nan=np.inf)
+    return spread.scores, TTest(errors[:, None] - errors, metric.inflation * variance, (spread.groups - 1) / 2)

@@ -1,1 +1,0 @@
-"""The further tables of an analysis, by the question that they answer."""

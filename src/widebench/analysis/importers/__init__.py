@@ -1,1 +1,0 @@
-"""Readers for the results of other benchmarks."""
