@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pandas as pd
 
 from widebench.analysis.cohort.choice import Choice, choose
-from widebench.analysis.estimates.pooling import CROSS_VALIDATED, scored
+from widebench.analysis.constants import CONSTANTS
+from widebench.analysis.estimates.pooling import scored
 from widebench.analysis.inputs.result_set import ResultSet
 from widebench.protocol.grid import Cell
 
@@ -83,7 +84,7 @@ def _row_of(choice: Choice, model: str) -> Any:
 def block_value(choice: Choice) -> pd.DataFrame:
     """Return a row for each block, and a last one for all joined: its best model, and its worth."""
     results, dataset, options, facts = choice.folds.result_set, choice.dataset, choice.options, choice.facts
-    widths: dict[str | None, int] = {**facts.blocks, None: facts.features} if facts.blocks else {}
+    widths: dict[str | None, int] = dict([*facts.blocks.items(), (None, facts.features)] if facts.blocks else [])
     steps = ranked_steps(results)
     models = {block: [name for name in steps if steps[name].block == block] for block in widths}
     rows: list[dict[str, Any]] = []
@@ -91,8 +92,9 @@ def block_value(choice: Choice) -> pd.DataFrame:
         if not models[block] or (best := choose(results, dataset, options, models[block])) is None:
             continue
         found, added = best.found, _added(choice, models[block])
-        row = {"block": block, "features": width, "model": best.model, "metric": best.metric.name}
-        row |= {"score": found.corrected, "low": found.low, "high": found.high, "joining_helps": False}
+        row: dict[str, Any] = {"block": block, "features": width, "model": best.model}
+        row |= {"metric": best.metric.name, "score": found.corrected, "low": found.low, "high": found.high}
+        row["joining_helps"] = False
         row["lacking"] = facts.lacking_block.get(block or "", 0)  # samples, which lower the block's score
         row["signal"] = added["adds"] if added else found.better_than_chance
         if block is None:
@@ -119,7 +121,7 @@ def panel_sizes(result: "Result", dataset: str, model: str, cell: Cell | None = 
     rows, widths, metric = [], best.folds.table(best.cell, "columns"), best.metric
     for name in best.folds.fits(best.cell).dropna().index:
         width = int(widths.loc[name].median())
-        spread = scored(best.folds.predictions(name, best.cell), metric).inflated(CROSS_VALIDATED)
+        spread = scored(best.folds.predictions(name, best.cell), metric).inflated(CONSTANTS.interval_variance)
         panel = dataset, name, min(width, steps[name].top or width), metric.name
         rows.append((*panel, *spread.interval(0, metric.bounds), name == best.model, name not in best.rivals("worse")))
     table = pd.DataFrame(rows, columns=PANEL_SIZES[:-1]).sort_values("size", kind="stable", ignore_index=True)

@@ -197,7 +197,7 @@ class Result:
     def held_out_predictions(self, dataset: str, model: str, cell: Cell | str) -> list[list[HeldOut]]:
         """Return one model's predictions in a run, as repeats of folds."""
         require_known("dataset with predictions", dataset, self._whole.facts if self._whole.held_out else ())
-        return Folds(self._whole, dataset, self.options.cell).predictions(model, self._known(parse_cell(str(cell))))
+        return Folds(self._whole, dataset, at := self._known(parse_cell(str(cell)))).predictions(model, at)
 
     @main_table
     def estimate(self) -> pd.DataFrame:
@@ -488,7 +488,7 @@ class Result:
 
     def _cell_results(self, cell: Cell | None) -> CellResults:
         def make() -> CellResults:
-            tests = self._keep("tests", dict)
+            tests = self._kept.setdefault("tests", {})
             return CellResults.from_units(self._units(cell), self.result_set, cell, self.options.exact_ties, tests)
 
         return self._keep(("errors", self._view(cell)), make)

@@ -56,7 +56,7 @@ def with_interval(value: float, low: float | None, high: float | None, decimals:
 
 
 def score_to_quote(estimate: Any, who: str, within_cohort: bool = False, candidates: str = "") -> str:
-    """Return sentences on a corrected score. `estimate` has the columns of that table; `candidates` says their kinds."""
+    """Return sentences on a corrected score, from a row of `estimate`. `candidates` may say their kinds."""
     metric, decimals = METRICS[estimate.metric], decimals_for(pd.Series([estimate.apparent, estimate.chance]))
     if estimate.spoilt_by:
         return f"{who} has no score to quote, as the checks of the data found a fault ({estimate.spoilt_by})."

@@ -59,7 +59,7 @@ def write_report(
 def refresh_report(run: Run, analysis: Result) -> Path:
     """Write the report in a run's folder, unless it is there and the run is unchanged: a large one takes minutes."""
     path = run.folder / REPORT_FILE
-    settings = hashlib.sha256(repr(analysis.settings).encode()).hexdigest()[:16]
+    settings = hashlib.sha256(repr(analysis.settings).encode()).hexdigest()[:16]  # with the operating point
     stamp = f"\n<!-- {__version__} {settings} {run.state()} -->\n".encode()
     if not (path.is_file() and path.read_bytes().endswith(stamp)):
         with write_report(analysis, path).open("ab") as page:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from widebench.analysis.calibrated import calibrated_pooled
 from widebench.analysis.cohort.folds import Folds
 from widebench.analysis.estimates.clinical import kept_threshold, most_specificity
 from widebench.analysis.estimates.correction import Estimate, estimate, optimism_of
@@ -16,7 +17,7 @@ from widebench.analysis.inputs.facts import DatasetFacts
 from widebench.analysis.inputs.result_set import ResultSet
 from widebench.analysis.inputs.selection import with_roles
 from widebench.analysis.options import AnalysisOptions
-from widebench.analysis.significance import TTest, holm_adjusted
+from widebench.analysis.significance import holm_adjusted
 from widebench.analysis.ties import against_the_best
 from widebench.data.findings import Finding
 from widebench.protocol.grid import Cell, main_cell, parse_cell
@@ -159,20 +160,22 @@ class Choice:
         keys = folds.table(self.cell, "fit").dropna()  # the constant model's where a fit failed
         is_fixed = folds.result_set.has_fixed_folds(self.dataset, self.cell)
         scores, test = calibrated_pooled(list(folds.repeats(keys)), metric, is_fixed)
-        errors, chosen = -scores if metric.higher_is_better else scores, keys.index.get_loc(self.model)
+        sign = -1 if metric.higher_is_better else 1
+        errors, chosen = sign * scores, keys.index.get_loc(self.model)
         models = sorted(np.flatnonzero(np.isfinite(errors)).tolist(), key=lambda at: (at != chosen, errors[at]))
         roles = folds.result_set.models.loc[keys.index, "role"].to_numpy()
         failed = (folds.table(self.cell, "status").loc[keys.index] == "failed").sum(axis=1).tolist()
         span, rows = metric.bounds[1] - metric.bounds[0], []
         compared = against_the_best(test, errors, chosen, models, roles == "ranked", alpha, self.options.holm)
         for at, (by_test, p) in compared.items():
-            row = {"model": keys.index[at], "score": scores[at], "folds": keys.shape[1], "failed_fits": failed[at]}
+            row: dict[str, Any] = {"model": keys.index[at], "score": scores[at]}
+            row |= {"folds": keys.shape[1], "failed_fits": failed[at]}
             if at == chosen:
                 rows.append(row | {"standing": "chosen"})
                 continue
-            gap, margin = scores[at] - scores[chosen], test.margin(chosen, at, alpha)
-            low, high = np.clip([gap - margin, gap + margin], -span, span)
-            standing = "failed" if failed[at] else self._standing(by_test, roles[at], abs(gap) - margin)
+            behind = test.interval(at, chosen, alpha)  # as errors
+            gap, (low, high) = scores[at] - scores[chosen], np.sort(np.clip(sign * np.array(behind), -span, span))
+            standing = "failed" if failed[at] else self._standing(by_test, roles[at], behind[0])
             rows.append(row | {"standing": standing, "difference": gap, "low": low, "high": high, "p": p})
         return rows
 
@@ -236,10 +239,3 @@ def _best(folds: Folds, options: AnalysisOptions, metric: Metric) -> Choice | No
     if (shown := (str(folds.cell), model)) in finished.index[(finished == keys.iloc[found.chosen]).all(axis=1)]:
         cell = shown[0]
     return Choice(folds, options, metric, model, parse_cell(cell), found)
-
-
-def calibrated_pooled(repeats: list[list[HeldOut]], metric: Metric, fixed_folds: bool) -> tuple[Any, TTest]:
-    spread = scored(repeats, metric)
-    errors, each = -spread.scores if metric.higher_is_better else spread.scores, spread.covariance.diagonal()
-    variance = np.nan_to_num(np.maximum(0, each[:, None] + each - 2 * spread.covariance), nan=np.inf)
-    return spread.scores, TTest(errors[:, None] - errors, metric.inflation * variance, (spread.groups - 1) / 2)

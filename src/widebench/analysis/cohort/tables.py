@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from widebench.analysis.cohort.choice import Calling, Choice
+from widebench.analysis.constants import CONSTANTS
 from widebench.analysis.estimates import clinical, time_to_event
 from widebench.analysis.estimates.clinical import OperatingPoint
-from widebench.analysis.estimates.pooling import CROSS_VALIDATED, Spread, scored
+from widebench.analysis.estimates.pooling import Spread, scored
 from widebench.errors import listed
 from widebench.tasks import TASKS
 from widebench.tasks.follow_up import follow_up_limit
@@ -139,7 +140,7 @@ def risk_groups(choice: Choice) -> pd.DataFrame:
     """Return the survival of the chosen model's risk groups, in the first repeat."""
     if choice.facts.events is None:
         return pd.DataFrame()
-    return _of_the_model(choice, time_to_event.risk_groups(choice.predictions[0], CROSS_VALIDATED))
+    return _of_the_model(choice, time_to_event.risk_groups(choice.predictions[0], CONSTANTS.interval_variance))
 
 
 def _of_the_model(choice: Choice, table: pd.DataFrame) -> pd.DataFrame:

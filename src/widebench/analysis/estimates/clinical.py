@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from widebench.analysis.constants import CONSTANTS
 from widebench.analysis.estimates import time_to_event
 from widebench.analysis.estimates.calibration import calibration_line
 from widebench.analysis.estimates.pooling import (
-    CROSS_VALIDATED,
     UNCOUNTED,
     Interval,
     Repeat,
@@ -76,7 +76,7 @@ def measure_label(measure: str) -> str:
 def cross_validated_measures(repeats: Repeats, metrics: Sequence[str], point: OperatingPoint) -> pd.DataFrame:
     """Return the `metrics` and, where there is a positive class, its measures, from cross-validation."""
     calls = [_cross_validated_calls(folds, point) for folds in repeats]
-    return _measures(repeats, metrics, calls, point.prevalence, point.horizon, CROSS_VALIDATED)
+    return _measures(repeats, metrics, calls, point.prevalence, point.horizon, CONSTANTS.interval_variance)
 
 
 def validation_measures(
@@ -144,7 +144,7 @@ def calibration_curve(repeats: Repeats, cross_validated: bool = True, horizon: f
 
     For survival, the cases are the events by the horizon, and their share is the Kaplan-Meier estimate.
     """
-    wholes, inflation = [joined(folds) for folds in repeats], CROSS_VALIDATED if cross_validated else 1
+    wholes, inflation = [joined(folds) for folds in repeats], CONSTANTS.interval_variance if cross_validated else 1
     risks = [risk for rows in wholes if (risk := _probabilities(rows)) is not None]
     if wholes[0].is_censored:
         horizon = horizon_of(repeats, horizon)

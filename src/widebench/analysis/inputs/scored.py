@@ -175,7 +175,7 @@ def _scored_results(
             notes.append(f"{metric} applies to none of the datasets, so the ranking is by {table['metric'].iat[0]}.")
         units = cache(lambda cell: _error_units(scored(cell), table))
         ordered = sorted(cells, key=lambda cell: cell.order)
-        by_metric = {"for_metric": for_metric, "metrics": offered, "chosen_metric": metric}
+        by_metric: dict[str, Any] = {"for_metric": for_metric, "metrics": offered, "chosen_metric": metric}
         return ResultSet(name, table, about_models, units, ordered, notes, **by_metric, **rest)
 
     return for_metric

@@ -51,7 +51,7 @@ _PREPARATIONS = {
 _OUR_MODELS = BUILTIN | {COVARIATES_ONLY.name: COVARIATES_ONLY}
 _MOST_DATASETS_DESCRIBED = 4
 _MOST_NAMED = 100
-_FIRST_SENTENCE = re.compile(r"(?<=\.) (?=[A-Z-])")
+_HOW_TO_UNDO = re.compile(r" \(--.*\)$")  # the end of a fix's message
 
 
 def methods(result: Result) -> Iterator[Block]:
@@ -101,8 +101,8 @@ def _data(result: Result) -> Iterator[str]:
             yield f"In {listed(names, _MOST_NAMED)}, {sentence.format(text)}"
     for name, about in datasets.items():
         for found in about.findings:
-            if found.action == "fix":  # whose first sentence says what was done
-                yield f"In {name}: {_FIRST_SENTENCE.split(without_dataset(found.message, name))[0]}"
+            if found.action == "fix":
+                yield f"In {name}: {_HOW_TO_UNDO.sub('', without_dataset(found.message, name))}"
     gaps = [name for name, about in datasets.items() if any(f.kind == "missing_values" for f in about.findings)]
     yield f"Some feature values were missing in {listed(gaps, _MOST_NAMED)}." if gaps else "No feature had gaps."
 
@@ -296,7 +296,8 @@ def _comparison(result: Result) -> Iterator[str]:
         yield f"Each model was compared with the best by the {_TESTS[standings.stricter.name]} ({level})."
         yield "The p-values are given without adjustment for the number of models."
     if standings.test.can_reject().any() and (len(datasets) > 1 or standings.stricter is not standings.test):
-        text = f"The peak-performance frontier (Tschalzev et al. 2026) rests on the {_TESTS[standings.test.name]} ({level})"
+        test = _TESTS[standings.test.name]
+        text = f"The peak-performance frontier (Tschalzev et al. 2026) rests on the {test} ({level})"
         if standings.stricter and standings.stricter is not standings.test:
             text += f", and its irreplaceable models were checked by the {TEST_NAMES[standings.stricter.name]}"
         elif standings.test is not standings.papers and standings.papers.can_reject().any():
@@ -307,8 +308,9 @@ def _comparison(result: Result) -> Iterator[str]:
 def _estimation(result: Result) -> Iterator[str]:
     if not (each := chosen_models(result)):
         return
+    candidates = pd.Series([chosen.estimate.candidates for chosen in each])
     yield (
-        f"We chose the best of {counted_range(pd.Series([chosen.estimate.candidates for chosen in each]), 'candidate')} "
+        f"We chose the best of {counted_range(candidates, 'candidate')} "
         f"{'on each dataset ' if len(each) > 1 else ''}by its score over all held-out samples. A candidate was a "
         "model or a variant, at one cap on features, that had finished all the folds it was given without failure."
     )
@@ -373,9 +375,10 @@ def _feature_value(result: Result) -> Iterator[str]:
     signatures = result.signatures
     for found in signatures:
         yield (
-            f"The signature of {found.dataset} is that of {found.model}, with {counted(found.used, 'feature')} when refitted "
-            f"on all samples; a weight is the {found.measure}. In each of {found.half_samples} half samples, the "
-            f"{found.picked:,} of {found.candidates:,} features with the strongest univariate association were picked."
+            f"The signature of {found.dataset} is that of {found.model}, with {counted(found.used, 'feature')} when "
+            f"refitted on all samples; a weight is the {found.measure}. In each of {found.half_samples} half "
+            f"samples, the {found.picked:,} of {found.candidates:,} features with the strongest univariate association "
+            "were picked."
         )
     if signatures:
         yield (

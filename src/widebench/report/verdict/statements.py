@@ -94,7 +94,7 @@ def _one_dataset(result: Result) -> list[str]:
         sentences.append(
             f"These data cannot tell {best['model']} from {listed(tied)}."
             if len(tied)
-            else f"Its lead over the other ranked models passes the {TEST_NAMES[analysis.settings['stricter_test']]}."
+            else f"Its lead over the other ranked models passes the {TEST_NAMES[result.settings['stricter_test']]}."
         )
     trend = more_samples(result, best["dataset"], best["model"])
     return [*sentences, *passed_over(result), *_against_chance(result), *trend]
