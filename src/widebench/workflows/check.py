@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
-import numpy as np
-
 from widebench.analysis.caveats import unequal_folds
 from widebench.data.checks.actions import put_right, quick_findings
 from widebench.data.checks.duplicates import as_points
@@ -13,6 +11,7 @@ from widebench.data.checks.signal import FOLDS, Signal, measure_signal, signal_f
 from widebench.data.checks.size import size_findings
 from widebench.data.checks.values import outliers, raw_counts
 from widebench.data.dataset import Dataset
+from widebench.data.detection import is_gap
 from widebench.data.findings import Finding, revealed
 from widebench.engine.pool import worker_count
 from widebench.errors import UserError
@@ -109,7 +108,7 @@ def examine(given: Dataset, quick: bool, jobs: int | None, on_progress: Callable
         features=given.X.shape[1],
         task=given.task,
         classes={str(label): size for label, size in task.class_sizes(given.y).items()},
-        missing_share=float(np.isnan(given.X).mean()),
+        missing_share=float(is_gap(given.X).mean()),
         findings=sorted(findings, key=lambda finding: _GRAVEST_FIRST.index(finding.severity)),
         signal=signal,
         events=task.events(given.y),

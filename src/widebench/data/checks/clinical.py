@@ -8,6 +8,7 @@ from widebench.data.checks.association import NOTABLE, association
 from widebench.data.checks.leaks import restating_columns
 from widebench.data.covariates import each_covariate
 from widebench.data.dataset import Dataset
+from widebench.data.detection import is_gap
 from widebench.data.findings import Answer, Finding, accepting, question, sentence
 from widebench.data.follow_up import follow_up_columns
 from widebench.errors import counted
@@ -24,7 +25,7 @@ def covariate_findings(dataset: Dataset) -> list[Finding]:
         elif follow_up_columns([covariate.name], dataset.reading.get("target")):
             kind, seen = "follow_up_leak", f"{what} is named like follow-up, which would give the outcome away"
             harmless = "If it is known when a sample is taken"
-        elif told := _told_by_gaps(dataset, np.isnan(columns[:, 0])):
+        elif told := _told_by_gaps(dataset, is_gap(columns[:, 0])):
             kind, seen = "telling_gaps", f"models can score on the gaps in {what}, as {told}"
             harmless = "If new samples will lack it for the same reasons"
         else:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from widebench.data.checks.repairs import Repair, components, divided_rows, kept_together
 from widebench.data.dataset import Dataset
+from widebench.data.detection import filled
 from widebench.data.findings import Finding, sentence
 from widebench.errors import counted
 
@@ -122,7 +123,7 @@ def _neighbours(points: NDArray, rows: NDArray) -> tuple[NDArray, NDArray]:
 
 
 def _some_columns(X: NDArray) -> NDArray:
-    return X[:, :: -(-X.shape[1] // _MOST_COLUMNS)]
+    return filled(X[:, :: -(-X.shape[1] // _MOST_COLUMNS)])
 
 
 def _clipped(X: NDArray) -> NDArray:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from widebench.data.checks.repairs import Repair
 from widebench.data.dataset import Dataset
+from widebench.data.detection import is_gap
 from widebench.data.findings import Answer, Finding, question
 from widebench.data.follow_up import follow_up_columns
 from widebench.data.names import in_a_scheme
@@ -84,7 +85,7 @@ def stray_proxies(dataset: Dataset) -> list[Finding]:
         by_value = (explained > _MOST) & (namesakes | are_codes)
     else:
         by_value = explained > np.where(namesakes, _HALF, _NEARLY_ALL)
-    by_absence = _best_squared_correlation(np.isnan(X).astype(np.float32), targets) > _MOST
+    by_absence = _best_squared_correlation(is_gap(X).astype(np.float32), targets) > _MOST
     findings = []
     for columns, seen in ((by_value, "can almost be read from"), (by_absence & ~by_value, "shows in who lacks")):
         if names := [dataset.feature_names[at] for at in stray[columns]]:

@@ -65,7 +65,8 @@ def _signs(dataset: Dataset) -> Iterator[tuple[NDArray, str]]:
     # Where the people are known, a pattern in the samples' ids is more likely a plate and its wells.
     is_known = dataset.groups is not None or any(_distinct(ids) < len(ids) for ids in people.values())
     for ids in (*people.values(), *([] if samples is None else [samples])):
-        if (stems := _stems(ids, only_barcodes=is_known)) is not None:
+        stems = id_stems(ids)
+        if _are_barcodes(ids) or (not is_known and _show_people(ids, stems)):
             pair = _examples(dataset, ids, _commonest(stems)[:2])
             yield stems, sentence("ids such as ", pair, " share a stem, as one person's samples do")
 
@@ -84,20 +85,23 @@ def _names_people(name: str, ids: NDArray, dataset: Dataset) -> bool:
     return association(ids, dataset).exceeds(_ONE_TARGET_EACH)
 
 
-def _stems(ids: NDArray, only_barcodes: bool) -> NDArray | None:
-    """Return the part of each id that names the person, or None if the ids show no such pattern."""
-    is_tcga = any(map(_TCGA_PATIENT.match, ids.tolist()))  # where ...A09A and ...A09B are two people
-    if only_barcodes and not is_tcga:
-        return None
-    matches = [(_TCGA_PATIENT if is_tcga else _PERSON_AND_SAMPLE).fullmatch(text) for text in ids.tolist()]
-    # An id with no ending may be the first sample of one with an ending: P7 and P7_rep.
-    stems = np.array([match[1] if match else text for match, text in zip(matches, ids.tolist(), strict=True)])
-    if is_tcga:
-        return stems
+def id_stems(ids: NDArray) -> NDArray:
+    """Return the part of each id that would name the person. One with no ending is its own stem, as P7 is of P7_rep."""
+    pattern = _TCGA_PATIENT if _are_barcodes(ids) else _PERSON_AND_SAMPLE
+    return np.array([match[1] if (match := pattern.fullmatch(text)) else text for text in ids.tolist()], str)
+
+
+def _are_barcodes(ids: NDArray) -> bool:
+    """Return whether the ids are TCGA's, where ...A09A and ...A09B are two people."""
+    return any(map(_TCGA_PATIENT.match, ids.tolist()))
+
+
+def _show_people(ids: NDArray, stems: NDArray) -> bool:
+    """Return whether enough ids share a stem, and with few enough endings, for that to be a pattern."""
     sizes = np.unique(stems[stems != ""], return_counts=True)[1]
-    endings = {match[2] for match in matches if match}
-    is_pattern = sizes[sizes > 1].sum() >= _SHARE_OF_ROWS_THAT_SHOW_A_PATTERN * len(ids)
-    return stems if is_pattern and len(sizes) >= _FEWEST_STEMS and len(endings) <= _MOST_ENDINGS else None
+    endings = {text.removeprefix(stem) for text, stem in zip(ids.tolist(), stems.tolist(), strict=True)}
+    is_common = sizes[sizes > 1].sum() >= _SHARE_OF_ROWS_THAT_SHOW_A_PATTERN * len(ids)
+    return bool(is_common and len(sizes) >= _FEWEST_STEMS and len(endings) <= _MOST_ENDINGS)
 
 
 def _commonest(ids: NDArray) -> list[int]:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widebench.data.dataset import Dataset
+from widebench.data.detection import filled
 from widebench.data.findings import Finding
 from widebench.tasks.concordance import concordance, has_comparable_pair
 from widebench.tasks.hazards import martingale_residuals
@@ -39,7 +40,7 @@ class Signal:
 def measure_signal(dataset: Dataset, jobs: int, on_progress: Callable[[int], None]) -> Signal:
     """Return a forest's cross-validated score, and how often shuffled targets do as well."""
     on_progress(0)
-    X, truth, groups = dataset.X, dataset.truth, dataset.group_codes
+    X, truth, groups = filled(dataset.X), dataset.truth, dataset.group_codes
     classify = dataset.has_classes
     if dataset.is_censored:
         score = _held_out_concordance(X, truth, groups, jobs)

@@ -4,7 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widebench.data.dataset import Dataset
+from widebench.data.detection import filled, is_gap
 from widebench.data.findings import Answer, Finding, Identifying, accepting, question, sentence
+from widebench.data.kinds import are_counts
 from widebench.data.tables.table import column_blocks, row_blocks
 from widebench.errors import counted
 from widebench.tasks import TASKS
@@ -21,7 +23,7 @@ def missing_values(dataset: Dataset) -> list[Finding]:
     X, name = dataset.X, dataset.name
     by_row, by_column = np.zeros(len(X), int), np.zeros(X.shape[1], int)
     for part in row_blocks(X):
-        missing = np.isnan(X[part])
+        missing = is_gap(X[part])
         by_row[part] = missing.sum(1)
         by_column += missing.sum(0)
     findings = []
@@ -46,7 +48,7 @@ def missing_values(dataset: Dataset) -> list[Finding]:
 
 def constant_features(dataset: Dataset) -> list[Finding]:
     """Return a finding if some features never vary."""
-    X = dataset.X
+    X = filled(dataset.X)
     constant = np.flatnonzero(~(np.fmax.reduce(X) > np.fmin.reduce(X)))
     if not len(constant):
         return []
@@ -150,18 +152,6 @@ def thousands_points(dataset: Dataset) -> list[Finding]:
         "If so, save the file with no thousands separator."
     )
     return [question("inconsistent_values", message, accepting("inconsistent_values", "If they are decimal points"))]
-
-
-def are_counts(X: NDArray) -> bool:
-    """Return whether a table's values look like counts that were not transformed."""
-    total = present = 0.0
-    for part in column_blocks(X):
-        values = X[:, part][~np.isnan(X[:, part])]
-        if (values < 0).any() or (values != np.round(values)).any():
-            return False
-        total, present = total + values.sum(dtype=float), present + len(values)
-    # Genotypes and fingerprints are small, and rounded intensities are not so skewed.
-    return bool(present and np.fmax.reduce(X, None) >= max(100, 20 * total / present))
 
 
 def raw_counts(dataset: Dataset) -> list[Finding]:
