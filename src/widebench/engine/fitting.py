@@ -1,6 +1,5 @@
 """A fit, the data that it reads, and the one function that carries it out, wherever it runs."""
 
-import random
 import shutil
 import traceback
 from collections.abc import Callable, Iterable, Iterator
@@ -16,13 +15,12 @@ from widebench.data.dataset import Dataset
 from widebench.errors import is_out_of_memory
 from widebench.models.estimators.sharing import SHARED
 from widebench.models.faults import remedy
-from widebench.models.inputs import design
+from widebench.models.inputs import Inputs
 from widebench.models.layout import PLAIN, Layout
+from widebench.models.refitting import Arrays, Learner, seeded
 from widebench.models.spec import Device, ModelSpec, Workload
-from widebench.models.variants import with_layout
-from widebench.protocol.splits import tuning_groups
 from widebench.store.records import FailureReason, FitRecord
-from widebench.tasks import TASKS, TaskName
+from widebench.tasks import TaskName
 from widebench.tasks.predictions import InvalidPredictions
 
 Phase = Literal["loading", "fitting", "predicting"]
@@ -37,10 +35,10 @@ class StagedData:
     folder: Path
     task: TaskName
 
-    def load(self, name: str) -> Any:
-        """Return the array of this name, or None if the dataset has none."""
-        path = self.folder / f"{name}.npy"
-        return np.asarray(np.load(path, mmap_mode="r")) if path.exists() else None
+    def load(self) -> Arrays:
+        """Return the dataset's arrays, mapped into memory."""
+        paths = (self.folder / f"{name}.npy" for name in Arrays._fields)
+        return Arrays._make(np.asarray(np.load(path, mmap_mode="r")) if path.exists() else None for path in paths)
 
 
 @contextmanager
@@ -56,9 +54,7 @@ def staged(datasets: Iterable[Dataset], run_folder: Path) -> Iterator[dict[str, 
 
 def _stage(dataset: Dataset, folder: Path) -> StagedData:
     folder.mkdir(parents=True, exist_ok=True)
-    arrays = {"X": dataset.X, "y": dataset.y, "groups": dataset.group_codes, "cohorts": dataset.cohort_codes}
-    arrays["covariates"] = dataset.covariate_matrix
-    for name, array in arrays.items():
+    for name, array in Arrays.of(dataset)._asdict().items():
         if array is not None:
             np.save(folder / f"{name}.npy", array)
     return StagedData(folder, dataset.task)
@@ -114,36 +110,30 @@ def run_fit(
 
     A fault of the machine, such as a missing library or a broken GPU, is no loss of the model's, and is raised.
     """
-    X, y = data.load("X"), data.load("y")
-    groups = tuning_groups(data.load("groups"), data.load("cohorts"), fit.train)
-    task = TASKS[data.task]
-    if model.needs_coded_labels:
-        y = task.encode(y)
-    classes = task.classes(y)
-    # For estimators that leave random_state unset.
-    random.seed(fit.seed)
-    np.random.seed(fit.seed)  # noqa: NPY002
-    model = with_layout(model, fit.layout)
-    estimator = model.build(data.task, fit.seed, device)
+    with seeded(fit.seed):
+        learner = Learner(model, data.task, data.load(), Inputs(fit.train, fit.columns, fit.layout), fit.seed, device)
+        return _recorded(fit, learner, begin)
 
+
+def _recorded(fit: Fit, learner: Learner, begin: Callable[[Phase], None]) -> FitRecord:
     def rows(part: str, positions: NDArray) -> NDArray:
-        shared = SHARED.rows(fit.content, part, lambda: design(data.load("covariates"), X, positions, fit.columns))
-        return shared if model.shares_work or shared.flags.writeable else shared.copy()
+        shared = SHARED.rows(fit.content, part, lambda: learner.design(positions))
+        return shared if learner.model.shares_work or shared.flags.writeable else shared.copy()
 
     record = fit.record()
     try:
         begin("fitting")
         X_train = rows("train", fit.train)
         started = SHARED.clock()
-        model.fit(estimator, X_train, y[fit.train], groups)
+        learner.fit(X_train)
         record.fit_seconds = SHARED.clock() - started
 
         begin("predicting")
         X_test = rows("test", fit.test)
         started = SHARED.clock()
-        record.predictions = task.predict(estimator, X_test, classes, y[fit.train], model.predicts_likeliest_class)
+        record.predictions = learner.predictions(learner.estimator, X_test)
         record.predict_seconds = SHARED.clock() - started
-        record.artifacts = model.artifacts(estimator)
+        record.artifacts = learner.model.artifacts(learner.estimator)
     except BaseException as error:  # a model may call sys.exit
         if remedy(error):
             raise

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from widebench.data.blocks import lacks_block
 from widebench.data.dataset import Dataset
+from widebench.data.detection import filled_rows, is_above
 from widebench.models.layout import Layout
 from widebench.models.spec import ModelSpec
 from widebench.protocol.budgets import cap_columns, usable_columns
@@ -54,7 +55,8 @@ def _times_present(dataset: Dataset, rows: NDArray) -> NDArray:
         for part in _parts(rows):
             values = dataset.X[part][:, members]
             lowest, highest = (extreme.reduce(values, 1, keepdims=True) for extreme in (np.fmin, np.fmax))
-            counts[members] += ((np.abs(values) > 0) & ((values > lowest) | (lowest == highest))).sum(0)
+            is_measured = (np.abs(values) > 0) & ((values > lowest) | (lowest == highest))
+            counts[members] += (is_measured | is_above(values)).sum(0)
     return counts
 
 
@@ -73,7 +75,15 @@ def layout_of(dataset: Dataset, columns: NDArray) -> Layout:
     return Layout(covariates, codes[columns] if len(np.unique(codes[columns])) > 1 else None)
 
 
-def design(covariates: NDArray | None, X: NDArray, rows: NDArray, columns: NDArray) -> NDArray:
-    """Return the table that a model is given for some rows: the covariates, and then its features."""
-    features = X[np.ix_(rows, columns)]
-    return features if covariates is None else np.hstack([covariates[rows], features])
+def design(
+    covariates: NDArray | None, X: NDArray, rows: NDArray, columns: NDArray, training: NDArray | None = None
+) -> NDArray:
+    """Return the table that a model is given for some rows: the covariates, and then its features.
+
+    Values beyond an assay's limits are filled from the `training` rows, which by default are these.
+    """
+    training = rows if training is None else training
+    features = filled_rows(X, rows, columns, training)
+    if covariates is None:
+        return features
+    return np.hstack([filled_rows(covariates, rows, np.arange(covariates.shape[1]), training), features])

@@ -1,44 +1,17 @@
 """The models that `auto` stands for on one dataset. Its shape and its kind of values decide, and never its outcome."""
 
 from dataclasses import replace
-from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
-
-from widebench.data.checks.values import are_counts
 from widebench.data.dataset import Dataset
-from widebench.models.estimators.logs import sampled, span_magnitudes
+from widebench.data.kinds import Kind, kind_of
 from widebench.models.spec import ModelSpec
 from widebench.models.variants import Variant, with_steps
 from widebench.models.wide import BLEND, BLENDED, RIDGE, WIDE_BOOSTING
 
 AUTO = "auto"
-Kind = Literal["fingerprints", "genotypes", "counts", "abundances", "intensities", "measurements"]
 
 _SCALES: dict[Kind, str] = {"counts": "log-cpm", "abundances": "log"}
 _ROWS_FOR_BOOSTING = 400  # with fewer it costs as much as all the others, and seldom leads
-_LARGEST_LOG = 30  # log ratios crowd around zero, so beside log intensities they seem to span magnitudes
-_EVEN_TOTALS = 0.05  # their spread over their mean, in a table of shares that lacks only a few features
-
-
-def kind_of(X: NDArray) -> Kind:
-    """Return what the values of a table, or of one block, look like."""
-    values = sampled(X)
-    if np.isin(values, (0, 1)).all():
-        return "fingerprints"
-    if np.isin(values, (-1, 0, 1, 2)).all():
-        return "genotypes"
-    if are_counts(X):
-        return "counts"
-    are_logs = values.min() < 0 and np.abs(values).max() < _LARGEST_LOG
-    if are_logs or not span_magnitudes(X):
-        return "measurements"
-    if values.min() >= 0:
-        totals = np.nansum(X[:: 1 + len(X) // 200], 1, dtype=float)
-        if np.mean(values == 0) > 0.5 or totals.std() < _EVEN_TOTALS * totals.mean():
-            return "abundances"
-    return "intensities"
 
 
 def kinds_in(dataset: Dataset) -> dict[str | None, Kind]:

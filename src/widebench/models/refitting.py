@@ -1,9 +1,10 @@
-"""Fitting a model in this process, as a run fits it in a worker."""
+"""Fitting a model to some rows of a dataset: in a run's worker, or again for a signature or a model file."""
 
 import random
 import warnings
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,20 +16,75 @@ from widebench.models.spec import Device, ModelSpec
 from widebench.models.variants import with_layout
 from widebench.protocol.grid import Size
 from widebench.protocol.splits import tuning_groups
-from widebench.tasks import TASKS
+from widebench.tasks import TASKS, TaskName
 from widebench.tasks.predictions import Predictions
 
 _ROWS_CHECKED = 50
 
 
-@dataclass(frozen=True)
-class Refitted:
-    """A fitted estimator, with what it was fitted on."""
+class Arrays(NamedTuple):
+    """All that a fit reads of a dataset."""
 
-    model: ModelSpec
-    estimator: Any
-    dataset: Dataset
-    inputs: Inputs
+    X: NDArray
+    y: NDArray
+    covariates: NDArray | None
+    groups: NDArray | None
+    cohorts: NDArray | None
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        """Return those of a dataset."""
+        return cls(dataset.X, dataset.y, dataset.covariate_matrix, dataset.group_codes, dataset.cohort_codes)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed the global generators, for estimators that leave random_state unset, and restore them afterwards."""
+    states = random.getstate(), np.random.get_state()  # noqa: NPY002
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])  # noqa: NPY002
+
+
+class Learner:
+    """A fresh estimator of a model, with the rows and columns that it is to learn from. Use it inside `seeded`."""
+
+    def __init__(
+        self, model: ModelSpec, task: TaskName, arrays: Arrays, inputs: Inputs, seed: int, device: Device
+    ) -> None:
+        self.model, self.inputs = with_layout(model, inputs.layout), inputs
+        self.estimator = self.model.build(task, seed, device)
+        self._task, self._arrays = TASKS[task], arrays
+        self._y = self._task.encode(arrays.y) if model.needs_coded_labels else arrays.y
+
+    def design(self, rows: NDArray) -> NDArray:
+        """Return the table that the estimator is given for some rows."""
+        return design(self._arrays.covariates, self._arrays.X, rows, self.inputs.columns, self.inputs.rows)
+
+    def fit(self, X: NDArray) -> None:
+        """Fit the estimator to the `design` of the training rows."""
+        groups = tuning_groups(self._arrays.groups, self._arrays.cohorts, self.inputs.rows)
+        self.model.fit(self.estimator, X, self._y[self.inputs.rows], groups)
+
+    def predictions(self, estimator: Any, X: NDArray) -> Predictions:
+        """Return the checked predictions of the estimator, or of a part of it."""
+        classes, trained_on = self._task.classes(self._y), self._y[self.inputs.rows]
+        return self._task.predict(estimator, X, classes, trained_on, self.model.predicts_likeliest_class)
+
+
+class Refitted(Learner):
+    """A model that has been fitted in this process, with what it was fitted on."""
+
+    def __init__(self, model: ModelSpec, dataset: Dataset, inputs: Inputs, seed: int, device: Device) -> None:
+        self.dataset = dataset
+        with seeded(seed):
+            super().__init__(model, dataset.task, Arrays.of(dataset), inputs, seed, device)
+            with warnings.catch_warnings(action="ignore"):
+                self.fit(self.design(inputs.rows))
 
     @property
     def features(self) -> NDArray:
@@ -43,7 +99,7 @@ class Refitted:
 
     def table(self, rows: NDArray) -> NDArray:
         """Return some rows of the covariates, their gaps filled, and of `features`."""
-        whole = design(self.dataset.covariate_matrix, self.dataset.X, rows, self.inputs.columns)
+        whole = self.design(rows)
         return whole if self.last_step is self.estimator else self.estimator.given(whole)
 
     def frozen(self) -> Predictor | None:
@@ -69,30 +125,10 @@ class Refitted:
 
     def predict(self, table: NDArray) -> Predictions:
         """Return the predictions for rows like those of `table`."""
-        task, y = TASKS[self.dataset.task], _targets(self.model, self.dataset)
-        likeliest = self.model.predicts_likeliest_class
         with warnings.catch_warnings(action="ignore"):
-            return task.predict(self.last_step, table.copy(), task.classes(y), y[self.inputs.rows], likeliest)
+            return self.predictions(self.last_step, table.copy())
 
 
 def refit(model: ModelSpec, dataset: Dataset, rows: NDArray, cap: Size, seed: int, device: Device = "cpu") -> Refitted:
-    """Return the model fitted on some rows. The global generators are left as they were."""
-    inputs = training_inputs(model, dataset, rows, cap, seed)
-    model = with_layout(model, inputs.layout)
-    groups = tuning_groups(dataset.group_codes, dataset.cohort_codes, inputs.rows)
-    states = random.getstate(), np.random.get_state()  # noqa: NPY002
-    random.seed(seed)  # for estimators that leave random_state unset
-    np.random.seed(seed)  # noqa: NPY002
-    try:
-        estimator = model.build(dataset.task, seed, device)
-        X = design(dataset.covariate_matrix, dataset.X, inputs.rows, inputs.columns)
-        with warnings.catch_warnings(action="ignore"):
-            model.fit(estimator, X, _targets(model, dataset)[inputs.rows], groups)
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])  # noqa: NPY002
-    return Refitted(model, estimator, dataset, inputs)
-
-
-def _targets(model: ModelSpec, dataset: Dataset) -> NDArray:
-    return dataset.truth if model.needs_coded_labels else dataset.y
+    """Return the model fitted on some rows, as a run fits it."""
+    return Refitted(model, dataset, training_inputs(model, dataset, rows, cap, seed), seed, device)

@@ -3,29 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-_MOST_SAMPLED = 50_000
+from widebench.data.kinds import sizes_in, span_magnitudes
+
 _LOW = 0.05  # the quantile of the values that are not zero, below which the log turns into a straight line
-_SKEWED = 8  # times the median size, which the largest hundredth of the values exceed
-
-
-def sampled(values: NDArray) -> NDArray:
-    """Return a table's values without its gaps: all of them, or the same sample each time."""
-    if values.size > _MOST_SAMPLED:
-        rng = np.random.default_rng(0)
-        values = values[tuple(rng.integers(length, size=_MOST_SAMPLED) for length in values.shape)]
-    return values[~np.isnan(values)]
-
-
-def sizes_in(values: NDArray) -> NDArray:
-    """Return the absolute values that are not zero, among those that are `sampled`."""
-    sizes = np.abs(sampled(values))
-    return sizes[sizes > 0]
-
-
-def span_magnitudes(values: NDArray) -> bool:
-    """Return whether a table's values span orders of magnitude, as those that have had no log taken do."""
-    sizes = sizes_in(values)
-    return bool(len(sizes) and np.quantile(sizes, 0.99) > _SKEWED * np.median(sizes))
 
 
 def log_units(X: NDArray, *, covariates: int, blocks: NDArray | None, per_million: bool) -> NDArray:

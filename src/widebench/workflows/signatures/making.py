@@ -11,6 +11,7 @@ from widebench.analysis.feature_value import PANEL_SIZES
 from widebench.analysis.signature import Signature
 from widebench.console.terminal import Terminal
 from widebench.data.dataset import Dataset
+from widebench.data.detection import filled, filled_rows
 from widebench.errors import counted
 from widebench.models.estimators.selecting import added_scores, tamed
 from widebench.models.refitting import Refitted, refit
@@ -45,7 +46,7 @@ def make_signature(
     seed = record.splits.seed % 2**31
     fitted = refit(model, dataset, np.arange(len(dataset.X)), cell.features, seed, device)
     rows, columns, _ = fitted.inputs
-    values = tamed(dataset.X[np.ix_(rows, columns)])
+    values = tamed(filled_rows(dataset.X, rows, columns, rows))
     truth, covariates = dataset.truth[rows], _adjusted_for(dataset)[rows]
     groups = None if dataset.group_codes is None else dataset.group_codes[rows]
     list_size = min(model.top or _LIST_SIZE, len(columns))
@@ -109,7 +110,7 @@ def _adjusted_for(dataset: Dataset) -> NDArray:
     """Return the covariates, and the cohorts' indicators: a feature that only tells the sites apart is not stable."""
     parts = [np.empty((len(dataset.X), 0), np.float32)]
     if dataset.covariate_matrix is not None:
-        parts.append(dataset.covariate_matrix)
+        parts.append(filled(dataset.covariate_matrix))
     if dataset.cohort_codes is not None:
         parts.append(np.eye(dataset.cohort_codes.max() + 1, dtype=np.float32)[dataset.cohort_codes])
     return np.hstack(parts)
