@@ -32,7 +32,7 @@ def check(
     terminal = Terminal()
     with using(Access(tuple(split(registry) or ()), offline, output=terminal.output)):
         dataset = load(data, **reading)
-    terminal.describe(dataset)
+    terminal.describe(dataset.changed(findings=[]))  # those follow, with the rest
     with counting_permutations(terminal.output) as on_progress:
         result = examine(dataset, quick, jobs, on_progress).with_ids()
     if output == Format.json:
