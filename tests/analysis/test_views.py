@@ -11,11 +11,11 @@ from scipy import stats
 from support import long_errors, shared
 
 import widebench as wb
-from widebench.analysis.analysis import Analysis
 from widebench.analysis.benchmark.diagnostics import fold_errors_at
 from widebench.analysis.benchmark.frontier import FrontierTest
-from widebench.analysis.benchmark.standings import AnalysisOptions
 from widebench.analysis.inputs.fallbacks import fallback_chain
+from widebench.analysis.options import AnalysisOptions
+from widebench.workflows.analyze import Analysis
 
 
 def planted(levels, names=None, folds=10):

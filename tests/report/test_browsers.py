@@ -9,8 +9,8 @@ from report.runs import followed
 from support import Hungry, cohort
 
 import widebench as wb
-from widebench.analysis.analysis import Analysis
 from widebench.report.verdict import verdict
+from widebench.workflows.analyze import Analysis
 
 pytestmark = pytest.mark.browsers
 WIDTHS = {"desktop": 1200, "phone": 375}

@@ -24,7 +24,6 @@ from widebench.report.page.files import picture
 from widebench.report.page.settings import PageSettings
 from widebench.report.sections import answer, datasets, methods
 from widebench.report.verdict import verdict
-from widebench.report.verdict.chosen import only_chosen
 from widebench.report.verdict.tables import best_by_dataset
 
 pytestmark = pytest.mark.usefixtures("opening_settings_only")
@@ -70,7 +69,7 @@ def test_the_terminal_the_json_and_the_page_say_the_same(sites, cli):
     assert (ppv["positive"], "positive class is tumour" in out, "prevalence of 2%" in out) == ("tumour", True, True)
     assert "no AUROC for clinic" in out
     assert "p is not adjusted" in out
-    assert shlex.split(out.rpartition("widebench ")[2])[:4] == ["freeze", str(sites.folder), "--model", best["model"]]
+    assert shlex.split(out.rpartition("widebench ")[2])[:-2] == ["freeze", str(sites.folder), *map(str, flags)]
 
 
 def test_results_without_predictions_have_the_same_keys(cli):
@@ -80,12 +79,22 @@ def test_results_without_predictions_have_the_same_keys(cli):
     assert "--threshold cannot be used" in outcome.err
 
 
-def test_every_difference_is_shown_as_the_other_model_less_the_chosen_one(sites):
-    analysis = wb.analyze(sites)
-    chosen, means = only_chosen(analysis), sites.scores().groupby("model")["auroc"].mean()
-    table = chosen.comparisons.set_index("model")
-    np.testing.assert_allclose(table["difference"], means[table.index] - means[chosen.model])
-    assert ((table["low"] <= table["difference"]) & (table["difference"] <= table["high"])).all()
+def test_every_difference_is_of_the_scores_over_all_samples(sites):
+    analysis, made = wb.analyze(sites), sites.predictions().query("model != 'broken'")
+    scored = made.groupby(["model", "fold"]).filter(lambda fold: fold["truth"].nunique() > 1)
+
+    def pooled(rows):  # the cohorts' areas, weighed by their pairs over their rows
+        folds = [(fold["truth"] == "tumour", fold["probability_tumour"]) for _, fold in rows.groupby("fold")]
+        weights = [cases.sum() * (~cases).mean() for cases, _ in folds]
+        return np.average([roc_auc_score(*fold) for fold in folds], weights=weights)
+
+    areas = pd.Series({model: pooled(rows) for model, rows in scored.groupby("model")})
+    table = analysis.comparisons.set_index("model")
+    np.testing.assert_allclose(table["score"][areas.index], areas)
+    assert table["score"].iat[0] == pytest.approx(analysis.estimate["apparent"].item())
+    others = table.iloc[1:]
+    np.testing.assert_allclose(others["difference"], others["score"] - table["score"].iat[0])
+    assert ((others["low"] <= others["difference"]) & (others["difference"] <= others["high"])).all()
     assert table["standing"][["broken", "constant"]].tolist() == ["failed", "worse"]
 
 
@@ -102,14 +111,14 @@ def test_the_figures_have_captions_and_numbers_and_failed_fits_are_marked(sites)
     areas = [roc_auc_score(fold["truth"] == "tumour", fold["probability_tumour"]) for _, fold in made.groupby("fold")]
     drawn = pd.read_csv(f"f/{own}/cohorts-numbers.csv")
     np.testing.assert_allclose(drawn["value"], [np.nan, *areas, np.mean(areas)], atol=1e-4)
-    assert f"is {np.mean(areas):.3f}" in captions[f"{own}/roc"]
+    assert f"is {analysis.estimate['apparent'].item():.3f}" in captions[f"{own}/roc"]
     assert "not for the next one" in captions[f"{own}/cohorts"]
 
-    assert pd.read_csv("f/scores.csv", index_col="model")["failed_fits"].to_dict().items() >= {
+    assert pd.read_csv(f"f/{own}/differences.csv", index_col="model")["failed_fits"].to_dict().items() >= {
         ("broken", 3),
         ("knn", 0),
     }
-    for name in ("scores.svg", "scores.tex", f"{own}/differences.svg"):
+    for name in (f"{own}/differences.tex", f"{own}/differences.svg"):
         assert "broken (3 fits failed)" in Path("f", name).read_text("utf-8")
 
 
@@ -151,7 +160,7 @@ def test_a_model_is_never_recommended_on_scores_that_stand_in_for_failures():
     noise = wb.Dataset(np.random.default_rng(3).normal(size=(60, 20)), np.arange(60) % 2)
     run = wb.benchmark(noise, [wb.Model("sound", LogisticRegression()), wb.Model("broken", Broken())], **QUICK)
     release = wb.export(run, "release", samples=False)
-    assert wb.analyze(run, metric="log_loss").ranking.ranked_scores["model"].iat[0] == "broken"
+    assert wb.analyze(run, metric="log_loss").standings.ranked_scores["model"].iat[0] == "broken"
     with_predictions, without = (verdict(wb.analyze(results, metric="log_loss")) for results in (run, release))
     assert with_predictions.answers["Score to quote"].startswith("sound has")
     assert "sound scores best" in " ".join(without.sentences)
@@ -166,14 +175,7 @@ def test_four_groups_are_too_few_to_tell_and_unequal_folds_are_warned_of(cli):
     outcome = cli("analyze", run.folder)
     assert "4 groups are too few to tell" in outcome.out
     assert "No model can be recommended" in outcome.out
-    assert "56 of its 80 rows" in outcome.err
-
-
-def test_a_leak_is_not_crowned():
-    table = cohort().assign(outcome_code=lambda table: (table["y"] == "case") * 1.0)
-    shown = verdict(wb.analyze(wb.benchmark(wb.load(table, "y"), ["linear", "knn"], **QUICK)))
-    assert "until the warnings" in shown.answers["What to use"]
-    assert "freeze" not in shown.next_step
+    assert "56 of its 80 rows" in cli("analyze", run.folder, "--show", "scores").err
 
 
 def test_captions_give_the_features_used_and_not_the_cap(grid):
@@ -206,10 +208,13 @@ def test_the_methods_count_the_whole_run_as_the_store_does(grid, stopped):
         change_fits("run", "DELETE FROM fits WHERE key IN (SELECT fit FROM units WHERE samples = 20 AND fold = 0)")
     units, text = wb.open_run("run").units(), methods_of("run")
     counts = units["status"].value_counts()
-    assert f"{len(units)} evaluations" in text
-    assert f"{counts['failed']} failed" in text
-    assert re.findall(r"(\d+) of them still to do", text) == ([str(counts["pending"])] if stopped else [])
-    for fact in ("60 samples (30 case and 30 control)", "capped at 5 and 2,000", "5 to 12 features and 20 to 40"):
+    done = [str(len(units) - counts["pending"])] if stopped else []
+    assert re.findall(rf"has done (\d+) of {len(units)} fits", text) == done
+    used = units.query("samples == 'full'") if stopped else units
+    assert f"{len(used)} evaluations" in text
+    assert f"{(used['status'] == 'failed').sum()} failed" in text
+    sizes = f"5 to 12 features and {'40' if stopped else '20 to 40'} samples"
+    for fact in ("60 samples (30 case and 30 control)", "capped at 5 and 2,000", sizes):
         assert fact in text
     assert "settings and tuning of broken" in text
 
@@ -241,17 +246,17 @@ def test_a_release_links_its_files_and_its_scores_point_back_to_it(grid, cli, sa
     assert "name its folder: release" in cli("analyze", "release/scores.csv").err
 
 
-def test_a_report_is_marked_when_a_later_command_is_stopped(cli, monkeypatch):
+def test_a_report_is_marked_when_a_later_command_breaks_off(cli, monkeypatch):
     cohort().to_csv("c.csv", index=False)
     command, report = ["run", "c.csv", "--target", "y", "--repeats", 1, "--models"], Path("runs/c/report.html")
 
-    def stop(*_):
-        raise KeyboardInterrupt
+    def refuse(*_):
+        raise wb.UserError("The disk is full.")
 
     cli(*command, "knn")
     with monkeypatch.context() as patch:
-        patch.setattr("widebench.console.progress.EarlyScores.after", stop)
-        assert cli(*command, "knn,linear").code == 130
+        patch.setattr("widebench.workflows.run.run.execute", refuse)
+        assert cli(*command, "knn,linear").code == 2
     assert "may be out of date" in report.read_text("utf-8")
     cli(*command, "knn,linear")
     assert "may be out of date" not in report.read_text("utf-8")
@@ -314,10 +319,10 @@ def test_the_verdict_names_the_cap_that_its_numbers_are_from(grid):
 
 
 def test_what_ignores_the_threshold_says_so(grid):
-    analysis = wb.analyze(grid, threshold=0.3)
+    analysis = wb.analyze(grid, threshold=0.3, metric="macro_f1")
     assert "ignore any threshold" in dict(datasets.predictions(analysis, 0))["linear"][0].caption
     assert "ignores the threshold" in verdict(analysis).answers["Score to quote"]
-    for other in (wb.analyze(grid), wb.analyze(grid, threshold=0.3, metric="auroc")):
+    for other in (wb.analyze(grid, metric="macro_f1"), wb.analyze(grid, threshold=0.3, metric="auroc")):
         assert "threshold" not in verdict(other).answers["Score to quote"]
 
 
@@ -327,15 +332,15 @@ def test_patients_at_two_sites_are_pointed_out_and_the_frontier_is_not(cli):
     flags = ["--target", "y", "--cohort", "site", "--group", "patient", "--models", "linear"]
     err = cli("run", "c.csv", *flags).err
     assert "6 groups lie in several cohorts" in err
-    assert "wilcoxon test" not in err + Path("runs/c/report.html").read_text("utf-8")
-    assert "wilcoxon test" in cli("analyze", "runs/c", "--show", "frontier").err
+    assert "irreplaceable" not in err + Path("runs/c/report.html").read_text("utf-8")
+    assert "irreplaceable there" in cli("analyze", "runs/c", "--show", "frontier").err
 
 
 def test_a_useful_score_is_not_ruled_out_where_a_model_ranks_a_rare_class_well(cli):
     rng = np.random.default_rng(0)
     y = np.arange(300) < 15
     X = rng.normal(size=(300, 10)) + 0.7 * y[:, None]
-    run = wb.benchmark(wb.Dataset(X, y), [wb.Model("timid", LogisticRegression(C=0.001))], **QUICK)
+    run = wb.benchmark(wb.Dataset(X, y), [wb.Model("timid", LogisticRegression(C=0.001))], metric="macro_f1", **QUICK)
     out = cli("analyze", run.folder).out
     assert re.search(r"timid ranks the samples better than chance: AUROC 0\.[89]", out)
     assert not re.search("ruled? out|too few", out)

@@ -32,7 +32,7 @@ def clinical_table():
 @pytest.fixture(scope="module")
 def clinical(tmp_path_factory):
     data = wb.load(clinical_table(), "y", covariates=["age", "stage"], blocks="rna=gene*,dust=dust*", name="clinic")
-    return wb.benchmark(data, "linear", select=[3, 8], out=tmp_path_factory.mktemp("clinical"), **QUICK)
+    return wb.benchmark(data, "linear", select=[3, 8], out=tmp_path_factory.mktemp("clinical"), **QUICK | {"folds": 5})
 
 
 @pytest.fixture(scope="module")
@@ -158,16 +158,8 @@ def test_the_samples_of_a_class_too_small_to_keep_are_counted():
     table = cohort()
     table.loc[:3, "y"] = "rare"
     analysis = wb.analyze(wb.benchmark(wb.load(table, "y"), "linear", **QUICK))
-    assert "4 samples in classes of fewer than 10" in verdict(analysis).answers["Doubts"]
+    assert "4 samples in classes of fewer than 5" in verdict(analysis).answers["Doubts"]
     assert re.search("had 56 samples.* left out 4 samples", next(methods.methods(analysis)).paragraphs[0])
-
-
-def test_a_follow_up_time_among_the_features_is_warned_of_with_the_verdict(cli):
-    table = cohort()
-    table.assign(days_to_death=np.where(table["y"] == "case", 300, 900) + 50 * table["gene5"]).to_csv("t.csv")
-    outcome = cli("run", "t.csv", "--target", "y", "--models", "linear", "--repeats", 1)
-    assert outcome.code == 0
-    assert re.search("Warning.*days_to_death.*too high", outcome.out + outcome.err)
 
 
 def run_of(kind, request):

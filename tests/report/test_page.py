@@ -18,9 +18,9 @@ from sklearn.metrics import confusion_matrix
 from support import Hungry, cohort, long_errors, shared
 
 import widebench as wb
-from widebench.analysis.analysis import Analysis
 from widebench.report.page import settings
 from widebench.report.tables import escaped
+from widebench.workflows.analyze import Analysis
 
 HOSTILE = ["</script><b>", "=1+1", "a_b & 50%"]
 

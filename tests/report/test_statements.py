@@ -172,8 +172,8 @@ def test_methods_name_filters_and_transforms_but_no_value_of_a_condition():
 def test_methods_word_the_kind_of_split_that_the_run_describes(small_run):
     analysis = wb.analyze(small_run)
     assert "5-fold cross-validation, repeated 2 times" in said(methods.methods, analysis)
-    for about in analysis.result_set.description["datasets"].values():
-        about["splits"] = "validation by site"
+    facts = analysis.result_set.facts
+    facts.update({name: replace(about, splits="validation by site") for name, about in facts.items()})
     assert "5-fold validation by site" in said(methods.methods, analysis)
 
 

@@ -31,7 +31,8 @@ def test_many_datasets_lead_with_elo_and_its_doubt():
     clear = said([0.4, 0.2, 0.5], 8)
     assert re.search(r"start with m1\. m1 [^.]*highest Elo.* holds", clear)
     assert "might not lead" in said([0.2, 0.2, 0.5], 8)
-    assert re.search(r"confirms 8 .*m1 \(on d00, d01, d02 and 5 more", clear)
+    assert re.search(r"corrected t test[^.]* 8 of 8 .*m1 \(on d00, d01, d02 and 5 more.* paper's [^.]* on 8", clear)
+    assert re.search(r"Wilcoxon test[^.]* 8 of 8 .* confirms 8", said([0.4, 0.2, 0.5], 8, test="wilcoxon"))
 
 
 def test_few_datasets_lead_with_scores():
@@ -149,8 +150,9 @@ def test_the_trend_is_that_of_the_width_analysed():
 @pytest.mark.usefixtures("opening_settings_only")
 def test_noise_is_not_recommended_for_beating_a_constant_on_macro_f1(classes):
     noise = wb.Dataset(np.random.default_rng(0).normal(size=(160, 200)), np.arange(160) % classes, name="noise")
-    analysis = wb.analyze(wb.benchmark(noise, ["linear", "knn"], repeats=2, jobs=1, out="runs/noise", progress=False))
-    assert not analysis.scores.set_index("model")["tied_with_best"]["constant"]
+    options = {"metric": "macro_f1", "repeats": 2, "jobs": 1, "out": "runs/noise", "progress": False}
+    analysis = wb.analyze(wb.benchmark(noise, ["linear", "knn"], **options))
+    assert not analysis.standings.scores.set_index("model")["tied_with_best"]["constant"]  # by the means alone
     assert not analysis.estimate["better_than_chance"].item()
     assert "That is better" not in verdict(analysis).answers["Score to quote"]
     release = wb.analyze(wb.export(wb.open_run("runs/noise"), "release", samples=False))

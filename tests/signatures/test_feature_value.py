@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import widebench as wb
-from widebench.analysis.feature_value import added_value, block_value
 from widebench.errors import UserError
 
 QUIET = {"repeats": 1, "progress": False}
@@ -38,7 +37,7 @@ def test_features_that_echo_a_covariate_add_nothing_and_are_not_stable():
     stable = []
     for seed in range(4):
         run = wb.benchmark(adjusted(patients(seed)), "linear", select=3, out=str(seed), **QUIET)
-        assert not added_value(wb.analyze(run))["adds"].item()
+        assert not wb.analyze(run).added_value["adds"].item()
         stable.append(wb.signature(run)["stable"].sum())
     assert np.mean(stable) <= 1
 
@@ -48,7 +47,7 @@ def test_features_that_add_are_said_to_and_lead_the_signature():
     table.loc[::9, ["age", "stage"]] = None
     run = wb.benchmark(adjusted(table), "linear", select=2, **QUIET)
     assert run.models["covariates-only"].role == "reference"
-    (row,) = added_value(wb.analyze(run)).to_dict("records")
+    (row,) = wb.analyze(run).added_value.to_dict("records")
     means = run.scores().groupby("model")["auroc"].mean()
     assert (row["adds"], row["metric"]) == (True, "auroc")
     assert row["covariates_score"] == pytest.approx(means["covariates-only"])
@@ -103,14 +102,14 @@ def test_a_cap_leaves_the_covariates_and_their_model_is_fitted_once():
     own = run.units().query("model == 'covariates-only'")
     assert own.groupby("dataset")["fit"].nunique().to_dict() == {"with": 5, "without": 0}
     assert run.scores().query("dataset == 'with' and model == 'ridge-cv' and features == 1")["auroc"].mean() > 0.75
-    assert added_value(wb.analyze(run))["dataset"].tolist() == ["with"]
+    assert wb.analyze(run).added_value["dataset"].tolist() == ["with"]
 
 
 def test_a_new_model_on_a_baseline_is_compared_with_its_reference():
     data = adjusted(patients(effect=2.5))
     release = wb.export(wb.benchmark(data, "knn", out="first", **QUIET), "release")
     run = wb.benchmark(data, "linear@top2", baseline=release, out="second", progress=False)
-    assert added_value(wb.analyze(run))["model"].item() == "linear@top2"
+    assert wb.analyze(run).added_value["model"].item() == "linear@top2"
 
 
 def test_other_covariates_are_named_as_the_change():
@@ -123,7 +122,7 @@ def test_blocks_are_tried_alone_and_joined():
     table = patients().drop(columns=["age", "stage"])
     table["y"] = table["b:0"] + table["c:0"] > 0
     run = wb.benchmark(wb.load(table, "y", blocks=BLOCKS), "lasso", metric="auroc", **QUIET)
-    value = block_value(wb.analyze(run))
+    value = wb.analyze(run).block_value
     assert value["block"].tolist() == ["a", "b", "c", None]
     assert value["model"].tolist() == ["lasso@a", "lasso@b", "lasso@c", "lasso"]
     assert value["signal"].tolist() == [False, True, True, True]
@@ -148,7 +147,7 @@ def test_a_block_that_a_whole_cohort_lacks_fails_no_fit_and_has_a_signature():
     table.loc[:59, "b:0":"b:9"] = np.nan
     run = wb.benchmark(wb.load(table, "y", cohort="site", blocks=BLOCKS), "knn@b@top2", progress=False)
     assert set(run.units()["status"]) == {"ok"}
-    assert block_value(wb.analyze(run))["lacking"].tolist() == [60]
+    assert wb.analyze(run).block_value["lacking"].tolist() == [60]
     assert "b:0" in wb.signature(run, progress=False)["feature"].tolist()
 
 

@@ -22,7 +22,6 @@ from widebench.models.builtin import BuiltinModel
 from widebench.models.spec import ModelSpec
 from widebench.report.tables import TextTable
 from widebench.report.verdict import Verdict
-from widebench.report.wording import without_dataset
 from widebench.tasks import TASKS
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -146,9 +145,6 @@ class Terminal:
         self.say(f"{dataset.name}: {'; '.join(facts)}.")
         for note in dataset.notes:
             self.say(f"  {note}", "dim")
-        for found in dataset.findings:
-            if found.action == "fix":
-                self.say(f"  {without_dataset(revealed(found.message), dataset.name)}")
         if shared := _groups_in_several_cohorts(dataset):
             self.say(
                 f"  The rows of {counted(shared, 'group')} lie in several cohorts. While a cohort is held out, its "

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from widebench.analysis.benchmark.cell_results import CellResults
-from widebench.analysis.inputs.facts import DatasetFacts
+from widebench.data.facts import DatasetFacts
 from widebench.errors import counted, listed
 from widebench.tasks import METRICS
 
@@ -171,6 +171,12 @@ def filtering(about: DatasetFacts) -> str:
     if small := about.small_class_samples:
         reasons.append(f"{counted(small, 'sample')} in classes of fewer than {about.smallest_class}")
     return listed(reasons)
+
+
+def merging(about: DatasetFacts) -> str:
+    """Return the labels that were merged into one class, if any were."""
+    merged = [f"{listed(labels, len(labels))} into {name}" for name, labels in about.merged_classes.items()]
+    return "; ".join(merged)
 
 
 def evidence_in(about: DatasetFacts) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, get_args
@@ -21,6 +21,7 @@ from widebench.analysis.inputs.selection import with_facts, with_roles, with_tes
 from widebench.analysis.options import AnalysisOptions, Failures
 from widebench.analysis.result import MAIN_TABLES, Result
 from widebench.errors import UserError, require_known
+from widebench.models.catalogue import name_among
 from widebench.protocol.grid import parse_cell
 from widebench.report.verdict import verdict
 from widebench.workflows.model_warnings import with_model_warnings
@@ -38,6 +39,10 @@ class Analysis(Result):
     def verdict(self) -> list[str]:
         """What the terminal and the page say, a paragraph each."""
         return verdict(self).texts
+
+    def contribution(self, model: str) -> pd.DataFrame:
+        """Return whether one model extends, reaches or misses the frontier of the rest, on each dataset."""
+        return super().contribution(name_among(model, list(self.result_set.models.index)))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes that `--format json` prints."""
@@ -155,9 +160,11 @@ def analyze(
         require_known("column role", role, USUAL_NAMES)
     inputs = results if isinstance(results, list | tuple) else [results]
     result_set = open_results(inputs, Hints(metric, direction, columns or {}))
-    options = replace(options, point=_with_kept(point, (result_set.description or {}).get("point", {})))
     facts = _frame(model_info), _frame(dataset_info)
-    roles = [[names] if isinstance(names, str) else list(names) for names in (include, exclude, reference)]
+    stored_name = partial(name_among, known=list(result_set.models.index))
+    roles = [
+        list(map(stored_name, [names] if isinstance(names, str) else names)) for names in (include, exclude, reference)
+    ]
 
     def selected(whole: ResultSet) -> ResultSet:
         part = with_test_share(with_roles(with_facts(whole, *facts), *roles), test_share)
@@ -167,7 +174,8 @@ def analyze(
             return part
         return replace(part, for_metric=lambda metric: selected(other(metric)))
 
-    return Analysis(selected(result_set), options)
+    point = _with_kept(point, (result_set.description or {}).get("point", {}))
+    return Analysis(selected(result_set), replace(options, point=point, anchor=anchor and stored_name(anchor)))
 
 
 def _with_kept(given: OperatingPoint, kept: Mapping[str, float]) -> OperatingPoint:

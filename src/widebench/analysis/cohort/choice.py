@@ -13,12 +13,12 @@ from widebench.analysis.cohort.folds import Folds
 from widebench.analysis.estimates.clinical import kept_threshold, most_specificity
 from widebench.analysis.estimates.correction import Estimate, estimate, optimism_of
 from widebench.analysis.estimates.pooling import scored
-from widebench.analysis.inputs.facts import DatasetFacts
 from widebench.analysis.inputs.result_set import ResultSet
 from widebench.analysis.inputs.selection import with_roles
 from widebench.analysis.options import AnalysisOptions
 from widebench.analysis.significance import holm_adjusted
 from widebench.analysis.ties import against_the_best
+from widebench.data.facts import DatasetFacts
 from widebench.data.findings import Finding
 from widebench.protocol.grid import Cell, main_cell, parse_cell
 from widebench.tasks import METRICS, TASKS

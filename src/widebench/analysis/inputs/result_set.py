@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widebench.analysis.inputs.facts import DatasetFacts
+from widebench.data.facts import DatasetFacts
 from widebench.data.findings import Action, Finding
 from widebench.protocol.grid import FULL, Cell
 from widebench.protocol.splits import COHORTS

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from widebench.analysis.inputs.facts import DatasetFacts
 from widebench.analysis.inputs.origins import origin_warnings
 from widebench.analysis.inputs.result_set import (
     DATASET_COLUMNS,
@@ -20,6 +19,7 @@ from widebench.analysis.inputs.result_set import (
     to_errors,
     with_columns,
 )
+from widebench.data.facts import DatasetFacts
 from widebench.errors import UserError, counted, listed, require_known
 from widebench.protocol.grid import Cell, parse_cell
 from widebench.store.description import describe
@@ -191,7 +191,7 @@ def _described_results(
 ) -> ForMetric:
     """Return results that widebench made, with the warnings that follow from their description."""
     datasets, warnings = description["datasets"], []
-    facts = {name: DatasetFacts.model_validate(about) for name, about in datasets.items()}
+    facts = {name: DatasetFacts.from_json(about) for name, about in datasets.items()}
     for digest in sorted({about.digest for about in facts.values()}):
         if len(names := [name for name, about in facts.items() if about.digest == digest]) > 1:
             warnings.append(f"{listed(names)} hold the same data, which therefore counts more than once.")

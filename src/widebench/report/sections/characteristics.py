@@ -1,11 +1,10 @@
 """The cohort's covariates by class: a paper's usual Table 1."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from widebench.analysis.inputs.facts import DatasetFacts
+from widebench.data.facts import CovariateRow, DatasetFacts
 from widebench.report.sections.blocks import Block, SortableTable
 from widebench.report.tables import TextTable
 from widebench.report.wording import ABSENT, decimals_for, number, span
@@ -15,8 +14,8 @@ def characteristics(name: str, about: DatasetFacts) -> Iterator[Block]:
     """Yield the table, if the dataset has covariates."""
     if not (summary := about.covariate_summary):
         return
-    heads = [f"{column} (n = {size:,})" for column, size in zip(summary["columns"], summary["samples"], strict=True)]
-    rows = [row for covariate in summary["covariates"] for row in _rows(covariate, summary["samples"])]
+    heads = [f"{column} (n = {size:,})" for column, size in zip(summary.columns, summary.samples, strict=True)]
+    rows = [row for covariate in summary.covariates for row in _rows(covariate, summary.samples)]
     fields = pd.DataFrame(rows, columns=["Covariate", *heads])
     note = (
         f"The samples of {name} that were analysed. A number is given as its median (first to third quartile), and a "
@@ -25,20 +24,20 @@ def characteristics(name: str, about: DatasetFacts) -> Iterator[Block]:
     yield SortableTable("table-1", TextTable("The cohort", fields, frozenset(heads), note), fields)
 
 
-def _rows(covariate: Mapping[str, Any], sizes: Sequence[int]) -> Iterator[list[str]]:
-    name = covariate["name"]
+def _rows(covariate: CovariateRow, sizes: Sequence[int]) -> Iterator[list[str]]:
+    name = covariate.name
 
     def shares(counts: Sequence[int]) -> list[str]:
         return [
             f"{count:,} ({count / size:.0%})" if size else ABSENT for count, size in zip(counts, sizes, strict=True)
         ]
 
-    if "quartiles" in covariate:
-        yield [name, *_medians(covariate["quartiles"])]
-    for level, counts in covariate.get("levels", {}).items():
+    if covariate.quartiles:
+        yield [name, *_medians(covariate.quartiles)]
+    for level, counts in (covariate.levels or {}).items():
         yield [f"{name}: {level}", *shares(counts)]
-    if any(covariate["missing"]):
-        yield [f"{name} is missing", *shares(covariate["missing"])]
+    if any(covariate.missing):
+        yield [f"{name} is missing", *shares(covariate.missing)]
 
 
 def _medians(quartiles: Sequence[Sequence[float] | None]) -> Iterator[str]:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from widebench.analysis.cohort import evidence
-from widebench.analysis.inputs.facts import DatasetFacts
 from widebench.analysis.inputs.result_set import flip
 from widebench.analysis.result import Result
+from widebench.data.facts import DatasetFacts
 from widebench.errors import counted, listed
 from widebench.protocol.splits import COHORTS, describe_splits
 from widebench.report.figures import dataset as charts
@@ -32,7 +32,7 @@ def collection(result: Result) -> Iterator[Block]:
     table = result.result_set.datasets
     described = result.result_set.facts
     tasks = [task if isinstance(task, str) else "not stated" for task in table["task"]]
-    sources = [_host(described[name].provenance.get("source")) if described else None for name in table.index]
+    sources = [_host(described[name].provenance.source) if described else None for name in table.index]
     for kind, values in {"modality": table["modality"].tolist(), "source": sources}.items():
         values = [value if isinstance(value, str) else "not stated" for value in values]
         if len(totals := Counter(values)) > 1:
@@ -58,11 +58,11 @@ def facts(result: Result, name: str) -> Iterator[Block]:
         return
     origin, task = about.provenance, about.task.capitalize()
     classes = listed((f"{one.label} ({one.samples:,})" for one in about.classes), most=20)
-    unit = origin.get("split_unit")
+    unit = origin.split_unit
     split = "By row" if about.groups is None else f"By {unit or 'group'}: {counted(about.groups, 'group')}"
     positive = _positive(about)
     pairs = {
-        "Title": origin.get("title"),
+        "Title": origin.title,
         "Size": f"{about.samples:,} samples x {about.features:,} features",
         "Modality": about.modality,
         "Task": f"{task}: {classes}" if classes else task,
@@ -73,9 +73,11 @@ def facts(result: Result, name: str) -> Iterator[Block]:
         "Left out": filtering(about),
         "Transform": transforming(about),
         "Split": f"{split}; {describe_splits(about.splits, about.folds, about.repeats)}",
-        "Registry id": origin.get("id") and f"{origin['id']}@{origin.get('version')}",
-        "Source": origin.get("source", "A table of the user's"),
-        **{key.capitalize(): origin.get(key) for key in ("release", "licence", "citation")},
+        "Registry id": origin.id and f"{origin.id}@{origin.version}",
+        "Source": origin.source or "A table of the user's",
+        "Release": origin.release,
+        "Licence": origin.licence,
+        "Citation": origin.citation,
         "SHA-256": about.digest,
     }
     yield Facts({key: str(value) for key, value in pairs.items() if value})

@@ -1,6 +1,7 @@
 """Paragraphs for a paper, on the whole run. Each is one function in `_PARAGRAPHS`."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,12 +10,12 @@ import pandas as pd
 
 from widebench.analysis.benchmark.elo import RESAMPLES
 from widebench.analysis.caveats import failures
-from widebench.analysis.inputs.facts import DatasetFacts
 from widebench.analysis.inputs.origins import baselines, environments_of, taken_from_baselines
 from widebench.analysis.result import Result
+from widebench.data.facts import DatasetFacts
 from widebench.errors import counted, listed
-from widebench.models.catalogue import BUILTIN, COVARIATES_ONLY
-from widebench.models.stability import STABLE_SHARE
+from widebench.models.descriptions import describe_fit
+from widebench.models.stability import BOUND_ASSUMES, STABLE_SHARE
 from widebench.protocol.grid import FULL, Size, size_order
 from widebench.protocol.splits import COHORTS, describe_splits
 from widebench.report.sections.blocks import Block, Text
@@ -28,6 +29,7 @@ from widebench.report.wording import (
     counted_range,
     filtering,
     lacking_blocks,
+    merging,
     metric_label,
     thinning,
     transforming,
@@ -42,13 +44,13 @@ _TESTS = {
     "calibrated": "calibrated test of widebench, whose unit of evidence is the sample or group",
 }
 _PREPARATIONS = {
+    merging: "we merged the labels {}.",
     filtering: "we left out {}.",
     block_sizes: "the features were in the blocks {}.",
     lacking_blocks: "{}.",
     transforming: "each sample was transformed by {}.",
     thinning: "features that were non-zero in under {} of the training samples were removed.",
 }
-_OUR_MODELS = BUILTIN | {COVARIATES_ONLY.name: COVARIATES_ONLY}
 _MOST_DATASETS_DESCRIBED = 4
 _MOST_NAMED = 100
 _HOW_TO_UNDO = re.compile(r" \(--.*\)$")  # the end of a fix's message
@@ -103,6 +105,11 @@ def _data(result: Result) -> Iterator[str]:
         for found in about.findings:
             if found.action == "fix":
                 yield f"In {name}: {_HOW_TO_UNDO.sub('', without_dataset(found.message, name))}"
+    if limited := [name for name, about in datasets.items() if about.below_limit or about.above_limit]:
+        yield (
+            f"In {listed(limited, _MOST_NAMED)}, values beyond a limit of detection were set, within each training "
+            "set, beyond the feature's measured values, by half the distance from their extreme to their median."
+        )
     gaps = [name for name, about in datasets.items() if any(f.kind == "missing_values" for f in about.findings)]
     yield f"Some feature values were missing in {listed(gaps, _MOST_NAMED)}." if gaps else "No feature had gaps."
 
@@ -124,8 +131,8 @@ def _covariates(result: Result) -> Iterator[str]:
     datasets = {name: about for name, about in result.stored.facts.items() if about.covariates}
     for name, about in datasets.items():
         yield f"In {name}, the ranked models were given {listed(about.covariates, _MOST_NAMED)} as covariates."
-        each = about.covariate_summary.get("covariates", [])
-        gaps = [f"{one['name']} for {counted(one['missing'][0], 'sample')}" for one in each if one["missing"][0]]
+        each = about.covariate_summary.covariates if about.covariate_summary else ()
+        gaps = [f"{one.name} for {counted(one.missing[0], 'sample')}" for one in each if one.missing[0]]
         yield f"Values were missing of {listed(gaps, _MOST_NAMED)}." if gaps else "None had gaps."
     if datasets:
         yield (
@@ -179,10 +186,14 @@ def _model(result: Result, name: str) -> str:
 
 
 def _summary(result: Result, name: str) -> str | None:
-    """Return a built-in model's settings in words, unless the run's model of that name is another or an older one."""
-    if not (model := _OUR_MODELS.get(base_of(result, name))):
-        return None
-    return model.summary if identity_of(result, name).get("adapter revision") == model.revision else None
+    """Return what a built-in model did on each dataset, unless the run's model is another or an older one."""
+    identity, alike = identity_of(result, name), defaultdict(list)
+    for dataset, about in result.stored.facts.items():
+        if phrase := describe_fit(name, identity, about.as_json()):
+            alike[phrase].append(dataset)
+    if len(alike) < 2:
+        return next(iter(alike), None)
+    return ". ".join(f"On {listed(datasets, most=4)}: {phrase}" for phrase, datasets in alike.items())
 
 
 def _resampling(result: Result) -> Iterator[str]:
@@ -383,11 +394,10 @@ def _feature_value(result: Result) -> Iterator[str]:
     if signatures:
         yield (
             f"A feature was called stable if it was picked in at least {STABLE_SHARE:.0%} of the halves, which were "
-            "complementary pairs. At most one stable feature is then expected among those with no association, if "
-            "these are all equally likely to be picked, and no more likely than by a random draw (Meinshausen and "
-            "Bühlmann 2010; Shah and Samworth 2013). A feature that is only correlated with a true marker counts as "
-            "associated. Any covariates and cohorts were regressed out first. The stability of the whole list is "
-            "measured as by Nogueira et al. 2018."
+            "complementary pairs, so that at most one false feature is expected (Meinshausen and Bühlmann 2010; Shah "
+            f"and Samworth 2013). That assumes that {BOUND_ASSUMES}. A feature that is only correlated with a true "
+            "marker does not count as false. Any covariates and cohorts were regressed out first. The stability of "
+            "the whole list is measured as by Nogueira et al. 2018."
         )
 
 

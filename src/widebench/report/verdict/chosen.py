@@ -6,8 +6,8 @@ from functools import cached_property
 import pandas as pd
 
 from widebench.analysis.cohort.choice import Choice, ScoreToQuote
-from widebench.analysis.inputs.facts import DatasetFacts
 from widebench.analysis.result import Result
+from widebench.data.facts import DatasetFacts
 from widebench.errors import listed
 from widebench.protocol.grid import FULL
 from widebench.report.verdict.statements import sizes_used

@@ -8,6 +8,7 @@ import pandas as pd
 
 from widebench.analysis.signature import Signature
 from widebench.errors import counted
+from widebench.models.stability import BOUND_ASSUMES
 from widebench.report.tables import TextTable, frame_table
 from widebench.report.wording import decimals_for, metric_label, number, span
 
@@ -26,6 +27,8 @@ def features_table(signature: Signature) -> TextTable:
         f"Weight: the {signature.measure}. Chosen: in how many of {signature.half_samples} half samples it was among "
         f"the {signature.picked:,} strongest."
     )
+    if signature.stable > 1:
+        note += f" That at most one is stable by chance assumes that {BOUND_ASSUMES}."
     if signature.weighted:
         note += " Points to: by itself. A weight of the other sign offsets those of correlated features."
     table = frame_table(f"Signature of {signature.model} on {signature.dataset}", pd.DataFrame(columns), note)

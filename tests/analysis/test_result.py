@@ -1,0 +1,101 @@
+"""Python has all that the command has, and each question has one answer."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import Broken, cohort, long_errors, shared
+
+import widebench as wb
+from widebench.analysis.result import TABLES
+from widebench.report.tables import to_json
+
+QUICK = {"folds": 3, "repeats": 1, "jobs": 1, "progress": False}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    table = cohort(80).assign(age=np.arange(80) % 37)
+    data = wb.load(table, "y", covariates=["age"], blocks="a=gene?,b=gene1?", name="c")
+    models = ["linear", wb.Model("broken", Broken())]
+    return wb.benchmark(data, models, select=[3], samples=[30, "full"], out=tmp_path_factory.mktemp("run"), **QUICK)
+
+
+def test_every_key_of_the_json_is_an_attribute(run, cli):
+    printed, result = json.loads(cli("analyze", run.folder, "--format", "json").out), wb.analyze(run)
+    assert all(printed[key] for key in ("verdict", "added_value", "block_value", "signature", "panel_sizes"))
+    assert printed == json.loads(to_json({key: getattr(result, key) for key in printed}))
+
+
+def test_python_marks_the_stand_in_for_a_failed_fit(run):
+    result = wb.analyze(run)
+    scores = result.scores.set_index("model")
+    assert scores.loc["broken", ["failed_fits", "standing", "tied_with_best"]].tolist() == [3, "failed", False]
+    assert scores.at["linear", "failed_fits"] == 0
+    assert result.failed_fits.query("model == 'broken'").to_numpy().tolist() == [["c", "broken", "exception", 3]]
+
+
+def test_reading_a_table_does_not_change_the_warnings(run):
+    result = wb.analyze(run)
+    before = result.warnings
+    result.grid(), result.curves()
+    assert result.warnings == before
+    assert any("In other cells, fits failed for broken" in warning for warning in before)
+
+
+def test_the_manual_names_every_table():
+    manual = (Path(__file__).parents[2] / "docs/results.md").read_text("utf-8")
+    assert [name for name in TABLES if f"`{name}`" not in manual and f"`{name.replace('_', '-')}`" not in manual] == []
+
+
+def test_a_figure_is_that_of_the_report(run):
+    result = wb.analyze(run)
+    wb.write_report(result, figures="f")
+    figure = result.figure("roc")
+    assert figure.caption == pd.read_csv("f/captions.csv", index_col="figure").at["datasets/01-c/roc", "caption"]
+    assert figure.save("roc.svg").read_bytes() == Path("f/datasets/01-c/roc.svg").read_bytes()
+    assert len(figure.numbers) == len(pd.read_csv("f/datasets/01-c/roc-numbers.csv"))
+    with pytest.raises(wb.UserError, match="Did you mean 'roc'"):
+        result.figure("rock")
+    with pytest.raises(wb.UserError, match="no figure format 'gif'"):
+        figure.save("roc.gif")
+
+
+def test_a_model_has_one_standing(run):
+    result = wb.analyze(run)
+    in_verdict = result.comparisons.set_index("model")["standing"].replace("chosen", "best")
+    assert result.scores.set_index("model")["standing"].to_dict() == in_verdict.to_dict()
+
+
+def test_the_frontier_is_by_the_strictest_test_with_the_papers_counts_beside_it(small_run):
+    assert wb.analyze(small_run).settings["test"] == "calibrated"
+    errors = long_errors(np.array([[0.2], [0.212]]) + np.random.default_rng(0).normal(0, 0.02, (8, 2, 15)))
+    assert wb.analyze(errors).settings["test"] == "wilcoxon"
+    strict, papers = (wb.analyze(errors, test_share=0.25, test=test).leaderboard for test in (None, "wilcoxon"))
+    counts = ["irreplaceable", "sufficient", "redundant", "fallible"]
+    assert strict[[f"paper_{name}" for name in counts]].to_numpy().tolist() == papers[counts].to_numpy().tolist()
+    assert strict["irreplaceable"].tolist() == papers["confirmed"].tolist() != papers["irreplaceable"].tolist()
+
+
+def test_the_methods_say_what_the_fits_did():
+    def methods(data, out):
+        wb.write_report(wb.benchmark(data, "ridge-cv", out=out, **QUICK), figures="f")
+        return Path("f/methods.txt").read_text("utf-8")
+
+    by_row = methods(wb.load(cohort(classes=0), "y"), "rows")
+    grouped = methods(wb.load(cohort(classes=0, groups=20), "y", "patient"), "groups")
+    assert ("each training sample" in by_row, "each training sample" in grouped) == (True, False)
+    assert "whole groups" in grouped
+    assert "The chosen model was ridge-cv." in grouped
+    assert "averaged over folds" not in grouped
+
+
+def test_the_constant_is_not_tied_with_a_model_that_is_better_than_chance():
+    data = wb.load(shared("tables/soynam_yield.parquet"), "target", "group")
+    result = wb.analyze(wb.benchmark(data, "ridge-cv", metric="pearson", repeats=1, jobs=1, progress=False))
+    (found,) = result.estimate.itertuples()
+    standings = result.comparisons.set_index("model")
+    assert (found.better_than_chance, standings.at["constant", "standing"]) == (True, "worse")
+    assert standings.at["ridge-cv", "score"] == pytest.approx(found.apparent)
