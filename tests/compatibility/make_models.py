@@ -14,7 +14,7 @@ import numpy as np
 from support import cohort
 
 import widebench as wb
-from widebench.store.frozen import FORMAT
+from widebench.frozen.file import FORMAT
 
 LAYOUT = {"covariates": ["age", "stage"], "blocks": ["rna=gene*", "taxa=taxon*"], "transform": "taxa=clr"}
 SURVIVAL = {"time": "months", "event": "dead"}

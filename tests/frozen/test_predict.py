@@ -13,8 +13,9 @@ from sklearn.linear_model import LogisticRegression
 from support import cohort, shared
 
 import widebench as wb
-from widebench.data import trained_on
-from widebench.data.summary import Comparison, Summary
+from widebench.frozen import predicting
+from widebench.frozen.comparison import Comparison
+from widebench.frozen.summary import Summary
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 GENES = [f"gene{n}" for n in range(30)]
@@ -63,7 +64,7 @@ def test_any_layout_and_any_batch_give_the_same_predictions(model, monkeypatch):
     pd.testing.assert_frame_equal(model.predict("turned.tsv", transpose=True), expected)
     pd.testing.assert_frame_equal(model.predict(NEW.set_index("sample_id").rename_axis(None)), expected)
     pd.testing.assert_frame_equal(model.predict(NEW, where="patient=q0"), expected.head(1))
-    monkeypatch.setattr(trained_on, "_VALUES_AT_A_TIME", 100)
+    monkeypatch.setattr(predicting, "_VALUES_AT_A_TIME", 100)
     pd.testing.assert_frame_equal(model.predict(NEW), expected)
     pd.testing.assert_frame_equal(model.predict("turned.tsv"), expected)
     with pytest.raises(wb.UserError, match="None of the model's 30 features"):

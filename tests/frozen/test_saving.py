@@ -25,12 +25,12 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, QuantileTransformer, StandardScaler
 from support import cohort
-
-import widebench as wb
-from widebench.models.catalogue import BUILTIN, SETS
 from widebench.models.saving.fitted import Changed, restore, save
 from widebench.models.saving.formula import Formula
 from widebench.models.saving.objects import NotListed, from_arrays, to_arrays
+
+import widebench as wb
+from widebench.models.catalogue import BUILTIN, SETS
 from widebench.tasks.hazards import outcomes
 from widebench.workflows.frozen.model import predictions_of
 

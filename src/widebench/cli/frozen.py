@@ -28,6 +28,7 @@ AbsentOption = Annotated[str | None, option("zero|median", "For absent features.
 MostAbsentOption = Annotated[
     float | None, option("S", "The share that may be absent. Default: 0.2, or 0.75 of counts.")
 ]
+InsistOption = Annotated[bool, typer.Option("--insist", help="Take samples even if they seem to be on another scale.")]
 
 
 def freeze(
@@ -42,6 +43,7 @@ def freeze(
     specificity: SpecificityOption = None,
     prevalence: PrevalenceOption = None,
     horizon: HorizonOption = None,
+    keep_rows: Annotated[bool, typer.Option("--keep-rows", help="Let the file hold patients' rows or values.")] = False,
     output: FormatOption = Format.table,
 ) -> None:
     """Refit a run's chosen model on all its rows, and write it to a file."""
@@ -50,7 +52,7 @@ def freeze(
 
     choice: dict[str, Any] = {"model": model, "dataset": dataset, "data": data, "cell": cell, "metric": metric}
     point: dict[str, Any] = {"threshold": threshold, "specificity": specificity, "prevalence": prevalence}
-    frozen = freeze_run(run, out, **choice, **point, horizon=horizon)
+    frozen = freeze_run(run, out, **choice, **point, horizon=horizon, keep_rows=keep_rows)
     weights = frozen.weights
     if output == Format.json:
         needs = {"features": frozen.features, "covariates": frozen.covariates}
@@ -73,23 +75,27 @@ def predict(
     horizon: HorizonOption = None,
     absent: AbsentOption = None,
     most_absent: MostAbsentOption = None,
+    insist: InsistOption = False,
     trust: TrustOption = False,
     output: FormatOption = Format.table,
 ) -> None:
     """Print a frozen model's prediction for each new sample."""
-    from widebench.console.frozen import about_risks, calling, predictions_table
     from widebench.console.terminal import console, print_table, print_warnings
+    from widebench.report.verdict.frozen import about_risks, calling_at, never_saw, predictions_table
     from widebench.workflows.frozen.model import open_model
 
     model = open_model(file, trust=trust)
     options = {"threshold": threshold, "horizon": horizon, "absent": absent, "most_absent": most_absent, **reading}
     with warnings.catch_warnings(action="ignore"):  # they are printed below
-        table = model.predict(data, **options)
+        table = model.predict(data, insist=insist, **options)
     if output == Format.table:
         card = model.card
-        note = "" if card.positive is None else calling(card, threshold or card.threshold)
+        notes = [calling_at(card, threshold or card.threshold)]
         if card.follow_up is not None:
-            note = about_risks(horizon or card.follow_up.horizon)
+            notes.append(about_risks(horizon or card.follow_up.horizon))
+        if card.unseen_classes:
+            notes.append(never_saw(card))
+        note = " ".join(filter(None, notes))
         print_table(predictions_table(f"{card.model} on {counted(len(table), 'sample')}", table, note), console())
     else:
         print_frames({"predictions": table, "warnings": table.attrs["warnings"]}, output)
@@ -107,16 +113,24 @@ def validate(
     horizon: HorizonOption = None,
     absent: AbsentOption = None,
     most_absent: MostAbsentOption = None,
+    insist: InsistOption = False,
+    keep_trained: Annotated[
+        bool, typer.Option("--keep-trained", help="Score the samples that the model was trained on too.")
+    ] = False,
+    names_reused: Annotated[
+        bool, typer.Option("--names-reused", help="Ids and groups named as in training are other people's.")
+    ] = False,
     trust: TrustOption = False,
     output: FormatOption = Format.table,
 ) -> None:
     """Score a frozen model on labelled samples, with intervals."""
-    from widebench.console.frozen import calling, expectation, measures_table
     from widebench.console.terminal import console, plain, print_table, print_warnings
+    from widebench.report.verdict.frozen import calling_at, expectation, measures_table
     from widebench.workflows.frozen.model import open_model
 
     model = open_model(file, trust=trust)
-    options = {"horizon": horizon, "absent": absent, "most_absent": most_absent, **reading}
+    options = {"horizon": horizon, "absent": absent, "most_absent": most_absent, "insist": insist, **reading}
+    options |= {"keep_trained": keep_trained, "names_reused": names_reused}
     with warnings.catch_warnings(action="ignore"):  # they are printed below
         result = model.validate(data, threshold=threshold, prevalence=prevalence, **options)
     if output == Format.table:
@@ -126,10 +140,10 @@ def validate(
             title += f": {listed(f'{label} ({size:,})' for label, size in result.classes.items())}"
         if result.events is not None:
             title += f": {counted(result.events, 'event')}"
-        print_table(measures_table(title, result.measures, result.prevalence), screen)
+        print_table(measures_table(title, result.measures), screen)
         screen.print()
         if card.positive is not None:
-            screen.print(plain(calling(card, result.threshold)))
+            screen.print(plain(calling_at(card, result.threshold, result.prevalence)))
         if result.horizon is not None:
             screen.print(plain(f"The horizon is the time {result.horizon:g}."))
         screen.print(plain(expectation(card, result.threshold)))

@@ -1,6 +1,5 @@
 """The columns that a model is fitted on, and how new samples are brought to them."""
 
-from collections.abc import Callable, Sequence
 from typing import Literal, Self
 
 import numpy as np
@@ -11,7 +10,6 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from widebench.data.columns import Features, copy_values, distinct_names
 from widebench.data.covariates import Covariate
 from widebench.data.features.molecules import fingerprints
-from widebench.data.missing import known_covariates
 from widebench.data.options import TransformName
 from widebench.data.samples import Samples
 from widebench.data.tables.table import Table
@@ -53,7 +51,7 @@ class Schema(BaseModel):
 
     @property
     def covariate_columns(self) -> list[str]:
-        """The names of the columns that `covariate_matrix` gives."""
+        """The names of the columns that its covariates are coded as."""
         return [column for covariate in self.covariates for column in covariate.columns]
 
     def transforms(self) -> list[tuple[NDArray[np.intp], str]]:
@@ -88,27 +86,9 @@ class Schema(BaseModel):
                 raise UserError(
                     f"The model takes counts, and applies {name} to them itself, but "
                     f"{self.features[positions[negative.argmax()]]!r} of {where} has a negative value. "
-                    "Give it the values before any logarithm or other transform."
+                    "Give it the values on their first scale, before any logarithm or other transform."
                 )
             transform(features, name, where, positions if self.blocks else slice(None))
-
-    def covariate_matrix(
-        self, column: Callable[[str], pd.Series], rows: NDArray, where: str, missing: Sequence[str] = ()
-    ) -> tuple[NDArray[np.float32] | None, list[str]]:
-        """Return these rows' covariates, coded as in training, and warnings. `column` gives one by its name."""
-        parts, warnings = [], []
-        for covariate in self.covariates:
-            try:
-                values = column(covariate.name)
-            except (UserError, KeyError) as error:
-                raise UserError(
-                    f"{where} lacks the covariate {covariate.name!r}, which the model needs. Add that column, empty "
-                    "where it is not known, or give a file that has it with --labels."
-                ) from error
-            text, _ = known_covariates(values.iloc[rows], covariate.name, missing, covariate.levels or ())
-            parts.append(covariate.code(text, rows, where))
-            warnings += covariate.describe_gaps(text, parts[-1], where)
-        return (np.hstack(parts) if parts else None), warnings
 
     def to_json(self) -> str:
         """Return the text that `from_json` reads."""

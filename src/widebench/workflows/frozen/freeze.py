@@ -1,8 +1,6 @@
 """From a run to a frozen model."""
 
 import platform
-from dataclasses import replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,31 +8,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widebench.analysis.analysis import Analysis
-from widebench.analysis.caveats import how_to_finish
+from widebench.analysis.cohort.choice import Choice
 from widebench.analysis.estimates.clinical import OperatingPoint, kept_threshold, most_specificity, specificity_caveat
-from widebench.analysis.estimates.tables import Estimates
 from widebench.analysis.estimates.time_to_event import usual_horizon
 from widebench.console.terminal import Terminal
 from widebench.data.dataset import Dataset
-from widebench.data.trained_on import TrainedOn
-from widebench.errors import UserError, counted, listed, require_known
-from widebench.models.catalogue import named
-from widebench.models.inputs import design
+from widebench.data.schema import Schema
+from widebench.errors import UserError, counted, listed
+from widebench.frozen.card import Card, Estimate, FollowUp
+from widebench.frozen.contents import Contents
+from widebench.frozen.estimators import needs_trust
+from widebench.frozen.file import require_free, write_model
+from widebench.frozen.making import fitted_of, holds
+from widebench.frozen.privacy import rounded_up, without_rare_levels
+from widebench.models.catalogue import name_among, named
 from widebench.models.refitting import Refitted, refit
 from widebench.models.requirements import installed_versions
-from widebench.models.saving.fitted import Predict, save
 from widebench.models.spec import ModelSpec
-from widebench.protocol.grid import Size, parse_cell
-from widebench.protocol.splits import COHORTS
-from widebench.store.frozen import Card, Estimate, FollowUp, ModelFile, require_free, write_model
+from widebench.store.run import Run
 from widebench.tasks import TASKS
-from widebench.tasks.positive import positive_class
 from widebench.version import __version__
-from widebench.workflows.analyze import analyze
-from widebench.workflows.frozen.model import FrozenModel, checked_horizon, predictions_of
+from widebench.workflows.analyze import Analysis, analyze
+from widebench.workflows.frozen.choosing import WOULD_HOLD, without_rows
+from widebench.workflows.frozen.model import FrozenModel, checked_horizon
 from widebench.workflows.frozen.recovering import Data, dataset_name, run_model, training_data
-from widebench.workflows.results import Run
 
 _KEPT_OPTIONS = ("target", "time", "event", "event_value", "group", "group_pattern", "smiles", "missing")
 
@@ -52,9 +49,12 @@ def freeze(
     specificity: float | None = None,
     prevalence: float | None = None,
     horizon: float | None = None,
+    keep_rows: bool = False,
     progress: bool = True,
 ) -> FrozenModel:
     """Refit a run's chosen model on all its rows, write it to a file, and return it.
+
+    If that model needs the patients' rows, the best tied model that needs none takes its place.
 
     Parameters
     ----------
@@ -71,82 +71,75 @@ def freeze(
     cell, metric : str, optional
         As for `analyze`. They decide which model is chosen, and `cell` also fixes its feature cap.
     threshold, specificity, prevalence : float, optional
-        As for `analyze`. The file keeps the threshold for its predictions, and the prevalence for `validate`.
+        As for `analyze`, so those of the run unless they are given. The file keeps the threshold for its
+        predictions, and the prevalence for `validate`.
     horizon : float, optional
         For survival, the time that `predict` and `validate` refer to, unless they are given another.
+    keep_rows : bool
+        Let the file hold the patients' rows or values, as kernels, neighbours and your own estimators may.
     progress : bool
         Whether to report on standard error.
     """
-    point = OperatingPoint(threshold, specificity, prevalence, horizon)
+    given = OperatingPoint(threshold, specificity, prevalence, horizon)
     require_free(path := Path(out).expanduser())
     run = run if isinstance(run, Run) else Run(run)
     terminal = Terminal(quiet=not progress)
-    name = dataset_name(run, dataset, data)
-    given = None if model is None or isinstance(model, str) else named([model])[0]
-    analysis = analyze(run, cell=cell, metric=metric)
-    wanted = _name_of(given, run, analysis, name) if given else model
-    model_name, estimate = _estimate(run, analysis, name, wanted, fixes_cap=cell is not None)
-    spec = run_model(run, model_name, given)
+    name, only_this_cell = dataset_name(run, dataset, data), cell is not None
+    analysis = analyze(run, cell=cell, metric=metric, **vars(given))
+    from_python = None if model is None or isinstance(model, str) else named([model])[0]
+    wanted = _name_of(from_python, run, analysis, name) if from_python else model and name_among(model, run.models)
+    choice = analysis.choice(name, wanted, only_this_cell)
+    _refuse_unheeded(given, choice)
     training = training_data(run, name, data, terminal)
-    record = run.datasets[name]
-    follow_up = _follow_up(training, horizon)
-    sizes = np.bincount(record.truth).tolist() if record.classes else []
-    positive = positive_class(record.classes, sizes, record.positive)
-    kept = _threshold(analysis, name, spec.name, estimate.cell, point, positive)
-    if specificity is not None:
-        held_out = analysis.held_out_predictions(name, spec.name, estimate.cell)
-        if caveat := specificity_caveat(name, held_out, point):
-            terminal.warn_at_the_end(caveat)
-            specificity = np.floor(1000 * most_specificity(held_out)) / 1000
-    if spec.versions() != (before := run.models[spec.name].versions):
-        then = listed(f"{library} {version}" for library, version in before.items())
-        terminal.warn_at_the_end(f"The run's scores are from {then}, and other versions are installed now.")
-
+    follow_up = _follow_up(training, analysis.options.point.horizon, is_given=horizon is not None)
     seed = run.settings.seed % 2**31
-    terminal.say(f"Fitting {spec.name} on the {counted(len(training.X), 'sample')} of {name}.")
-    fitted = _refitted(spec, training, parse_cell(estimate.cell).features, seed)
-    rows, columns = fitted.inputs.rows, fitted.features
-    estimator = fitted.estimator.narrowed() if spec.top else fitted.estimator
 
-    trained = TrainedOn.of(training, rows, columns)
-    X = design(training.covariate_matrix, training.X, rows, columns)
-    conventions: dict[str, Any] = {
-        "coded_labels": spec.needs_coded_labels,
-        "predicts_likeliest_class": spec.predicts_likeliest_class,
-    }
-    predict: Predict = partial(predictions_of, task=training.task, classes=record.classes, **conventions)
-    saved = save(spec.base, estimator, predict, X, trained.made_up_rows())
-    if "probes" not in saved.arrays:
-        terminal.warn_at_the_end(
-            f"{spec.name} gives no repeatable predictions for made-up rows, so an upgrade that changes it will not be "
-            "noticed. Keep the versions that it was frozen with."
-        )
-    libraries = installed_versions(["numpy", "scipy", "scikit-learn"]) | spec.versions()
+    def fit(choice: Choice) -> Refitted:
+        spec = run_model(run, choice.model, from_python)
+        terminal.say(f"Fitting {spec.name} on the {counted(len(training.X), 'sample')} of {name}.")
+        return _refitted(spec, training, choice, seed)
+
+    first = choice
+    if keep_rows:
+        refitted = fit(choice)
+    else:
+        choice, refitted, held = without_rows(run, analysis, first, model is None, only_this_cell, fit)
+        if choice is not first:
+            terminal.say(
+                f"The run's choice, {first.model}, {WOULD_HOLD[held]}, so the best tied model that does not is frozen: "
+                f"{choice.model}. (--keep-rows undoes this.)"
+            )
+    horizons = [time for time in (follow_up.horizon, follow_up.usual_horizon) if time] if follow_up else []
+    fitted = fitted_of(refitted, keep_rows, horizons)
+    _warn_of_upgrades(refitted.model, run.models[choice.model].versions, fitted.probes is not None, terminal)
+
+    libraries = installed_versions(["numpy", "scipy", "scikit-learn"]) | refitted.model.versions()
+    facts, first_fold = training.facts, choice.predictions[0][0]
+    limits = {"below_limit": list(facts.below_limit), "above_limit": list(facts.above_limit)}
     card = Card(
-        model=spec.name,
+        model=choice.model,
         dataset=name,
         digest=training.digest,
         task=training.task,
-        samples=len(rows),
-        features=len(columns),
+        samples=len(refitted.inputs.rows),
+        features=len(refitted.features),
         seed=seed,
-        classes=record.classes,
-        positive=positive,
-        gives_probabilities=predict(estimator, X[:2]).probabilities is not None,
-        threshold=kept,
-        specificity=specificity,
-        prevalence=prevalence,
+        classes=training.classes.tolist(),
+        merged_classes=facts.merged_classes,
+        unseen_classes=[str(label) for label in (*facts.left_out_classes, *facts.unchosen_classes)],
+        positive=first_fold.positive,
+        gives_probabilities=first_fold.fits[0].probabilities is not None,
+        **_calling(choice, analysis.options.point, given, terminal),
         follow_up=follow_up,
-        reading={key: value for key, value in training.reading.items() if key in _KEPT_OPTIONS and value},
-        estimate=estimate,
-        needs_trust=saved.needs_trust,
-        holds=saved.holds,
+        reading={key: value for key, value in (_kept_options(training) | limits).items() if value},
+        estimate=_estimate(analysis, choice, in_place_of_chosen=choice is not first),
+        needs_trust=needs_trust(fitted),
+        holds=holds(refitted),
         versions={"widebench": __version__, "python": platform.python_version(), **libraries},
-        **conventions,
     )
-    content = ModelFile(card, training.schema, {**trained.to_arrays(), **saved.arrays})
-    frozen = FrozenModel(content, path, trust=True)  # first, so that no file is left that cannot be opened
-    write_model(path, content)
+    contents = Contents(card, training.schema if keep_rows else _without_rare_levels(training, terminal), fitted)
+    frozen = FrozenModel(contents, fitted.usable_model())  # first, so that no file is left that cannot be opened
+    write_model(path, contents)
     terminal.close()
     return frozen
 
@@ -159,79 +152,89 @@ def _name_of(given: ModelSpec, run: Run, analysis: Analysis, dataset: str) -> st
     return given.name
 
 
-def _estimate(run: Run, analysis: Analysis, dataset: str, model: str | None, fixes_cap: bool) -> tuple[str, Estimate]:
-    """Return the model to freeze, and its estimate. Any but the run's choice is estimated as if it had run alone."""
-
-    def row_of(estimates: pd.DataFrame) -> dict[str, Any] | None:
-        rows = estimates[estimates["dataset"] == dataset].to_dict("records")
-        return rows[0] if rows else None
-
-    def best_of(own: Analysis) -> dict[str, Any] | None:
-        if not fixes_cap or cell is None:
-            return row_of(own.estimate)
-        return row_of(
-            Estimates(replace(own.result_set, cells=[cell]), cell, own.options.point, own.options.alpha).estimate
-        )
-
-    row, cell = row_of(analysis.estimate), analysis.options.cell
-    chosen = row["model"] if row else None
-    if fixes_cap and row and row["cell"] != str(cell):
-        chosen = f"{chosen} at {row['cell']}"
-        row = best_of(analysis)
-        model = model or (row["model"] if row else None)
-    if model is not None and model != chosen:
-        require_known("model in this run named", model, run.models)
-        others = [name for name, record in run.models.items() if name != model and record.role == "ranked"]
-        metric = analysis.result_set.datasets.loc[dataset, "metric"]
-        row = best_of(analyze(run, cell=str(cell), metric=metric, include=[model], exclude=others))
-    if row is None:
-        who = "No model has" if model is None else f"Model {model!r} has not"
-        units = analysis.units
-        finish = how_to_finish(units[(units["dataset"] == dataset) & (units["model"] == model)])
-        raise UserError(
-            f"{who} finished every fold of {dataset} at {cell} without a failure, so there is no score for the file. "
-            f"{finish}, or choose another --model or --cell."
-        )
-    by_cohort = run.datasets[dataset].splits.kind == COHORTS
-    facts = {key: None if pd.isna(value) else value for key, value in row.items()}
-    return row["model"], Estimate.model_validate(facts | {"chosen": chosen, "by_cohort": by_cohort})
-
-
-def _threshold(
-    analysis: Analysis, dataset: str, model: str, cell: str, point: OperatingPoint, positive: int | None
-) -> float | None:
-    """Return the threshold to keep, or raise `UserError` if an option cannot be heeded."""
-    given = listed(f"--{name}" for name in point.shares)
-    if given and positive is None:
-        raise UserError(
-            f"{given} needs a positive class, and {dataset} has none. Leave that out or, for more than two classes, "
-            "run with --positive."
-        )
-    if point.threshold is None and point.specificity is None:
-        return None
-    if (kept := kept_threshold(analysis.held_out_predictions(dataset, model, cell), point)) is None:
-        raise UserError(
-            f"Model {model!r} gives no probabilities, so {given} cannot be used. "
-            "Leave that out; --specificity can do with decision values."
-        )
-    return kept
-
-
-def _follow_up(dataset: Dataset, horizon: float | None) -> FollowUp | None:
-    """Return what the file keeps of the times of a survival dataset, or raise `UserError` for an unfit horizon."""
-    follow_up = None
-    if TASKS[dataset.task].is_censored:
-        events, longest = int(dataset.y["event"].sum()), dataset.y["time"].max()
-        follow_up = FollowUp(events=events, longest=longest, usual_horizon=usual_horizon(dataset.y), horizon=horizon)
-    checked_horizon(horizon, follow_up)
-    return follow_up
-
-
-def _refitted(model: ModelSpec, dataset: Dataset, cap: Size, seed: int) -> Refitted:
+def _refitted(model: ModelSpec, dataset: Dataset, choice: Choice, seed: int) -> Refitted:
     try:
-        return refit(model, dataset, np.arange(len(dataset.X)), cap, seed)
+        return refit(model, dataset, np.arange(len(dataset.X)), choice.cell.features, seed)
     except Exception as error:
         raise UserError(
             f"Model {model.name!r} failed on all the rows of {dataset.name} ({type(error).__name__}: {error}). "
             "Choose another with --model."
         ) from error
+
+
+def _estimate(analysis: Analysis, choice: Choice, in_place_of_chosen: bool) -> Estimate:
+    """Return what the file says of the model's score."""
+    row = choice.estimate._asdict()
+    scores = {key: None if pd.isna(value) else value for key, value in row.items() if key in Estimate.model_fields}
+    chosen = None
+    for best in analysis.estimate[analysis.estimate["dataset"] == choice.dataset].itertuples():
+        is_at_another_cell = best.model == choice.model and best.cell != str(choice.cell)
+        chosen = f"{best.model} at {best.cell}" if is_at_another_cell else best.model
+    return Estimate(
+        **scores,
+        chosen=chosen,
+        by_cohort=choice.holds_out_cohorts,
+        in_place_of_chosen=in_place_of_chosen,
+        partial=analysis.partial and analysis.partial.basis,
+    )
+
+
+def _refuse_unheeded(given: OperatingPoint, choice: Choice) -> None:
+    if given.shares and choice.point is None:
+        raise UserError(
+            f"{listed(f'--{name}' for name in given.shares)} needs a positive class, and {choice.dataset} has none. "
+            "Leave that out or, for more than two classes, run with --positive."
+        )
+
+
+def _calling(choice: Choice, point: OperatingPoint, given: OperatingPoint, terminal: Terminal) -> dict[str, Any]:
+    """Return the card's threshold, specificity and prevalence. `point` has those that were `given`, and the run's."""
+    if choice.point is None:
+        return dict.fromkeys(("threshold", "specificity", "prevalence"))
+    threshold, specificity = kept_threshold(choice.predictions, point), point.specificity
+    if threshold is None and (point.threshold or specificity):
+        problem = f"Model {choice.model!r} gives no probabilities, so the threshold cannot be used."
+        if given.threshold or given.specificity:
+            raise UserError(f"{problem} Leave that out; --specificity can do with decision values.")
+        terminal.warn_at_the_end(f"{problem} Each sample is given the class that the model favours.")
+        specificity = None
+    elif caveat := specificity_caveat(choice.dataset, choice.predictions, point):
+        terminal.warn_at_the_end(caveat)
+        specificity = np.floor(1000 * most_specificity(choice.predictions)) / 1000
+    return {"threshold": threshold, "specificity": specificity, "prevalence": point.prevalence}
+
+
+def _follow_up(dataset: Dataset, horizon: float | None, is_given: bool) -> FollowUp | None:
+    """Return what the file keeps of the times of a survival dataset, or raise `UserError` for an unfit horizon."""
+    follow_up = None
+    if (events := TASKS[dataset.task].events(dataset.y)) is not None:
+        longest = rounded_up(dataset.y["time"].max(), digits=2)
+        follow_up = FollowUp(events=events, longest=longest, usual_horizon=usual_horizon(dataset.y), horizon=horizon)
+    if follow_up or is_given:  # a run's horizon may be for its other datasets
+        checked_horizon(horizon, follow_up)
+    return follow_up
+
+
+def _kept_options(dataset: Dataset) -> dict[str, Any]:
+    return {key: value for key, value in dataset.reading.items() if key in _KEPT_OPTIONS}
+
+
+def _without_rare_levels(dataset: Dataset, terminal: Terminal) -> Schema:
+    covariates = without_rare_levels(dataset.covariates, dataset.covariate_matrix)
+    if changed := [new.name for new, old in zip(covariates, dataset.covariates, strict=True) if new != old]:
+        terminal.say(
+            f"The levels of {listed(changed)} that only a few patients have are not named in the file, and count as "
+            "missing in new samples. (--keep-rows undoes this.)"
+        )
+    return dataset.schema.model_copy(update={"covariates": covariates})
+
+
+def _warn_of_upgrades(model: ModelSpec, versions_in_run: dict[str, str], has_probes: bool, terminal: Terminal) -> None:
+    if model.versions() != versions_in_run:
+        then = listed(f"{library} {version}" for library, version in versions_in_run.items())
+        terminal.warn_at_the_end(f"The run's scores are from {then}, and other versions are installed now.")
+    if not has_probes:
+        terminal.warn_at_the_end(
+            f"{model.name} gives no repeatable predictions for made-up rows, so an upgrade that changes it will not be "
+            "noticed. Keep the versions that it was frozen with."
+        )

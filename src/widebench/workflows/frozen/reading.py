@@ -1,7 +1,8 @@
 """Reading the samples that a frozen model is given."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from os import PathLike
 from typing import Any, TypeAlias
 
@@ -10,52 +11,33 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from widebench.data.clashes import conditions_of
+from widebench.data.classes import choose_classes, merge_classes
 from widebench.data.dataset import Dataset
 from widebench.data.features.molecules import fingerprints
-from widebench.data.findings import revealed
+from widebench.data.findings import ALL, Finding, OpenQuestions, revealed
 from widebench.data.load import labels_of, read_new_samples
-from widebench.data.missing import known_targets
-from widebench.data.new_samples import has_column, read_truth
+from widebench.data.missing import Declared, bounded_targets, known_targets
+from widebench.data.names import OF_SAMPLES, matching
 from widebench.data.options import DatasetOptions
 from widebench.data.outcomes import read_outcome
-from widebench.data.rows import choose_rows, compile_pattern, make_groups
+from widebench.data.rows import choose_rows, compile_pattern, make_groups, rows_with
 from widebench.data.samples import Samples
 from widebench.data.schema import Schema
 from widebench.data.tables.frames import field_texts
 from widebench.data.tables.table import Table, as_float32
-from widebench.data.targets import as_text
+from widebench.data.targets import as_text, read_target
 from widebench.errors import UserError, counted, listed, require_known
-from widebench.store.frozen import Card
+from widebench.frozen.card import Card
+from widebench.frozen.known_samples import named_groups
+from widebench.frozen.predicting import Batch
 from widebench.tasks import TASKS
 from widebench.workflows.frozen.flags import TO_PREDICT, TO_VALIDATE
 from widebench.workflows.load import checked_options, frame_or_file, given_options
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame | Dataset | NDArray
 _GROUPING = ("group", "group_pattern")
+_WORDS = {"missing", "below_limit", "above_limit"}  # those of training hold beside any that are given
 _UNNAMED = "the new samples"
-_NO_COVARIATES: dict[str, pd.Series] = {}
-
-
-@dataclass
-class Batch:
-    """New samples. `rows` are those of the table that the options chose, and the other fields follow them."""
-
-    table: Table
-    where: str
-    rows: NDArray
-    ids: NDArray  # the rows' numbers, if they have no ids
-    has_ids: bool
-    column: Callable[[str], pd.Series] = _NO_COVARIATES.__getitem__  # a covariate by its name, for the whole table
-    missing: Sequence[str] = ()
-    truth: NDArray | None = None
-    groups: NDArray | None = None
-    warnings: tuple[str, ...] = ()
-
-    def with_truth(self, scored: NDArray, truth: NDArray, warnings: list[str]) -> "Batch":
-        """Return the samples that are marked as `scored`, with their encoded outcomes."""
-        groups = None if self.groups is None else self.groups[scored]
-        rows, ids = self.rows[scored], self.ids[scored]
-        return replace(self, rows=rows, ids=ids, truth=truth, groups=groups, warnings=(*warnings, *self.warnings))
 
 
 def read_batch(source: Source, schema: Schema, card: Card, given: dict[str, Any], labelled: bool) -> Batch:
@@ -78,13 +60,11 @@ def read_batch(source: Source, schema: Schema, card: Card, given: dict[str, Any]
     count = len(samples.table.numbers)
     if not count:
         raise UserError(f"{options.name} has no samples. Give it a row for each.")
-    target = pd.Series([""] * count)
+    target, labels = pd.Series([""] * count), list[str]()
     if labelled and not options.time:
-        target = _target(samples, options.target, is_given="target" in given)
-        # One of the model's classes is never taken for a word that means "unknown".
-        target, _ = known_targets(target, options.missing or (), [*(options.classes or ()), *map(str, card.classes)])
+        target, labels = _read_target(samples, card, options, is_given="target" in given)
     chosen = samples.has_partner if samples.has_partner is not None else np.ones(count, bool)
-    chosen, _ = choose_rows(chosen, conditions_of(options), samples.take, options.classes or [], target, options.name)
+    chosen, _ = choose_rows(chosen, conditions_of(options), samples.take, labels, target, options.name)
     rows = np.flatnonzero(chosen)
 
     names = samples.sample_ids(options.id_column)
@@ -95,13 +75,15 @@ def read_batch(source: Source, schema: Schema, card: Card, given: dict[str, Any]
         else:
             names = field_texts(data.index.tolist())
     ids = numbers if names is None else np.array(names, object)
-    batch = Batch(samples.table, options.name, rows, ids[rows], names is not None, samples.take, options.missing or ())
-    batch.warnings = tuple(revealed(own.message) for own in samples.table.findings if own.severity != "info")
+    batch = Batch(samples.table, options.name, rows, ids[rows], names is not None, samples.take, Declared.of(options))
+    batch.accepted = options.accept or ()
+    batch.warnings = _acted_on(samples.table.findings, batch.accepted)
     if options.smiles:
         molecules = fingerprints(as_text(samples.take(options.smiles))[rows].tolist(), options.name)
         batch.table, batch.rows = Table(list(schema.features), molecules), np.arange(len(rows))
     if not labelled:
         return batch
+    batch.aside = {name: as_text(column)[rows] for name, column in _about_samples(samples).items()}
     try:
         batch.groups = _groups(samples, rows, names, options.group, options.group_pattern)
     except UserError as error:
@@ -109,12 +91,31 @@ def read_batch(source: Source, schema: Schema, card: Card, given: dict[str, Any]
             raise
         why = str(error).partition(". ")[0]
         batch.warnings += (
-            f"The training samples were grouped, but {why}. The intervals take each sample to be independent; "
-            "if some belong together, name their column with --group.",
+            f"The training samples were grouped, but {why}. If their patients or groups are in another column, "
+            "name it with --group.",
         )
     if options.time:
-        return batch.with_truth(*_outcomes(samples, chosen, options))
-    return batch.with_truth(*read_truth(target.iloc[rows].reset_index(drop=True), card.task, card.classes, batch.where))
+        return _with_truth(batch, *_outcomes(samples, chosen, options))
+    return _with_truth(batch, *_read_truth(target.iloc[rows].reset_index(drop=True), card, batch.where))
+
+
+def _acted_on(findings: Sequence[Finding], accepted: Sequence[str]) -> tuple[str, ...]:
+    """Return what is to be said of the findings made in reading a table, or raise `OpenQuestions`."""
+    if questions := [found for found in findings if found.action == "ask" and not {found.kind, ALL} & {*accepted}]:
+        raise OpenQuestions(questions)
+    return tuple(revealed(found.message) for found in findings if found.severity != "info" or found.action == "fix")
+
+
+def _about_samples(samples: Samples) -> dict[str, pd.Series]:
+    """Return the columns that may tell people apart."""
+    table = samples.table
+    named = [] if table.all_features else np.flatnonzero(matching(OF_SAMPLES, table.names)).tolist()
+    return {table.names[position]: table.column(position) for position in named} | samples.for_checks()
+
+
+def _with_truth(batch: Batch, scored: NDArray, truth: NDArray, warnings: list[str]) -> Batch:
+    """Return the samples that are marked as `scored`, with their encoded outcomes."""
+    return replace(batch.take(scored).saying(*warnings), truth=truth)
 
 
 def _options(name: str, schema: Schema, card: Card, given: dict[str, Any], labelled: bool) -> DatasetOptions:
@@ -124,11 +125,15 @@ def _options(name: str, schema: Schema, card: Card, given: dict[str, Any], label
         replaced.add("event_value")
     applies = {*(TO_VALIDATE if labelled else TO_PREDICT)} - replaced
     chosen = {key: value for key, value in card.reading.items() if key in applies} | given
-    if not TASKS[card.task].is_censored and given.keys() & {"time", "event", "event_value"}:
+    for name in given.keys() & card.reading.keys() & _WORDS:
+        chosen[name] = [*card.reading[name], *given[name]]
+    outcome = set(TASKS[card.task].outcome_options)
+    if "time" not in outcome and given.keys() & {"time", "event", "event_value"}:
         raise UserError(f"--time and --event are for survival, and this model is for {card.task}. Leave them out.")
-    if labelled and TASKS[card.task].is_censored and not chosen.keys() >= {"time", "event"}:
+    if labelled and "time" in outcome and not chosen.keys() >= outcome:
         raise UserError("The model does not know the columns of its time and event. Name them with --time and --event.")
-    options = checked_options(chosen | {"covariates": [own.name for own in schema.covariates] or None}, name)
+    covariates = [covariate.name for covariate in schema.covariates]
+    options = checked_options(chosen | {"covariates": covariates or None}, name)
     schema.require_smiles(options.smiles)
     return options
 
@@ -145,7 +150,7 @@ def _outcomes(samples: Samples, chosen: NDArray, options: DatasetOptions) -> tup
     """Return which of the chosen rows have a time and an event, their outcomes, and warnings."""
     columns = []
     for role, name in {"time": options.time, "event": options.event}.items():
-        if name is None or not has_column(samples, name):
+        if name is None or not _has_column(samples, name):
             raise UserError(
                 f"{samples.where} has no column {name!r} for the {role}. Name that column with --{role}, or give a "
                 "file that has it with --labels."
@@ -167,8 +172,68 @@ def _outcomes(samples: Samples, chosen: NDArray, options: DatasetOptions) -> tup
     return known[chosen], truth, warnings
 
 
+def _read_truth(values: pd.Series, card: Card, where: str) -> tuple[NDArray, NDArray, list[str]]:
+    """Return which rows have a target that the model can be scored on, those targets encoded, and warnings."""
+    values, classes = merge_classes(values, card.merged_classes), card.classes
+    text = as_text(values)
+    warnings = []
+    if empty := int((text == "").sum()):
+        warnings.append(f"Left out {counted(empty, 'sample')} without a target.")
+    if not classes:
+        has_target, y, _, _ = read_target(values, card.task, where)
+        return has_target, y, warnings
+    codes = np.full(len(values), -1)
+    for code in sorted(range(len(classes)), key=lambda code: "," in str(classes[code])):  # as it may pass for a list
+        with suppress(UserError):  # no sample is of this class
+            codes[(codes < 0) & rows_with(values, [str(classes[code])], where)] = code
+    known = listed(map(repr, classes))
+    strangers = text[(codes < 0) & (text != "")]
+    unknown = listed(map(repr, np.unique(strangers).tolist()), most=4)
+    if (codes < 0).all():
+        raise UserError(
+            f"No sample of {where} is of a class that the model knows, {known}. Its target has "
+            f"{unknown or 'no value'}. Spell the labels as in training, or name another column with --target."
+        )
+    lacking = [label for code, label in enumerate(classes) if code not in codes]
+    if lacking and not set(strangers.tolist()) <= set(card.unseen_classes):
+        raise UserError(
+            f"{where} has samples labelled {unknown}, and none labelled {listed(map(repr, lacking))}, so its classes "
+            f"may be coded in another way. Write them as in training ({known}), or name those to score with --classes."
+        )
+    if len(strangers):
+        warnings.append(
+            f"Left out {counted(len(strangers), 'sample')} labelled {unknown}: the model knows only {known}."
+        )
+    return codes >= 0, codes[codes >= 0], warnings
+
+
+def _has_column(samples: Samples, name: str) -> bool:
+    """Return whether the samples or their labels have a column of this name."""
+    try:
+        samples.set_aside(name)
+    except UserError:
+        return False
+    return True
+
+
+def _read_target(samples: Samples, card: Card, options: DatasetOptions, is_given: bool) -> tuple[pd.Series, list[str]]:
+    """Return the target with its classes merged as --classes says and as in training, and the labels chosen."""
+    target = _target(samples, options.target, is_given)
+    if not card.classes:
+        target, findings = bounded_targets(target, options.target or "", Declared.of(options), options.name)
+        samples.table.findings += findings
+    # One of the model's labels is never taken for a word that means "unknown".
+    known = [*map(str, card.classes), *(label for labels in card.merged_classes.values() for label in labels)]
+    target, _ = known_targets(target, options.missing or (), [*(options.classes or ()), *known])
+    try:
+        chosen = choose_classes(merge_classes(target, card.merged_classes), options.classes or (), options.name)
+    except UserError:  # as --classes may name the labels that were merged in training
+        chosen = choose_classes(target, options.classes or (), options.name)
+    return chosen.target, chosen.labels
+
+
 def _target(samples: Samples, name: str | None, is_given: bool) -> pd.Series:
-    if name is not None and (is_given or has_column(samples, name)):
+    if name is not None and (is_given or _has_column(samples, name)):
         return samples.take(name)
     if samples.default_target is not None:
         return samples.take(samples.default_target)
@@ -198,24 +263,23 @@ def _from_dataset(dataset: Dataset, card: Card, labelled: bool) -> Batch:
         )
     ids = dataset.rows + 1 if dataset.sample_ids is None else dataset.sample_ids.astype(object)
     table, rows = Table(list(dataset.feature_names), dataset.X), np.arange(len(dataset.X))
-    batch = Batch(table, dataset.name, rows, ids, dataset.sample_ids is not None, groups=dataset.groups)
-    batch.column = dataset.covariate_frame.__getitem__
+    batch = Batch(table, dataset.name, rows, ids, dataset.sample_ids is not None, groups=named_groups(dataset))
+    batch.column, batch.aside = dataset.covariate_frame.__getitem__, dataset.aside
     if not labelled:
         return batch
-    if TASKS[dataset.task].is_censored != TASKS[card.task].is_censored:
+    if TASKS[dataset.task].outcome_options != TASKS[card.task].outcome_options:
         raise UserError(f"{dataset.name} is for {dataset.task}, and the model for {card.task}. Pass the same outcome.")
-    if TASKS[card.task].is_censored:
+    if dataset.is_censored:
         return replace(batch, truth=dataset.y)
-    return batch.with_truth(*read_truth(pd.Series(dataset.y), card.task, card.classes, dataset.name))
+    return _with_truth(batch, *_read_truth(pd.Series(dataset.y), card, dataset.name))
 
 
 def _from_array(X: Any, schema: Schema, labelled: bool) -> Batch:
     if labelled:
         raise UserError("An array has no target. Pass wb.Dataset(X, y), a data frame or a file.")
-    if schema.covariates:
+    if names := listed(repr(covariate.name) for covariate in schema.covariates):
         raise UserError(
-            f"The model needs {listed(repr(own.name) for own in schema.covariates)} beside its features, and an array "
-            "has no covariates. Pass a data frame or a file."
+            f"The model needs {names} beside its features, and an array has no covariates. Pass a data frame or a file."
         )
     try:
         matrix = as_float32(X.toarray() if hasattr(X, "toarray") else X)

@@ -8,15 +8,13 @@ import pandas as pd
 from widebench.console.terminal import Terminal
 from widebench.data.dataset import Dataset
 from widebench.data.toml_files import read_toml
-from widebench.engine.changes import data_change
+from widebench.engine.changes import as_in_run
 from widebench.errors import UserError, listed, require_known
 from widebench.models.builtin import BuiltinModel
 from widebench.models.foundation import AutoML
 from widebench.models.spec import ModelSpec
-from widebench.protocol.eligibility import eligible
-from widebench.store.records import same_data
+from widebench.store.run import Run
 from widebench.workflows.load import load
-from widebench.workflows.results import Run
 from widebench.workflows.run.datasets import DatasetLoader
 from widebench.workflows.run.stored_models import builtin_behind, stored_model
 from widebench.workflows.run.study import STUDY_FILE, read_study
@@ -40,13 +38,7 @@ def training_data(run: Run, name: str, data: Data | None, terminal: Terminal) ->
     """Return the rows that took part in the run, from `data` or else from where its study file says."""
     if data is None:
         data = next((dataset for dataset in run.given_datasets if dataset.name == name), None)
-    dataset = eligible(data if isinstance(data, Dataset) else _read_again(run, name, data, terminal))
-    if not same_data(record := run.datasets[name], dataset):
-        raise UserError(
-            f"The data of {name} has changed since {run.folder} was run: {data_change(record, dataset)}. "
-            "Restore it, or run the comparison again on the new data."
-        )
-    return dataset
+    return as_in_run(run, name, data if isinstance(data, Dataset) else _read_again(run, name, data, terminal))
 
 
 def _read_again(run: Run, name: str, data: Data | None, terminal: Terminal) -> Dataset:

@@ -1,24 +1,35 @@
 """What is said of a frozen model, and of its scores on new samples."""
 
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import pandas as pd
 
 from widebench.analysis.estimates.clinical import measure_label
 from widebench.errors import counted, listed
+from widebench.frozen.card import Card
 from widebench.protocol.grid import FULL, parse_cell
 from widebench.report.tables import TextTable, frame_table
-from widebench.report.wording import ABSENT, decimals_for, metric_label, number
-from widebench.store.frozen import Card
+from widebench.report.wording import (
+    ABSENT,
+    calling,
+    decimals_for,
+    metric_label,
+    number,
+    score_to_quote,
+    span,
+    with_interval,
+)
 
+_SCORES = ("apparent", "corrected", "low", "high", "chance")
 _TERMS_SHOWN = 10  # of features
 _OF_COVARIATES = ("covariate", "level")
 _WRITTEN = {"value": "{}", "covariate": "{}", "level": "[{}]"}
 _HOLDS = {
     "rows": "The file holds training rows, which this model predicts from. Share it as you would the data.",
-    "values": "The file holds no training rows, but it does hold the sorted values of each skewed feature.",
-    "unknown": "The file holds whatever the model's own class keeps, which may include the training rows.",
+    "values": "The file holds many values of single patients. Share it as you would the data.",
+    "unknown": "The file holds whatever your estimator keeps, which may be the rows. Share it as you would the data.",
     "summaries": "The file holds no training rows.",
 }
 
@@ -47,10 +58,12 @@ def describe_model(card: Card, needs: Needs, weights: pd.DataFrame | None, basel
     yield _needed(needs)
     yield expectation(card, card.threshold)
     if card.positive is not None:
-        yield calling(card, card.threshold)
+        yield calling_at(card, card.threshold)
+    for name, labels in card.merged_classes.items():
+        yield f"The class {name} is {listed(labels, most=30)}."
+    if card.unseen_classes:
+        yield never_saw(card)
     yield _HOLDS[card.holds]
-    if card.follow_up is not None:
-        yield "Its survival curves step at the times of training events, so it holds up to 100 of those."
     if card.needs_trust:
         yield f"It holds code ({card.needs_trust}), so opening it needs --trust."
     if weights is not None:
@@ -71,6 +84,12 @@ def _needed(needs: Needs) -> str:
     return text
 
 
+def never_saw(card: Card) -> str:
+    """Return a sentence on the classes of the training table that the model does not know."""
+    names = listed(card.unseen_classes, most=30)
+    return f"It never saw {names}, and gives such a sample one of its classes: {listed(card.classes, most=30)}."
+
+
 def about_risks(horizon: float | None) -> str:
     """Return what a survival model's predictions mean."""
     text = "The higher the risk, the sooner the event is expected."
@@ -80,39 +99,40 @@ def about_risks(horizon: float | None) -> str:
 
 
 def expectation(card: Card, threshold: float | None) -> str:
-    """Return the estimate, and what it refers to."""
-    estimate = card.estimate
-    score, low, high = _numbers(estimate.corrected, estimate.low, estimate.high)
-    samples = "in a cohort that was held out" if estimate.by_cohort else "on new samples from the same source"
-    text = f"The run's estimate of {metric_label(estimate.metric)} {samples} is {score}"
-    if ABSENT not in (low, high):
-        text += f" (95% interval {low} to {high})"
+    """Return the run's estimate, and what it refers to."""
+    estimate, who = card.estimate, f"In the run, {card.model}"
+    row = SimpleNamespace(**dict(estimate) | {name: _or_nan(getattr(estimate, name)) for name in _SCORES})
+    if estimate.spoilt_by:
+        return score_to_quote(row, who)
     if estimate.chosen == card.model:
-        text += f", corrected for the choice among {estimate.candidates:,}." if estimate.candidates > 1 else "."
+        text = score_to_quote(row, who, estimate.by_cohort)
+    elif estimate.in_place_of_chosen and estimate.candidates > 1:
+        text = score_to_quote(row, who, estimate.by_cohort, candidates=" that need no rows")
     else:
-        text += f". That is {card.model}'s own cross-validated score, and is too good if you picked it for that score."
-        if estimate.chosen:
-            text += f" The run chose {estimate.chosen}, and the verdict's estimate is for that choice."
+        score = with_interval(row.corrected, row.low, row.high, _decimals(estimate.corrected))
+        text = f"{who} has {metric_label(estimate.metric)} {score}"
+        text += " within a held-out cohort." if estimate.by_cohort else "."
+        if estimate.in_place_of_chosen:
+            text += " It was the only candidate that needs no rows."
+        else:
+            text += " That is not corrected for your choice of it, and is too good if you picked it for that score."
+    if estimate.chosen not in (None, card.model):
+        text += f" The run chose {estimate.chosen}, and the verdict's estimate is for that choice."
     if (budget := parse_cell(estimate.cell).samples) != FULL:
         text += f" It was measured with {budget:,} training samples."
     if threshold is not None:
         text += " It takes no account of the threshold."
     if not estimate.better_than_chance:
         text += " The run did not show that it is better than chance."
-    return text
+    return f"{text} {estimate.partial}" if estimate.partial else text
 
 
-def calling(card: Card, threshold: float | None) -> str:
-    """Return a sentence on the positive class, and on when a sample is called so."""
-    assert card.positive is not None
-    text = f"The positive class is {card.classes[card.positive]}"
-    if threshold is None:
-        return f"{text}. Each sample is given the class that the model favours."
-    evidence = "probability" if card.gives_probabilities else "decision value"
-    text += f", which is predicted where its {evidence} is at least {threshold:.4g}"
-    if card.specificity and threshold == card.threshold:
-        text += f", set for a specificity of {100 * card.specificity:g}%"
-    return f"{text}."
+def calling_at(card: Card, threshold: float | None, prevalence: float | None = None) -> str:
+    """Return sentences on the positive class and on when a sample is called so, or nothing if there is none."""
+    if card.positive is None:
+        return ""
+    specificity = card.specificity if threshold == card.threshold else None
+    return calling(card.classes[card.positive], threshold, specificity, card.gives_probabilities, prevalence)
 
 
 def formula_text(card: Card, weights: pd.DataFrame, baseline: Baseline, most: int | None = None) -> str:
@@ -162,19 +182,23 @@ def predictions_table(title: str, predictions: pd.DataFrame, note: str) -> TextT
     return table
 
 
-def measures_table(title: str, measures: pd.DataFrame, prevalence: float | None) -> TextTable:
+def measures_table(title: str, measures: pd.DataFrame) -> TextTable:
     """Return the measures of a validation, each with its interval."""
     rows = []
-    for measure, *values in measures.itertuples(index=False):
-        value, low, high = _numbers(*values)
-        rows.append((measure_label(measure), value, ABSENT if ABSENT in (low, high) else f"{low} to {high}"))
-    note = f"The predictive values are for a prevalence of {100 * prevalence:g}%." if prevalence else ""
+    for measure, value, low, high in measures.itertuples(index=False):
+        decimals = _decimals(value)
+        interval = ABSENT if pd.isna(low) or pd.isna(high) else span(low, high, decimals)
+        rows.append((measure_label(measure), number(value, decimals), interval))
     fields = pd.DataFrame(rows, columns=["Measure", "Value", "95% interval"])
-    return TextTable(title, fields, frozenset(fields.columns[1:]), note)
+    return TextTable(title, fields, frozenset(fields.columns[1:]))
 
 
-def _numbers(value: float | None, *ends: float | None) -> list[str]:
-    decimals = 3 if value is None or abs(value) < 10 else decimals_for(pd.Series([value]))
-    if value is not None and 0 < abs(value) < 0.01:
-        decimals = min(decimals_for(pd.Series([value])), 6)
-    return [number(one, decimals) for one in (value, *ends)]
+def _decimals(value: float | None) -> int:
+    """Return 3, unless a value is so large or so small that it needs another number."""
+    if not value or 0.01 <= abs(value) < 10:
+        return 3
+    return min(decimals_for(pd.Series([value])), 6)
+
+
+def _or_nan(value: float | None) -> float:
+    return float("nan") if value is None else value

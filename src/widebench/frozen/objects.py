@@ -1,11 +1,10 @@
-"""A fitted estimator as JSON and arrays, from which only listed classes and functions can be made again.
+"""A pipeline of scikit-learn's parts as JSON and arrays, from which only listed classes and functions can be made.
 
 A pickle may call anything. This makes instances of listed classes and sets their attributes, and the only functions
 that those can hold are listed numerical ones. The same list decides what can be written and what is read.
 """
 
-import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from importlib import import_module
 from inspect import isfunction
@@ -21,18 +20,7 @@ _SKLEARN = """
     metrics._dist_metrics metrics._scorer mixture model_selection multiclass naive_bayes neighbors neural_network
     pipeline preprocessing random_projection svm tree utils._bunch
 """
-_OWN = """
-    boosters early_stopping medians neighbours output_codes prepared scaling selecting survival.cox survival.curves
-    survival.foreign survival.trees tuned wide.blend wide.boosting wide.forest wide.kernels wide.lasso wide.nearest
-    wide.products wide.trees
-"""
-_CLASS_HOMES = (
-    *(f"sklearn.{name}." for name in _SKLEARN.split()),
-    *(f"widebench.models.estimators.{name}." for name in _OWN.split()),
-    "widebench.tasks.survival.EqualRisks",
-    "scipy.sparse._csr.",
-    "scipy.sparse._csc.",
-)
+_CLASS_HOMES = (*(f"sklearn.{name}." for name in _SKLEARN.split()), "scipy.sparse._csr.", "scipy.sparse._csc.")
 _FUNCTION_HOMES = (
     *(f"sklearn.feature_selection.{name}." for name in ("_univariate_selection", "_mutual_info")),
     *(f"sklearn.metrics.{name}." for name in ("_classification", "_ranking", "_regression")),
@@ -52,27 +40,15 @@ class NotListed(Exception):
     """A part cannot be kept without code. The message is its name."""
 
 
-def to_arrays(estimator: Any) -> dict[str, NDArray]:
-    """Return arrays of plain numbers and bytes, or raise `NotListed`."""
-    arrays: dict[str, NDArray] = {}
-    try:
-        tree = _encode(estimator, arrays)
-    except RecursionError:
-        raise NotListed("a part that refers to itself") from None
-    return {"tree": np.frombuffer(json.dumps(tree).encode(), np.uint8), **arrays}
+def encode(value: Any, parts: list[Any], as_part: Callable[[Any], Any]) -> Any:
+    """Return JSON data: a plain value, or a list that begins with the kind of thing. Or raise `NotListed`.
 
-
-def from_arrays(arrays: Mapping[str, NDArray]) -> Any:
-    """Return the estimator that `to_arrays` was given, or raise `NotListed`."""
-    return _decode(json.loads(arrays["tree"].tobytes()), arrays)
-
-
-def _encode(value: Any, arrays: dict[str, NDArray]) -> Any:
-    """Return JSON data: a plain value, or a list that begins with the kind of thing."""
+    Arrays are added to `parts`, and so is whatever `as_part` gives for an instance, if not None.
+    """
     kind = type(value)
 
-    def node(tag: str, *parts: Any) -> list[Any]:
-        return [tag, *(_encode(part, arrays) for part in parts)]
+    def node(tag: str, *items: Any) -> list[Any]:
+        return [tag, *(encode(item, parts, as_part) for item in items)]
 
     if value is None or kind in (bool, int, float, str):
         return value
@@ -86,9 +62,9 @@ def _encode(value: Any, arrays: dict[str, NDArray]) -> Any:
         return node("masked", value.data, np.ma.getmaskarray(value))
     if kind is np.ndarray and value.dtype == object:
         return node("objects", value.shape, list(value.flat))
-    if kind is np.ndarray and not value.dtype.hasobject:
-        arrays[name := str(len(arrays))] = value
-        return ["array", name]
+    if (part := value if kind is np.ndarray and not value.dtype.hasobject else as_part(value)) is not None:
+        parts.append(part)
+        return ["part", len(parts) - 1]
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
         return node("scalar", value.dtype.str, value.item())
     if isinstance(value, np.dtype) and value.names is None:
@@ -99,10 +75,6 @@ def _encode(value: Any, arrays: dict[str, NDArray]) -> Any:
         return node("generator", value.bit_generator.state)
     if kind is partial:
         return node("partial", value.func, value.args, value.keywords)
-    if _name(kind) == "lightgbm.basic.Booster":
-        return node("lightgbm", np.frombuffer(value.model_to_string().encode(), np.uint8))
-    if _name(kind) == "xgboost.core.Booster":
-        return node("xgboost", np.frombuffer(value.save_raw("ubj"), np.uint8))
     if constant := next((name for name, known in _CONSTANTS.items() if known is value), None):
         return ["name", constant]
     if hasattr(value, "__qualname__"):
@@ -124,15 +96,12 @@ def _reduced(value: Any) -> tuple[Any, Any, Any]:
     raise NotListed(_name(type(value)))
 
 
-def _decode(node: Any, arrays: Mapping[str, NDArray]) -> Any:
+def decode(node: Any, makers: Mapping[str, Callable[..., Any]]) -> Any:
+    """Return what `encode` was given, or raise `NotListed`. `makers` are `MAKERS`, with one for the parts."""
     if not isinstance(node, list):
         return node
-    tag, parts = node[0], [_decode(part, arrays) for part in node[1:]]
-    if tag in _SEQUENCES:
-        return _SEQUENCES[tag](parts)
-    if tag == "array":
-        return arrays[parts[0]]
-    return _MAKERS[tag](*parts)
+    tag, items = node[0], [decode(item, makers) for item in node[1:]]
+    return _SEQUENCES[tag](items) if tag in _SEQUENCES else makers[tag](*items)
 
 
 def _name(definition: Any) -> str:
@@ -150,12 +119,12 @@ def _find(name: str) -> Any:
     """Return the listed class or function of this name. What a listed module only imports is not listed."""
     if name in _CONSTANTS:
         return _CONSTANTS[name]
-    module, _, own = name.rpartition(".")
+    module, _, attribute = name.rpartition(".")
     is_plain = all(part.isidentifier() and "test" not in part for part in module.split("."))
     if not (is_plain and name.startswith(_CLASS_HOMES + _FUNCTION_HOMES)):
         raise NotListed(name)
     try:
-        found = getattr(import_module(module), own)
+        found = getattr(import_module(module), attribute)
     except (ImportError, AttributeError):
         raise NotListed(name) from None
     if _name(found) != name or not name.startswith(_CLASS_HOMES if isinstance(found, type) else _FUNCTION_HOMES):
@@ -202,7 +171,7 @@ def _generator(state: Any) -> np.random.Generator:
     return generator
 
 
-_MAKERS: dict[str, Any] = {
+MAKERS: dict[str, Callable[..., Any]] = {
     "dict": lambda keys, values: dict(zip(keys, values, strict=True)),
     "slice": slice,
     "range": range,
@@ -213,8 +182,6 @@ _MAKERS: dict[str, Any] = {
     "random": _random,
     "generator": _generator,
     "partial": lambda function, arguments, keywords: partial(function, *arguments, **keywords),
-    "lightgbm": lambda text: import_module("lightgbm").Booster(model_str=text.tobytes().decode()),
-    "xgboost": lambda raw: import_module("xgboost").Booster({"nthread": 1}, model_file=bytearray(raw.tobytes())),
     "name": _find,
     "instance": _instance,
 }

@@ -1,26 +1,24 @@
-"""New samples for a frozen model: their rows, their labels, and their features found by name."""
+"""Finding a model's features and covariates among new samples, by name."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from widebench.data.columns import Features, distinct_names
-from widebench.data.rows import rows_with
-from widebench.data.samples import Samples
+from widebench.data.detection import as_gaps, is_gap
+from widebench.data.matching import r_name
+from widebench.data.missing import Declared, known_covariates
 from widebench.data.schema import Schema
-from widebench.data.summary import Summary
 from widebench.data.tables.table import Table
-from widebench.data.targets import as_text, read_target
 from widebench.data.transforms import works_across_features
 from widebench.errors import UserError, counted, listed, require_known
-from widebench.tasks import TaskName
+from widebench.frozen.comparison import FEWEST_FOR_A_BATCH, Doubt
+from widebench.frozen.summary import Summary
 
 Fill = Literal["zero", "median"]
 # A table of counts lists only what was found, so a few samples may well lack half of the training data's taxa.
@@ -46,7 +44,7 @@ class Matched:
     """A table's columns, matched by name to the features of one block that a model was given."""
 
     def __init__(
-        self, table: Table, where: str, schema: Schema, summary: Summary, used: NDArray, absence: Absence
+        self, table: Table, rows: NDArray, where: str, schema: Schema, summary: Summary, used: NDArray, absence: Absence
     ) -> None:
         """`used` are the positions in the schema of the features that can change a prediction."""
         self._table, self.summary = table, summary
@@ -57,50 +55,47 @@ class Matched:
         self._given = read.searchsorted(summary.columns)
         self.features = [self._names[position] for position in self._given.tolist()]
         self._used, self._needed = np.isin(read, used), np.isin(read, schema.needed(used))
-        self._places = _find(self._names, table, schema, where)
+        self._places = _places(self._names, table, schema, where)
         self._absent = self._places < 0
         # A block that is wholly absent was not measured, whatever it holds.
         usual: Fill = "zero" if summary.is_counts and not self._absent.all() else "median"
         self._fill = absence.fill or usual
         self._refuse_absence(where, MOST_ABSENT[self._fill] if absence.most is None else absence.most)
+        _refuse_text(table, rows, self._places, self._names, self.where)
         self._zeros = self._absent & self._needed & (self._fill == "zero")
         self.measured = (~self._absent | self._zeros)[self._given]
         self.matters = bool((self.measured & self._used[self._given]).any())
         self._most_gaps = MOST_ABSENT["median"] if absence.most is None else absence.most
         self._always_zero = ~self._absent & self._needed & (summary.detected >= _ALWAYS_FOUND)  # so far
 
-    def warnings(self) -> Iterator[str]:
+    def doubts(self) -> Iterator[Doubt]:
         """Yield what is absent, or was zero in all the rows whose `values` were taken."""
         if (self._absent & self._needed).any():
-            yield self._describe_absence()
+            yield Doubt(self._describe_absence())
         if self._always_zero.sum() > _MOST_ZEROED * self._needed.sum():
-            yield (
+            yield Doubt(
                 f"Zero in every sample of {self.where}, and hardly ever in training: {self._always_zero.sum():,} of "
                 f"{counted(int(self._needed.sum()), 'feature')} ({self._listed(self._always_zero)}). If they were not "
-                "measured, leave them empty."
+                "measured, leave them empty.",
+                spoils=True,
             )
 
     def lacks_too_much(self, values: NDArray) -> NDArray[np.bool_]:
-        """Return which rows of `values` are empty, or pass the gaps of any training sample by more than the limit."""
+        """Return which rows of `values` have no measurement, or far more gaps than the emptiest training sample."""
         gaps = np.isnan(values).sum(1)
-        excess = np.where(gaps == self.measured.sum(), 1, gaps / values.shape[1] - self.summary.gap_share)
-        return excess > self._most_gaps
+        is_empty = gaps == self.measured.sum()
+        extra_share = np.where(is_empty, 1, gaps / values.shape[1] - self.summary.gap_share)
+        return extra_share > self._most_gaps
 
-    def refuse_text(self, rows: NDArray) -> None:
-        """Raise `UserError` if any of its features holds a word in these rows."""
-        if (has_words := ~self._absent & (self._table.count_words(rows)[self._places] > 0)).any():
-            name = self._names[has_words.argmax()]
-            raise UserError(f"{name!r} of {self.where} holds text. Put a number or nothing in its fields.")
+    def values(self, rows: NDArray, knows_limits: bool) -> NDArray[np.float32]:
+        """Return these rows of the summary's columns, transformed as in training.
 
-    def values(self, rows: NDArray) -> NDArray[np.float32]:
-        """Return these rows of the summary's columns, transformed as in training."""
-        X = np.ascontiguousarray(self._table.numbers[np.ix_(rows, self._places)])
-        X[:, self._absent] = np.nan
+        Values beyond a limit are plainly missing, unless the model `knows_limits`.
+        """
+        X = _values(self._table, rows, self._places, self._names, self.where)
+        X = X if knows_limits else as_gaps(X)
         self._always_zero &= (X == 0).all(0)
-        X[np.ix_(~np.isnan(X).all(1), self._zeros)] = 0  # but not for a sample that lacks the block
-        if (infinite := np.isinf(X).any(0)).any():
-            name = self._names[infinite.argmax()]
-            raise UserError(f"{name!r} of {self.where} has an infinite value. Put a number or nothing there.")
+        X[np.ix_(~is_gap(X).all(1), self._zeros)] = 0  # but not for a sample that lacks the block
         self._schema.apply_transforms(Features(X, self._names, rows), self.where)
         X = X.take(self._given, 1)
         # Not left as gaps: trees that met none in training send them down an arbitrary side.
@@ -151,7 +146,7 @@ class Matched:
             return f"{text} They count as zero, as for taxa or reads. If they were not measured, pass --absent median."
         if not self._used[absent].any():
             return text
-        return f"{text} Each is given its training median, which weakens the predictions if the model relies on it."
+        return f"{text} Each is given its training median, which weakens the predictions. --most-absent 0 forbids it."
 
     def _joint_transform(self) -> str | None:
         """Return its transform, if that makes each value depend on the sample's others."""
@@ -161,10 +156,55 @@ class Matched:
         return listed((self._names[position] for position in np.flatnonzero(chosen)), most=4)
 
 
-def _find(names: list[str], table: Table, schema: Schema, where: str) -> NDArray[np.intp]:
-    """Return where the table has each feature, or -1. Raise `UserError` if that is in doubt."""
+def all_features(table: Table, schema: Schema, where: str) -> NDArray[np.float32]:
+    """Return every row's values as the training rows had theirs: the same columns, order and transform."""
+    names, rows = list(schema.features), np.arange(len(table.numbers))
+    places = _places(names, table, schema, where)
+    if lacking := [name for name, place in zip(names, places, strict=True) if place < 0]:
+        advice = "Add those columns, empty if they were not measured."
+        if len(lacking) == len(names) and table.facts is None:  # or else its samples are known to be the rows
+            advice += " If its features are in rows, pass transpose=True."
+        raise UserError(
+            f"Of {counted(len(names), 'feature')}, {len(lacking):,} cannot be found in {where}: "
+            f"{listed(lacking, most=4)}. {advice}"
+        )
+    _refuse_text(table, rows, places, names, where)
+    X = _values(table, rows, places, names, where)
+    schema.apply_transforms(Features(X, names, rows), where)
+    return X
+
+
+def covariate_matrix(
+    schema: Schema, column: Callable[[str], pd.Series], rows: NDArray, where: str, declared: Declared
+) -> tuple[NDArray[np.float32], list[Doubt]]:
+    """Return these rows' covariates, coded as in training, and doubts. `column` gives one by its name."""
+    parts, doubts = [np.empty((len(rows), 0), np.float32)], []
+    for covariate in schema.covariates:
+        try:
+            values = column(covariate.name)
+        except (UserError, KeyError) as error:
+            raise UserError(
+                f"{where} lacks the covariate {covariate.name!r}, which the model needs. Add that column, empty "
+                "where it is not known, or give a file that has it with --labels."
+            ) from error
+        text, _ = known_covariates(values.iloc[rows], covariate.name, declared, covariate.levels or ())
+        parts.append(coded := covariate.code(text, rows, where))
+        messages = covariate.describe_gaps(text, coded, where)
+        unknown_levels = (np.isnan(coded[:, 0]) & (text != "")).sum() if covariate.levels else 0
+        if unknown_levels >= max(FEWEST_FOR_A_BATCH, len(rows) / 2):
+            doubts.append(Doubt(f"{messages.pop(0)} Spell its levels as in training.", spoils=True))
+        doubts += map(Doubt, messages)
+    return np.hstack(parts), doubts
+
+
+def _places(names: list[str], table: Table, schema: Schema, where: str) -> NDArray[np.intp]:
+    """Return where the table has each feature, or -1. Raise `UserError` if that is in doubt.
+
+    A feature may have the name that R gives it, unless R gives that name to another feature too.
+    """
     distinct, trained = distinct_names(table.names)[0], set(schema.features)
-    repeated = {name for name, own in zip(table.names, distinct, strict=True) if own != name and own not in trained}
+    renamed = zip(table.names, distinct, strict=True)
+    repeated = {name for name, numbered in renamed if numbered != name and numbered not in trained}
     if doubtful := [name for name in names if name in repeated]:
         raise UserError(
             f"{where} has more than one column for {listed(map(repr, doubtful), most=4)}. Keep one of each."
@@ -172,54 +212,22 @@ def _find(names: list[str], table: Table, schema: Schema, where: str) -> NDArray
     columns = pd.Index(distinct)
     places = columns.get_indexer(names)
     if (places < 0).any():
-        uses = Counter(map(_as_in_r, trained))
-        absent = [position for position in np.flatnonzero(places < 0) if uses[_as_in_r(names[position])] == 1]
-        places[absent] = columns.get_indexer([_as_in_r(names[position]) for position in absent])
+        uses = Counter(map(r_name, trained))
+        absent = [position for position in np.flatnonzero(places < 0) if uses[r_name(names[position])] == 1]
+        places[absent] = columns.get_indexer([r_name(names[position]) for position in absent])
     return places
 
 
-def _as_in_r(name: str) -> str:
-    """Return a column's name as R's read.csv respells it."""
-    return re.sub(r"[^\w.]", ".", name if name[:1].isalpha() else f"X{name}")
+def _refuse_text(table: Table, rows: NDArray, places: NDArray, names: list[str], where: str) -> None:
+    if (has_words := (places >= 0) & (table.count_words(rows)[places] > 0)).any():
+        raise UserError(f"{names[has_words.argmax()]!r} of {where} holds text. Put a number or nothing in its fields.")
 
 
-def read_truth(
-    values: pd.Series, task: TaskName, classes: Sequence[Any], where: str
-) -> tuple[NDArray, NDArray, list[str]]:
-    """Return which rows have a target that the model can be scored on, those targets encoded, and warnings."""
-    text = as_text(values)
-    warnings = []
-    if empty := int((text == "").sum()):
-        warnings.append(f"Left out {counted(empty, 'sample')} without a target.")
-    if not classes:
-        has_target, y, _, _ = read_target(values, task, where)
-        return has_target, y, warnings
-    codes = np.full(len(values), -1)
-    for code in sorted(range(len(classes)), key=lambda code: "," in str(classes[code])):  # as it may pass for a list
-        with suppress(UserError):  # no sample is of this class
-            codes[(codes < 0) & rows_with(values, [str(classes[code])], where)] = code
-    known = listed(map(repr, classes))
-    strangers = text[(codes < 0) & (text != "")]
-    unknown = listed(map(repr, np.unique(strangers).tolist()), most=4)
-    if (codes < 0).all():
-        raise UserError(
-            f"No sample of {where} is of a class that the model knows, {known}. Its target has "
-            f"{unknown or 'no value'}. Spell the labels as in training, or name another column with --target."
-        )
-    if len(strangers) and (lacking := [label for code, label in enumerate(classes) if code not in codes]):
-        raise UserError(
-            f"{where} has samples labelled {unknown}, and none labelled {listed(map(repr, lacking))}, so its classes "
-            f"may be coded in another way. Write them as in training ({known}), or name those to score with --classes."
-        )
-    if len(strangers):
-        warnings.append(f"Left out {counted(len(strangers), 'sample')} labelled {unknown}: the model knows {known}.")
-    return codes >= 0, codes[codes >= 0], warnings
-
-
-def has_column(samples: Samples, name: str) -> bool:
-    """Return whether the samples or their labels have a column of this name."""
-    try:
-        samples.set_aside(name)
-    except UserError:
-        return False
-    return True
+def _values(table: Table, rows: NDArray, places: NDArray, names: list[str], where: str) -> NDArray[np.float32]:
+    """Return a copy of some rows of the columns at `places`, with gaps for those that are absent."""
+    X = np.ascontiguousarray(table.numbers[np.ix_(rows, places)])
+    X[:, places < 0] = np.nan
+    if (infinite := np.isinf(X).any(0)).any():
+        name = names[infinite.argmax()]
+        raise UserError(f"{name!r} of {where} has an infinite value. Put a number or nothing there.")
+    return X

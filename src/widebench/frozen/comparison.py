@@ -1,0 +1,194 @@
+"""How new samples differ from a model's training data, and which of them can therefore get no prediction."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from widebench.data.covariates import Covariate
+from widebench.data.tables.table import row_blocks
+from widebench.errors import UserError, counted, listed
+from widebench.frozen.summary import FAR, CovariateSummary, Summary, describe_rows, is_far, size_and_spread
+
+FEWEST_FOR_A_BATCH = 5  # samples, for their median to say more than each does alone
+# Factors beyond the middle 90% of the training samples. One sample's grows with how much those differ.
+_BATCH_MARGIN, _LEAST_MARGIN, _MOST_MARGIN = 1.5, 2, 10
+_FEWEST_FEATURES_TO_BE_TOO_SMALL = 10  # a few values may all be near zero by chance
+_GROSS = 10  # times the largest training value
+_SHARE_MARGIN = 0.05  # of a sample's values
+_MOST_FAR = 0.5  # of a sample's values
+_MANY_NEGATIVE, _FEWEST_VALUES_TO_SEE_A_SIGN = 0.1, 100
+_OTHER_UNIT = 2  # the least factor between two units of a covariate: a kilogram is 2.2 pounds
+_AS_IN_TRAINING = "Prepare them as the training table was."
+
+
+class Doubt(NamedTuple):
+    """Something to say of new samples, and which predictions it spoils: none, all, or those that a mask marks."""
+
+    message: str
+    spoils: bool | NDArray[np.bool_] = False
+
+
+def act_on(doubts: Iterable[Doubt], samples: int, insist: bool) -> tuple[NDArray[np.bool_], list[str]]:
+    """Return which samples keep their predictions, and what to say. Raise `UserError` if none does."""
+    sound, warnings, reasons = np.ones(samples, bool), [], []
+    for message, spoils in doubts:
+        if not np.any(spoils):
+            warnings.append(message)
+        elif insist:
+            warnings.append(f"{message} As --insist was given they have predictions, which may mean little.")
+        else:
+            sound &= np.logical_not(spoils)
+            reasons.append(message)
+            warnings.append(f"{message} They get no prediction, unless you pass --insist.")
+    if not sound.any():
+        raise UserError(f"{' '.join(reasons)} If the values are right as they are, pass --insist.")
+    return sound, warnings
+
+
+class Comparison:
+    """Takes new samples some at a time, and then says how they differ from the training data of one block."""
+
+    def __init__(self, summary: Summary, measured: NDArray[np.bool_], ignores_totals: bool = False) -> None:
+        """`measured` marks the summary's columns that the new samples have.
+
+        A model `ignores_totals` if it divides each sample's counts by their sum, so that their size does not matter.
+        """
+        self._summary, self._measured = summary, measured
+        self._ignores_totals = ignores_totals and not summary.negative.any()
+        self._parts: list[pd.DataFrame] = []
+        self._width = int(measured.sum())
+        self._far_by_column = np.zeros(self._width, np.intp)
+        if self._width:
+            size, spread = size_and_spread(summary.mean[measured], summary.sd[measured], summary.size[measured])
+            self._usual_sizes, self._usual_spreads = size * summary.size_range, spread * summary.spread_range
+            self._negative = summary.negative[measured].mean()
+
+    def add(self, X: NDArray) -> None:
+        """Take some rows of the summary's columns."""
+        if not self._width:
+            return
+        mean, sd = self._summary.mean[self._measured], self._summary.sd[self._measured]
+        for part in row_blocks(X):
+            values = X[part][:, self._measured]
+            if self._ignores_totals:
+                totals = np.nansum(np.abs(values), 1, keepdims=True)
+                usual_total = self._usual_sizes.mean() * self._width
+                values = values * usual_total / np.where(totals > 0, totals, 1)
+            far = is_far(values, mean, sd, FAR)
+            self._parts.append(describe_rows(values, far))
+            self._far_by_column += far.sum(0)
+
+    def doubts(self, where: str, ids: Sequence[str], features: Sequence[str]) -> Iterator[Doubt]:
+        """Yield what differs. `ids` name the rows that were added, and `features` the summary's columns."""
+        if not self._parts:
+            return
+        samples = pd.concat(self._parts, ignore_index=True)
+        yield from self._about_gaps(samples["gaps"], where, ids)
+
+        differences = pd.Series([self._other_scale(sample, 1) for sample in samples.itertuples()], dtype=object)
+        alone = differences.notna().to_numpy()
+        others = samples[~alone].dropna()
+        together = self._other_scale(others.median(), len(others)) if len(others) >= FEWEST_FOR_A_BATCH else None
+        if together or alone.all():
+            difference = together or differences[0]
+            text = f"The values of {where} seem to be on another scale than the training data: {difference}."
+            yield Doubt(f"{text} {_AS_IN_TRAINING}", spoils=True)
+            return
+        if alone.any():
+            text = f"On another scale than the training data: {_which(alone, ids)} of {where}."
+            yield Doubt(f"{text} In the first, {differences.dropna().iat[0]}.", spoils=alone)
+        yield from self._about_far_values(samples, ~alone, ids, features)
+
+    def _about_gaps(self, gaps: pd.Series, where: str, ids: Sequence[str]) -> Iterator[Doubt]:
+        summary = self._summary
+        if (empty := gaps == 1).any():
+            yield Doubt(
+                f"In {where}, {_which(empty, ids)} {'has' if empty.sum() == 1 else 'have'} no value for any of the "
+                "model's features. It fills them in as in training, so those predictions rest on whatever else it uses."
+            )
+        if (gappy := ~empty & (gaps > summary.gap_share + _SHARE_MARGIN)).any():
+            advice = "If an empty field means that none was found, put 0 there. " if summary.is_counts else ""
+            yield Doubt(
+                f"Values are missing in {_which(gappy, ids)} of {where}: up to {gaps[gappy].max():.0%} of a sample's "
+                f"features, against {summary.gap_share:.0%} in training. {advice}Those predictions rest on fewer "
+                "measurements."
+            )
+
+    def _about_far_values(
+        self, samples: pd.DataFrame, among: NDArray, ids: Sequence[str], features: Sequence[str]
+    ) -> Iterator[Doubt]:
+        summary = self._summary
+        if (gross := among & (samples["largest"] > _GROSS * summary.largest).to_numpy()).any():
+            yield Doubt(
+                f"Far outside the training data: {_which(gross, ids)}, with a value as large as "
+                f"{samples['largest'][gross].max():.3g} where training had none beyond {summary.largest:g}. "
+                "Check for a slip, or name a code that stands for a missing value with --missing.",
+                spoils=gross,
+            )
+        if (far := among & ~gross & (samples["far"] > 2 * summary.far_share + _SHARE_MARGIN)).any():
+            names = np.array(features)[self._measured][np.argsort(-self._far_by_column, kind="stable")]
+            yield Doubt(
+                f"Far outside the training data: {_which(far, ids)}. Up to {samples['far'][far].max():.0%} of a "
+                f"sample's values are over {FAR} standard deviations from the training mean, most often those of "
+                f"{listed(names[: min(3, np.count_nonzero(self._far_by_column))])}. "
+                "Check their units and batch before you rely on those predictions."
+            )
+
+    def _other_scale(self, sample: Any, count: int) -> str | None:
+        """Return how the scale of a sample differs, if it does. It is the median of `count` samples."""
+        whose = "a typical sample's" if count > 1 else "a sample's"
+        can_be_too_small = count > 1 or self._width >= _FEWEST_FEATURES_TO_BE_TOO_SMALL
+        for phrase, found, (low, high) in (
+            ("mean absolute value", sample.mean_size, self._usual_sizes),
+            ("standard deviation", sample.spread, self._usual_spreads),
+        ):
+            margin = _BATCH_MARGIN if count > 1 else np.clip(high / (low or 1e-30), _LEAST_MARGIN, _MOST_MARGIN)
+            facts = f"{whose} {phrase} is {found:.3g}, against {low:.3g} to {high:.3g} in training"
+            if found > high * margin > 0:
+                return f"{facts}. They may be unlogged or in other units"
+            if found < low / margin and can_be_too_small:
+                return f"{facts}. They may be logged, standardised or in other units"
+        if count * self._width < _FEWEST_VALUES_TO_SEE_A_SIGN:
+            return None
+        if self._negative >= _MANY_NEGATIVE and sample.negative == 0:
+            return f"no value is negative, against {self._negative:.0%} in training. They may be unlogged or floored"
+        if sample.negative >= _MANY_NEGATIVE and self._negative == 0:
+            return f"{sample.negative:.0%} are negative, against none in training. They may be logged or centred"
+        if sample.far > max(_MOST_FAR, 2 * self._summary.far_share):
+            return (
+                f"{sample.far:.0%} of {whose} values are over {FAR} standard deviations from their training means. "
+                "They may be normalised in another way"
+            )
+        return None
+
+
+def covariate_doubts(
+    summary: CovariateSummary, covariates: Sequence[Covariate], matrix: NDArray, ids: Sequence[str]
+) -> Iterator[Doubt]:
+    """Yield a doubt for each numeric covariate in which new samples lie far from the training data."""
+    far = is_far(matrix, summary.mean, summary.sd, np.maximum(FAR, summary.farthest + 1))
+    starts = np.cumsum([0, *(len(covariate.columns) for covariate in covariates)])
+    for covariate, column in zip(covariates, starts, strict=False):
+        if covariate.levels is not None or not far[:, column].any():
+            continue
+        values, mean, sd = matrix[:, column], summary.mean[column], summary.sd[column]
+        against = f"against a mean of {mean:.3g} and a standard deviation of {sd:.2g} in training. Check its unit."
+        typical = np.nanmedian(values)
+        most_are_far = 2 * far[:, column].sum() > np.isfinite(values).sum()
+        if most_are_far and not abs(mean) / _OTHER_UNIT < abs(typical) < abs(mean) * _OTHER_UNIT:
+            text = f"The covariate {covariate.name!r} seems to be on another scale: it is about {typical:.3g}"
+            yield Doubt(f"{text}, {against}", spoils=True)
+            continue
+        gross = np.abs(values) > _GROSS * (abs(mean) + summary.farthest[column] * sd)
+        for chosen, spoils in ((gross, gross), (far[:, column] & ~gross, False)):
+            if chosen.any():
+                text = f"The covariate {covariate.name!r} is far outside the training data in {_which(chosen, ids)}"
+                yield Doubt(f"{text}: {values[chosen][0]:g}, {against}", spoils)
+
+
+def _which(chosen: NDArray | pd.Series, ids: Sequence[str]) -> str:
+    names = listed((repr(ids[row]) for row in np.flatnonzero(chosen).tolist()), most=3)
+    return f"{chosen.sum():,} of {counted(len(ids), 'sample')} ({names})"

@@ -1,0 +1,131 @@
+"""What a frozen model keeps of its training values: summaries that single out no patient."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from widebench.data.dataset import Dataset
+from widebench.data.kinds import kind_of
+from widebench.data.tables.table import column_blocks, row_blocks
+from widebench.data.transforms import takes_counts, works_across_features
+from widebench.frozen.privacy import are_rare, middles, rounded_up
+from widebench.models.forms.form import Plain
+
+FAR = 4  # standard deviations from a feature's mean
+
+
+@dataclass(frozen=True, eq=False)
+class Summary(Plain):
+    """What the features of one block that a model was given are like."""
+
+    kind = "summary"
+    columns: NDArray  # positions in the schema
+    # For each of them:
+    median: NDArray
+    mean: NDArray
+    sd: NDArray
+    size: NDArray  # the mean absolute value
+    negative: NDArray  # a share of the samples
+    # For each feature that must be measured to get them:
+    detected: NDArray  # the share of the samples in which it is not zero
+    # Over the samples:
+    size_range: NDArray  # the 5th and 95th percentiles, as multiples of the whole table's
+    spread_range: NDArray
+    far_share: NDArray  # the 95th percentile of the share of a sample's values that are far from the others'
+    gap_share: NDArray  # the most in any sample
+    largest: NDArray  # of the absolute values, rounded up
+    is_counts: NDArray  # or abundances, so that a feature that is not listed was not found
+
+    @classmethod
+    def of(cls, dataset: Dataset, columns: NDArray, X: NDArray) -> Self:
+        """Return the summary of `X`, which is these columns of the dataset. They are all of one block."""
+        schema = dataset.schema
+        block, transform = dataset.X, schema.transform
+        for part in schema.blocks:
+            if columns[0] in part.positions:
+                block, transform = _with_any_value(dataset.X.take(part.positions, 1)), part.transform
+                X = _with_any_value(X)
+        parts = [_describe_columns(X[:, part]) for part in column_blocks(X)]
+        median, mean, sd, size, negative, detected = np.concatenate(parts, axis=1)
+        if works_across_features(transform):  # each of these turns a sample's zeros into its lowest value
+            detected = (np.fmin.reduce(block, axis=1, keepdims=True) < block).mean(0)
+        limit = _far_among(len(X))
+        samples = pd.concat([describe_rows(X[part], is_far(X[part], mean, sd, limit)) for part in row_blocks(X)])
+        whole_size, whole_spread = size_and_spread(mean, sd, size)
+        return cls(
+            *(columns, median, mean, sd, size, negative, detected),
+            size_range=samples["mean_size"].quantile([0.05, 0.95]).to_numpy() / whole_size,
+            spread_range=samples["spread"].quantile([0.05, 0.95]).to_numpy() / whole_spread,
+            far_share=np.array(samples["far"].quantile(0.95)),
+            gap_share=np.array(samples["gaps"].max()),
+            largest=np.array(rounded_up(samples["largest"].max(), digits=1)),
+            is_counts=np.array(takes_counts(transform) or kind_of(block) in ("counts", "abundances")),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class CovariateSummary(Plain):
+    """What each column of the covariates is like."""
+
+    kind = "covariate summary"
+    mean: NDArray
+    sd: NDArray
+    negative: NDArray
+    farthest: NDArray  # of the samples from the mean, in standard deviations, rounded up
+
+    @classmethod
+    def of(cls, columns: NDArray) -> Self:
+        """Return the summary of a matrix of covariates, which may have no columns."""
+        _, mean, sd, _, negative, _ = _describe_columns(columns)
+        distances = np.nan_to_num(np.abs(columns - mean)).max(0)
+        return cls(mean, sd, negative, np.ceil(distances / np.where(sd > 0, sd, np.inf)))
+
+
+def is_far(X: NDArray, mean: NDArray, sd: NDArray, limit: NDArray | float) -> NDArray[np.bool_]:
+    """Return which values are over `limit` standard deviations from their column's mean."""
+    return (np.abs(X - mean) > limit * sd) & (sd > 0)
+
+
+def describe_rows(X: NDArray, far: NDArray) -> pd.DataFrame:
+    """Return a row of facts for each sample. `far` marks the values that are far from the training data."""
+    present = ~np.isnan(X)
+    values, count = np.where(present, X, 0).astype(float), np.where(present.any(1), present.sum(1), np.nan)
+    squares = np.einsum("ij,ij->i", values, values) / count - (values.sum(1) / count) ** 2
+    facts = {
+        "spread": np.sqrt(np.maximum(squares, 0)),
+        "negative": (values < 0).sum(1) / count,
+        "mean_size": np.abs(values, out=values).sum(1) / count,
+        "largest": values.max(1),
+        "far": far.sum(1) / count,
+        "gaps": 1 - present.mean(1),
+    }
+    return pd.DataFrame(facts)
+
+
+def size_and_spread(mean: NDArray, sd: NDArray, size: NDArray) -> tuple[float, float]:
+    """Return the mean absolute value and the standard deviation of all the values in some columns, or 1 for 0."""
+    return float(size.mean()) or 1, float(np.sqrt(mean.var() + (sd**2).mean())) or 1
+
+
+def _far_among(rows: int) -> float:
+    """Return the distance from the mean of all the rows at which one is `FAR` from the others, as a new one must be."""
+    return FAR * (rows - 1) / np.sqrt(rows**2 * (rows - 2) / (rows - 1) + FAR**2 * rows)
+
+
+def _with_any_value(X: NDArray) -> NDArray:
+    """Return the rows of a block but for the samples that lack it."""
+    return X[~np.isnan(X).all(1)]
+
+
+def _describe_columns(X: NDArray) -> NDArray:
+    """Return the columns' medians, means, spreads and sizes, and their shares of values below 0 and other than 0.
+
+    A rare column counts as constant, as its mean and spread would give its few other values away.
+    """
+    frame, middle = pd.DataFrame(X.astype(float)), middles(X)
+    rare, sizes = are_rare(X, middle), frame.abs()
+    mean, sd, size = np.where(rare, [middle, 0 * middle, np.abs(middle)], [frame.mean(), frame.std(), sizes.mean()])
+    return np.array([middle, mean, sd, size, (frame < 0).mean(), (sizes > 0).mean()])

@@ -1,1 +1,0 @@
-"""Keeping a fitted estimator in a file, and getting it back."""
