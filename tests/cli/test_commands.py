@@ -67,7 +67,7 @@ target = "dose"
     run = wb.open_run("runs/trial")
     mean = run.scores().query("dataset == 'cohort' and model == 'knn'")["macro_f1"].mean()
     assert f"cohort, knn: macro-F1 {mean:.3f}" in outcome.err
-    described = {name: (d.task, d.features, d.groups is not None, d.repeats) for name, d in run.datasets.items()}
+    described = {name: (d.task, d.facts.features, d.groups is not None, d.repeats) for name, d in run.datasets.items()}
     assert described == {"cohort": ("classification", 11, True, 1), "doses": ("regression", 12, False, 1)}
 
 

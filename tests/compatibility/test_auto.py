@@ -1,4 +1,4 @@
-"""`auto` and its models keep their meaning: a stored race opens, and the same data gives it again."""
+"""A race that widebench 0.1 stored opens, and goes on without mixing the old versions of its models with the new."""
 
 import shutil
 from pathlib import Path
@@ -7,12 +7,19 @@ import pandas as pd
 import pytest
 
 import widebench as wb
+from widebench.models.catalogue import CONSTANT
 
 
 @pytest.fixture
 def stored():
     shutil.copytree(Path(__file__).with_name("format-2"), ".", dirs_exist_ok=True)
     return wb.open_run("raced")
+
+
+@pytest.fixture
+def same_libraries(stored):
+    if stored.models["constant"].versions != CONSTANT.versions():
+        pytest.skip("a run is resumed only under the scikit-learn that it was made with")
 
 
 def assert_as_written(units):
@@ -27,9 +34,48 @@ def test_a_stored_race_opens_with_its_dropped_models(stored):
     assert set(wb.analyze(stored).dropped["model"]) == set(units["model"][units["status"] == "dropped"])
 
 
-def test_the_same_data_gives_the_same_models_keys_and_predictions(stored):
-    named = [name for name in stored.models if not name.endswith("@log-cpm")]
-    again = wb.benchmark(wb.load("counts.csv", "y"), ["auto", *named], folds=3, repeats=2, progress=False)
-    assert_as_written(again.units())
-    # Single precision, and so another processor, can tip a split of a tree.
-    pd.testing.assert_series_equal(*(run.predictions()["probability_1"] for run in (again, stored)), atol=0.02)
+def resume(models, **options):
+    return wb.benchmark(wb.load("counts.csv", "y"), models, **{"out": "raced", "progress": False} | options)
+
+
+def timings(run, model):
+    """Times differ between any two fits, so equal times mean that a fit was reused."""
+    return set(run.units().query("model == @model")["fit_seconds"].dropna())
+
+
+@pytest.mark.usefixtures("same_libraries")
+def test_resuming_replaces_the_models_that_have_changed_and_no_others(stored):
+    unchanged, changed = timings(stored, "wide-boosting"), timings(stored, "wide-knn")
+    others = ["wide-pls@log", "wide-knn", "wide-elastic-net", "wide-boosting"]
+    resumed = resume(["auto", *others])
+    afresh = resume(["auto", *others], folds=3, repeats=2, metric="macro_f1", out="afresh")
+    assert timings(resumed, "wide-boosting") == unchanged
+    assert timings(resumed, "wide-knn").isdisjoint(changed)
+    assert resumed.models == afresh.models
+    assert {"lasso@log-cpm", "pls@log", "elastic-net"} <= resumed.models.keys()
+    ours, theirs = (run.units().query("model != 'wide-boosting'") for run in (resumed, afresh))
+    assert ours["fit"].tolist() == theirs["fit"].tolist()
+
+
+@pytest.mark.usefixtures("same_libraries")
+def test_old_results_are_not_deleted_unasked_where_they_would_not_be_replaced(stored):
+    with pytest.raises(wb.UserError, match="would not replace all the old results. Pass --refit elastic-net "):
+        resume("elastic-net", samples=20)
+    assert wb.open_run("raced").models == stored.models
+    assert "wide-elastic-net" not in resume("elastic-net", samples=20, refit="wide-elastic-net").models
+
+
+@pytest.mark.usefixtures("same_libraries")
+def test_a_merge_and_a_baseline_never_hold_two_versions_of_a_model(stored):
+    new = resume("wide-elastic-net", folds=3, repeats=2, metric="macro_f1", out="new")
+    with pytest.raises(wb.UserError, match="wide-elastic-net in raced is an earlier version of elastic-net in new"):
+        wb.merge([stored, new], "merged")
+    added = resume(["elastic-net", "knn"], baseline="raced", out="added")
+    assert added.models.keys() == {*stored.models, "knn"}
+    with pytest.raises(wb.UserError, match="earlier version of wide-knn"):
+        resume("wide-knn", baseline="raced", out="refused")
+
+
+def test_an_earlier_version_is_not_frozen_under_the_present_ones_code(stored):
+    with pytest.raises(wb.UserError, match="widebench has changed wide-elastic-net since"):
+        wb.freeze(stored, "model.wb", model="wide-elastic-net", data=wb.load("counts.csv", "y"))

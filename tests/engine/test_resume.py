@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.svm import SVC
 from support import cohort
 
@@ -106,3 +107,14 @@ def test_the_forecast_learns_from_finished_and_overdue_fits():
 )
 def test_only_models_that_dominate_a_long_run_are_called_slow(seconds, slow):
     assert dominant_models(dict(zip("abc", seconds, strict=True))) == slow
+
+
+def test_a_search_that_an_older_version_may_have_fitted_without_groups_is_fitted_again_once(monkeypatch):
+    grouped = wb.load(cohort(groups=20), "y", "patient", name="cohort")
+    models = ["knn", wb.Model("search", GridSearchCV(SVC(), {"C": [1]}, cv=GroupKFold(2)))]
+    with monkeypatch.context() as patch:
+        patch.setattr("widebench.store.writer.__version__", "0.1.0")
+        older = run(models, grouped).units()
+    again, third = (run(models, grouped).units() for _ in range(2))
+    assert set(again["model"][again["fit_seconds"] != older["fit_seconds"]]) == {"search"}
+    pd.testing.assert_frame_equal(again, third)

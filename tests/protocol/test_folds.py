@@ -94,7 +94,7 @@ def test_small_classes_are_dropped_and_named():
     kept = eligible(dataset(["rare"] * 9 + ["a"] * 10 + ["b"] * 11), smallest_class=10)
     assert kept.classes.tolist() == ["a", "b"]
     assert kept.rows.tolist() == list(range(9, 30))
-    assert "'rare' (9 rows)" in kept.notes[-1]
+    assert "'rare' (9 rows)" in kept.findings[-1].message
 
 
 def test_one_class_left_is_refused():

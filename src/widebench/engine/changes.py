@@ -7,12 +7,13 @@ import numpy as np
 
 from widebench.data.checks.actions import put_right
 from widebench.data.dataset import Dataset
+from widebench.data.facts import DatasetFacts
 from widebench.errors import UserError, listed
 from widebench.models.builtin import BuiltinModel
 from widebench.models.spec import ModelSpec
 from widebench.protocol.eligibility import eligible
 from widebench.protocol.splits import COHORTS
-from widebench.store.records import DatasetRecord, Settings, least_nonzero_share, same_data
+from widebench.store.records import DatasetRecord, Settings, same_data
 from widebench.store.run import Run
 from widebench.version import __version__
 
@@ -49,7 +50,7 @@ def refuse_changes(
 def as_in_run(run: Run, name: str, dataset: Dataset) -> Dataset:
     """Return the rows and columns that took part in a run under this name, or raise `UserError` if they differ."""
     record = run.datasets[name]
-    dataset = eligible(put_right(dataset), record.smallest_class)
+    dataset = eligible(put_right(dataset), record.facts.smallest_class)
     if not same_data(record, dataset):
         raise UserError(f"{why_other_data(run, record, dataset)} Run the comparison again with another --out.")
     return dataset
@@ -72,13 +73,14 @@ def why_other_data(run: Run, record: DatasetRecord, dataset: Dataset) -> str:
 
 def data_change(record: DatasetRecord, dataset: Dataset) -> str:
     """Return a phrase that says how a dataset differs from the record of it."""
-    if record.task != dataset.task:
-        return f"the task was {record.task} and is {dataset.task}"
-    if record.classes and record.smallest_class != dataset.preparation.get("smallest_class", record.smallest_class):
-        return f"--smallest-class was {record.smallest_class} and is {dataset.preparation['smallest_class']}"
-    if (shape := (len(record.truth), record.features)) != dataset.X.shape:
+    then, now = record.facts, dataset.facts
+    if then.task != now.task:
+        return f"the task was {then.task} and is {now.task}"
+    if then.classes != now.classes and then.smallest_class != now.smallest_class:
+        return f"--smallest-class was {then.smallest_class} and is {now.smallest_class}"
+    if (shape := (then.samples, then.features)) != dataset.X.shape:
         return "it had {:,} samples x {:,} features and has {:,} x {:,}".format(*shape, *dataset.X.shape)
-    if record.classes != dataset.classes.tolist() or not np.array_equal(record.truth, dataset.truth):
+    if then.classes != now.classes or not np.array_equal(record.truth, dataset.truth):
         return "the target differs"
     if not np.array_equal(np.asarray(record.groups), np.asarray(dataset.group_codes)):
         return "the groups differ"
@@ -86,22 +88,20 @@ def data_change(record: DatasetRecord, dataset: Dataset) -> str:
         return "the cohorts differ, or --cohort is now absent"
     if record.splits.kind != COHORTS and dataset.cohorts is not None:
         return "--cohort was absent"
-    for option in ("covariates", "blocks"):
-        then, given = list(record.preparation.get(option, ())), list(dataset.preparation.get(option, ()))
-        if then != given:
-            return f"--{option} was {listed(then) or 'absent'} and is {listed(given) or 'absent'}"
-    if record.digest == dataset.digest:
-        return f"least_nonzero_share was {least_nonzero_share(record):g} and is {least_nonzero_share(dataset):g}"
-    before, now = _transform(record.preparation), _transform(dataset.preparation)
-    values = "feature or covariate values" if dataset.covariate_matrix is not None else "feature values"
-    if dataset.blocks:
-        values += ", or the blocks' features,"
-    return f"{values} differ" if before == now else f"--transform was {before} and is {now}"
+    for option, before, after in (
+        ("--covariates", listed(then.covariates), listed(now.covariates)),
+        ("--blocks", listed(then.blocks), listed(now.blocks)),
+        ("--transform", _transform(then), _transform(now)),
+        ("least_nonzero_share", f"{then.least_nonzero_share:g}", f"{now.least_nonzero_share:g}"),
+    ):
+        if before != after:
+            return f"{option} was {before or 'absent'} and is {after or 'absent'}"
+    values = "feature or covariate values" if now.covariates else "feature values"
+    return f"{values}, or the blocks' features, differ" if now.blocks else f"{values} differ"
 
 
-def _transform(preparation: Mapping[str, Any]) -> str:
-    by_block = ",".join(f"{block}={name}" for block, name in preparation.get("block_transforms", {}).items())
-    return preparation["transform"] or by_block or "absent"
+def _transform(facts: DatasetFacts) -> str:
+    return facts.transform or ",".join(f"{block}={name}" for block, name in facts.block_transforms.items())
 
 
 def _differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:

@@ -64,9 +64,9 @@ def make_plan(
     repeat_of: dict[str, int] = {}
     for dataset in datasets:
         splits = _splits(dataset, settings, repeats if isinstance(repeats, int) else repeats[dataset.name], stored)
-        plan.datasets.append(dataset_record(dataset, splits))
-        own = [model for model in models if model.name not in (absent or {}).get(dataset.name, ())]
-        for unit, fit in _units(dataset, splits, own, cells):
+        plan.datasets.append(DatasetRecord.of(dataset, splits))
+        present = [model for model in models if model.name not in (absent or {}).get(dataset.name, ())]
+        for unit, fit in _units(dataset, splits, present, cells):
             plan.units.append(unit)
             if fit is not None:
                 comparisons.setdefault((unit.dataset, Cell(unit.features, unit.samples)), []).append(fit)
@@ -98,37 +98,13 @@ def _splits(dataset: Dataset, settings: Settings, repeats: int, stored: Sequence
     return make_splits(dataset, settings.folds, repeats, settings.seed, longest)
 
 
-def dataset_record(dataset: Dataset, splits: Splits) -> DatasetRecord:
-    """Return what a run keeps of a dataset."""
-    return DatasetRecord(
-        name=dataset.name,
-        digest=dataset.digest,
-        task=dataset.task,
-        modality=dataset.modality,
-        features=dataset.X.shape[1],
-        classes=dataset.classes.tolist(),
-        rows=dataset.rows,
-        truth=dataset.truth,
-        groups=dataset.group_codes,
-        splits=splits,
-        notes=dataset.anonymous_notes,
-        findings=dataset.findings,
-        positive=dataset.positive,
-        provenance=dataset.provenance,
-        preparation=dataset.preparation,
-    )
-
-
 def _units(
     dataset: Dataset, splits: Splits, models: Sequence[ModelSpec], cells: Sequence[Cell]
 ) -> Iterator[tuple[UnitRecord, Fit | None]]:
     fewest = min(len(train) for train, _ in splits)
     binding = [cell for cell in cells if cell.samples == FULL or cell.samples <= fewest]
-    identities = {
-        model.name: json.dumps([model.name, model.fit_identity(dataset.groups is not None)], sort_keys=True)
-        for model in models
-    }
-    own_cells = {model.name: model.cells(cells) for model in models}
+    identities = {model.name: json.dumps([model.name, model.identity()], sort_keys=True) for model in models}
+    cells_of = {model.name: model.cells(cells) for model in models}
     slicer = _Slicer(dataset)
     for fold, (train, test) in enumerate(splits):
         seed = splits.fold_seed(fold)
@@ -141,8 +117,8 @@ def _units(
                     yield UnitRecord(*unit, None, "budget_does_not_bind", why), None
                 elif unsuited := _why_unsuited(model, dataset):
                     yield UnitRecord(*unit, None, "task", unsuited), None
-                elif cell not in own_cells[model.name]:
-                    why = f"it runs only at {listed(sorted(map(str, own_cells[model.name])))}"
+                elif cell not in cells_of[model.name]:
+                    why = f"it runs only at {listed(sorted(map(str, cells_of[model.name])))}"
                     yield UnitRecord(*unit, None, "cell", why), None
                 else:
                     if (view := (model.uses_features, model.block, model.least_prevalence)) not in slices:

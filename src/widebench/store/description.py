@@ -3,12 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from widebench.store.merging import shared_point
-from widebench.store.records import DatasetRecord
 from widebench.store.run import Run
-from widebench.tasks import TASKS
 
 
 def describe(runs: Sequence[Run]) -> dict[str, Any]:
@@ -17,7 +13,7 @@ def describe(runs: Sequence[Run]) -> dict[str, Any]:
     for run in runs:
         for name, record in run.datasets.items():
             repeats = max(record.repeats, datasets.get(name, {}).get("repeats", 0))
-            datasets[name] = _dataset(record) | {"repeats": repeats}
+            datasets[name] = record.facts.as_json() | {"repeats": repeats}
     environments = [environment for run in runs for environment in run.environments()]
     models = {
         name: vars(record) | {"weights": record.weights_digests, "environments": []}
@@ -42,23 +38,4 @@ def describe(runs: Sequence[Run]) -> dict[str, Any]:
             for kind, present in {"dataset": datasets, "model": models}.items()
         },
         "environments": [one for position, one in enumerate(environments) if one not in environments[:position]],
-    }
-
-
-def _dataset(record: DatasetRecord) -> dict[str, Any]:
-    sizes = np.bincount(record.truth).tolist() if record.classes else []
-    events = TASKS[record.task].events(record.truth)
-    return {
-        **{key: getattr(record, key) for key in ("digest", "task", "modality", "features", "positive", "provenance")},
-        **record.preparation,
-        "splits": record.splits.kind,
-        "folds": record.splits.folds,
-        "fold_names": list(record.splits.names),
-        "seed": record.splits.seed,
-        "test_share": record.splits.test_share,
-        "samples": len(record.truth),
-        **({} if events is None else {"events": events}),
-        "groups": None if record.groups is None else len(np.unique(record.groups)),
-        "classes": [{"label": label, "samples": size} for label, size in zip(record.classes, sizes, strict=True)],
-        "findings": [finding.as_dict() for finding in record.findings],
     }

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from widebench.data.cache import file_digest
+from widebench.data.facts import DatasetFacts
 from widebench.errors import UserError
 from widebench.protocol.splits import CROSS_VALIDATION
 from widebench.store.database import MANIFEST
-from widebench.store.records import stored_findings
+from widebench.store.records import with_actions
 
 RELEASE_FORMAT = 3
 _OWN_DIGEST = "sha256"
@@ -70,8 +71,7 @@ def _upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
     if manifest["format"] < 3:
         manifest["run"]["point"] = {}
         for dataset in manifest["run"]["datasets"].values():
-            findings = stored_findings(dataset["findings"], dataset["provenance"])
-            dataset["findings"] = [finding.as_dict() for finding in findings]
+            dataset |= DatasetFacts.from_json(with_actions(dataset)).as_json()
     return manifest
 
 

@@ -3,15 +3,15 @@
 import io
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from widebench.data.dataset import Dataset
-from widebench.data.findings import Finding
-from widebench.protocol.eligibility import PAPERS_SMALLEST_CLASS
+from widebench.data.facts import ClassSize, DatasetFacts
 from widebench.protocol.grid import Size
 from widebench.protocol.splits import COHORTS, Splits
 from widebench.tasks import TASKS, TaskName
@@ -19,8 +19,21 @@ from widebench.tasks.positive import positive_class
 from widebench.tasks.predictions import INTEGERS, Predictions, as_bytes
 from widebench.tasks.task import HeldOut
 
-_PLAIN_FACTS = ("name", "digest", "task", "modality", "features")
-_JSON_FACTS = ("classes", "notes", "positive", "provenance", "preparation")
+_PLAIN_FACTS = ("digest", "task", "modality", "features")
+_JSON_FACTS = ("findings", "positive", "provenance")
+# These follow from the truth, the groups and the splits.
+_DERIVED_FACTS = (
+    "samples",
+    "groups",
+    "events",
+    "classes",
+    "splits",
+    "folds",
+    "repeats",
+    "fold_names",
+    "seed",
+    "test_share",
+)
 POINT = ("horizon", "threshold", "specificity", "prevalence")
 
 FailureReason = Literal["timeout", "out_of_memory", "crash", "exception", "invalid_predictions"]
@@ -44,20 +57,40 @@ class DatasetRecord:
     """What a run keeps of a dataset: its truth and its splits, but no feature's value and no sample's id."""
 
     name: str
-    digest: str
-    task: TaskName
-    modality: str | None
-    features: int
-    classes: list[Any]
+    facts: DatasetFacts
     rows: NDArray  # each sample's position in the input
     truth: NDArray  # values, or positions in `classes`
     groups: NDArray | None  # codes: the names may identify patients
     splits: Splits
     notes: list[str]
-    findings: list[Finding]
-    positive: Any = None  # one of `classes`
-    provenance: dict[str, Any] = field(default_factory=dict)
-    preparation: dict[str, Any] = field(default_factory=dict)  # its filters and its transform
+
+    @classmethod
+    def of(cls, dataset: Dataset, splits: Splits) -> Self:
+        """Return what a run keeps of a dataset."""
+        facts = replace(_with_splits(dataset.facts, splits), findings=tuple(dataset.findings))
+        return cls(
+            dataset.name, facts, dataset.rows, dataset.truth, dataset.group_codes, splits, dataset.anonymous_notes
+        )
+
+    @property
+    def digest(self) -> str:
+        return self.facts.digest
+
+    @property
+    def task(self) -> TaskName:
+        return self.facts.task
+
+    @property
+    def positive(self) -> Any:
+        return self.facts.positive
+
+    @property
+    def least_nonzero_share(self) -> float:
+        return self.facts.least_nonzero_share
+
+    @cached_property
+    def classes(self) -> list[Any]:
+        return [one.label for one in self.facts.classes]
 
     @property
     def repeats(self) -> int:
@@ -68,13 +101,8 @@ class DatasetRecord:
         return self.splits.partitions
 
     @property
-    def smallest_class(self) -> int:
-        """The limit below which a class took no part. widebench 0.1 knew only the paper's."""
-        return self.preparation.get("smallest_class", PAPERS_SMALLEST_CLASS)
-
-    @property
     def warnings(self) -> list[str]:
-        return [finding.message for finding in self.findings if finding.severity != "info"]
+        return [finding.message for finding in self.facts.findings if finding.severity != "info"]
 
     def held_out(self, fold: int, fits: list[Predictions]) -> HeldOut:
         """Return a fold's held-out rows, with these fits' predictions for them."""
@@ -82,45 +110,61 @@ class DatasetRecord:
         groups = rows if self.groups is None else self.groups[rows]
         positive = None
         if self.classes:
-            positive = positive_class(self.classes, np.bincount(self.truth).tolist(), self.positive)
+            positive = positive_class(self.classes, [one.samples for one in self.facts.classes], self.positive)
         training = TASKS[self.task].for_censoring_weights(self.truth, self.splits.train(fold))
         is_cohort = self.splits.kind == COHORTS
         return HeldOut(self.truth[rows], len(self.classes), fits, groups, positive, training, is_cohort)
 
     def to_rows(self) -> dict[str, dict[str, Any]]:
-        """Return its row of each table."""
-        findings = [finding.as_dict() for finding in self.findings]
-        row = {key: getattr(self, key) for key in _PLAIN_FACTS}
-        row |= {key: json.dumps(getattr(self, key)) for key in _JSON_FACTS}
+        """Return its row of each table. The facts that have no column, and that follow from none, go in one."""
+        facts = self.facts.as_json()
+        row = {"name": self.name} | {key: facts.pop(key) for key in _PLAIN_FACTS}
+        row |= {key: json.dumps(facts.pop(key)) for key in _JSON_FACTS}
+        row["preparation"] = json.dumps({key: value for key, value in facts.items() if key not in _DERIVED_FACTS})
+        row |= {"classes": json.dumps(self.classes), "notes": json.dumps(self.notes), "repeats": self.splits.repeats}
         row |= {key: as_bytes(getattr(self, key), INTEGERS) for key in ("rows", "groups", "partitions")}
-        row |= {"truth": as_bytes(self.truth, TASKS[self.task].truth_dtype), "findings": json.dumps(findings)}
+        row["truth"] = as_bytes(self.truth, TASKS[self.task].truth_dtype)
         splits = {"kind": self.splits.kind, "folds": self.splits.folds, "names": json.dumps(self.splits.names)}
-        return {
-            "datasets": row | {"repeats": self.splits.repeats},
-            "splits": {"dataset": self.name, **splits},
-        }
+        return {"datasets": row, "splits": {"dataset": self.name, **splits}}
 
     @classmethod
     def from_row(cls, row: dict[str, Any], seed: int) -> Self:
         """Return the record of a row of `datasets`, joined with its row of `splits`."""
         rows = np.frombuffer(row["rows"], INTEGERS)
-        partitions = np.frombuffer(row["partitions"], INTEGERS).reshape(-1, len(rows))
+        truth = np.frombuffer(row["truth"], TASKS[row["task"]].truth_dtype)
         groups = None if row["groups"] is None else np.frombuffer(row["groups"], INTEGERS)
-        return cls(
-            **{key: row[key] for key in _PLAIN_FACTS},
-            **{key: json.loads(row[key]) for key in _JSON_FACTS},
-            findings=stored_findings(json.loads(row["findings"]), json.loads(row["provenance"])),
-            rows=rows,
-            truth=np.frombuffer(row["truth"], TASKS[row["task"]].truth_dtype),
-            groups=groups,
-            splits=Splits(partitions, row["repeats"], seed, row["kind"], tuple(json.loads(row["names"])), groups),
+        partitions = np.frombuffer(row["partitions"], INTEGERS).reshape(-1, len(rows))
+        splits = Splits(partitions, row["repeats"], seed, row["kind"], tuple(json.loads(row["names"])), groups)
+        labels = json.loads(row["classes"])
+
+        stored = json.loads(row["preparation"]) | {key: row[key] for key in _PLAIN_FACTS}
+        stored |= {key: json.loads(row[key]) for key in _JSON_FACTS}
+        facts = replace(
+            DatasetFacts.from_json(with_actions(stored) | {"samples": len(truth)}),
+            groups=None if groups is None else len(np.unique(groups)),
+            events=TASKS[row["task"]].events(truth),
+            classes=tuple(ClassSize(label, int(np.sum(truth == code))) for code, label in enumerate(labels)),
         )
+        return cls(row["name"], _with_splits(facts, splits), rows, truth, groups, splits, json.loads(row["notes"]))
 
 
-def stored_findings(rows: list[dict[str, Any]], provenance: Mapping[str, Any]) -> list[Finding]:
-    """Return a dataset's findings, each with an action. Those of widebench 0.1 were stored without one."""
-    default = {"action": "note"} if "id" in provenance else {}  # a registry entry runs as it says
-    return [Finding.stored(**default | row) for row in rows]
+def _with_splits(facts: DatasetFacts, splits: Splits) -> DatasetFacts:
+    return replace(
+        facts,
+        splits=splits.kind,
+        folds=splits.folds,
+        repeats=splits.repeats,
+        fold_names=splits.names,
+        seed=splits.seed,
+        test_share=splits.test_share,
+    )
+
+
+def with_actions(facts: dict[str, Any]) -> dict[str, Any]:
+    """Return a dataset's stored facts, where findings without an action are only notes if it is a registry entry."""
+    if "id" not in facts["provenance"]:
+        return facts
+    return facts | {"findings": [{"action": "note"} | finding for finding in facts["findings"]]}
 
 
 def same_data(one: Dataset | DatasetRecord, other: Dataset | DatasetRecord) -> bool:
@@ -128,12 +172,7 @@ def same_data(one: Dataset | DatasetRecord, other: Dataset | DatasetRecord) -> b
 
     The filter for rare columns is compared beside the digest, as released digests leave it out and cannot change.
     """
-    return one.digest == other.digest and least_nonzero_share(one) == least_nonzero_share(other)
-
-
-def least_nonzero_share(dataset: Dataset | DatasetRecord) -> float:
-    """Return the share of training rows in which a column must be non-zero to be used."""
-    return dataset.preparation.get("least_nonzero_share", 0)
+    return one.digest == other.digest and one.least_nonzero_share == other.least_nonzero_share
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ class Run:
     def smallest_class(self, dataset: str) -> int:
         """Return the limit below which a class of this dataset takes no part. A new dataset gets the others'."""
         records = [self.datasets[dataset]] if dataset in self.datasets else self.datasets.values()
-        return max((record.smallest_class for record in records if record.classes), default=PAPERS_SMALLEST_CLASS)
+        return max((record.facts.smallest_class for record in records if record.classes), default=PAPERS_SMALLEST_CLASS)
 
     def require_sound(self) -> None:
         """Raise `UserError` if any part of the run is damaged. It reads the whole file."""

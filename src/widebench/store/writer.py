@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from widebench.errors import UserError
 from widebench.protocol.grid import Cell
-from widebench.store.checksums import FITS, PLAN, seal
+from widebench.store.checksums import AMONG, FITS, PLAN, seal
 from widebench.store.database import DATABASE, MANIFEST, create, insert, open_for_writing, put_point
 from widebench.store.merging import copy_results
 from widebench.store.records import (
@@ -91,15 +91,14 @@ class Writer:
                 removed += [key for (key,) in db.execute("SELECT key FROM fits WHERE model = ?", (model,))]
                 for table in ("predictions", "artifacts"):
                     db.execute(f"DELETE FROM {table} WHERE key IN (SELECT key FROM fits WHERE model = ?)", (model,))
-                for table in ("fits", "signatures"):
+                for table in ("fits", "signatures", "units"):
                     db.execute(f"DELETE FROM {table} WHERE model = ?", (model,))
             db.executemany("DELETE FROM fits WHERE key = ?", [(key,) for key in retried])
-            # Work that waits on a model that is no longer asked for, or on its old code, is called off.
+            # Work that waits on a model that is no longer asked for is called off. What racing dropped stays dropped.
             db.execute(
                 "DELETE FROM units WHERE fit IS NOT NULL AND fit NOT IN (SELECT key FROM fits)"
-                " AND model NOT IN (SELECT value FROM json_each(?))"
-                " AND (skip_reason IS NULL OR model IN (SELECT value FROM json_each(?)))",
-                (json.dumps([model.name for model in models if model.name not in refit]), json.dumps(list(refit))),
+                f" AND skip_reason IS NULL AND model NOT {AMONG}",
+                (json.dumps([model.name for model in models]),),
             )
             for dataset in datasets:
                 for table, row in dataset.to_rows().items():

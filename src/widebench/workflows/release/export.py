@@ -3,7 +3,7 @@
 import os.path
 import re
 from contextlib import closing
-from copy import copy, deepcopy
+from copy import copy
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -92,13 +92,14 @@ def _write_predictions(run: Run, folder: Path) -> dict[str, str]:
 
 def _with_public_addresses(record: DatasetRecord) -> DatasetRecord:
     """Return the record without its downloads' query strings, which runs of format 1 kept, tokens and all."""
-    provenance = deepcopy(record.provenance)
-    for download in provenance.get("inputs", ()):
-        if download.get("url"):
-            if provenance.get("source") == download["url"]:
-                provenance["source"] = public_address(download["url"])
-            download["url"] = public_address(download["url"])
-    return replace(record, provenance=provenance)
+    provenance = record.facts.provenance
+    public = {file.url: public_address(file.url) for file in provenance.inputs if file.url}
+    provenance = replace(
+        provenance,
+        source=provenance.source and public.get(provenance.source, provenance.source),
+        inputs=tuple(replace(file, url=file.url and public[file.url]) for file in provenance.inputs),
+    )
+    return replace(record, facts=replace(record.facts, provenance=provenance))
 
 
 def _public_reading(run: Run) -> list[dict[str, Any]]:

@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import permutations
 from os import PathLike, getpid
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from widebench.data.load import absolute
 from widebench.data.options import as_list
 from widebench.datasets.access import Access, using
 from widebench.datasets.load import is_remote
+from widebench.engine.outdated import present_name
 from widebench.errors import UserError, listed
 from widebench.protocol.grid import size_order
 from widebench.store.damage import DamagedRun, nothing_to_save
@@ -55,6 +57,7 @@ def merge(runs: Iterable[RunLike], out: str | PathLike[str], *, salvage: bool = 
     if not opened:
         raise UserError("No run was given. Name the runs to merge.")
     refuse_disagreement(opened, "Keep them apart, or run one again. Different models need different names.")
+    _refuse_two_versions(opened)
     for setting in ("folds", "seed"):
         if len({getattr(run.settings, setting) for run in opened}) > 1:
             values = listed(f"{run.folder} has {getattr(run.settings, setting)}" for run in opened)
@@ -73,6 +76,17 @@ def merge(runs: Iterable[RunLike], out: str | PathLike[str], *, salvage: bool = 
             writer.copy_from(run)
         save_study(_merged_study(Run(draft), opened), draft)
     return open_run(out)
+
+
+def _refuse_two_versions(runs: Sequence[Run]) -> None:
+    """Raise `UserError` if one run has a model under an earlier name, and another has that model as it is today."""
+    for older, newer in permutations(runs, 2):
+        for name, record in older.models.items():
+            if (today := present_name(record)) not in older.models and today in newer.models:
+                raise UserError(
+                    f"{name} in {older.folder} is an earlier version of {today} in {newer.folder}. Repeat the command "
+                    f"that made {older.folder}, which fits it again, and then merge."
+                )
 
 
 def _salvaged(runs: Sequence[RunLike], out: str | PathLike[str]) -> Run:
@@ -106,7 +120,7 @@ def _merged_study(merged: Run, parts: Sequence[Run]) -> Study:
         for spec in study.datasets:
             name = spec.dataset_name
             # A release's entry may be of a registry that only another part names.
-            is_entry = name in merged.datasets and "id" in merged.datasets[name].provenance
+            is_entry = name in merged.datasets and merged.datasets[name].facts.provenance.id
             datasets.setdefault(name, spec if is_entry else _standing_alone(spec, study))
     cells = merged.cells()
     return Study.model_construct(

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet
 
-from widebench.analysis.importers.scored import SCORES_FILE, UNITS_FILE
+from widebench.analysis.inputs.scored import SCORES_FILE, UNITS_FILE
 from widebench.data.cache import file_digest
 from widebench.report.tables import to_csv
 from widebench.store.damage import DamagedRun

@@ -44,8 +44,8 @@ class ReleaseBaseline:
         saved = [DatasetSpec(**options) for options in saved_datasets(self._run.folder)]
         specs = {spec.dataset_name: spec for spec in saved}
         for name, record in self._run.datasets.items():
-            origin = record.provenance
-            data = f"{origin['id']}@{origin['version']}" if "id" in origin else name
+            origin = record.facts.provenance
+            data = f"{origin.id}@{origin.version}" if origin.id else name
             specs.setdefault(name, DatasetSpec(data=data, name=name))
         return [specs[name] for name in self.datasets]
 

@@ -80,7 +80,7 @@ def _expand(study: Study) -> Iterator[_Request]:
             yield _Request(name, study.options_for(spec), is_entry=False)
             continue
         # The study's own options are for its files. If it has none, they must not pass unheeded.
-        given = study.options_for(spec) if all(is_registered) else spec.own_options()
+        given = study.options_for(spec) if all(is_registered) else spec.given_options()
         options = {key: value for key, value in given.items() if value not in (None, [])}
         refuse_options(name, options)
         known = registry()

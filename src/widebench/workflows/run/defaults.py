@@ -9,7 +9,7 @@ import numpy as np
 from widebench.analysis.estimates.time_to_event import is_within_follow_up
 from widebench.data.dataset import Dataset
 from widebench.errors import UserError, listed
-from widebench.models.catalogue import BUILTIN
+from widebench.models.catalogue import BUILTIN, plain_name
 from widebench.models.portfolio import AUTO
 from widebench.models.spec import ModelSpec
 from widebench.models.user import Model
@@ -61,7 +61,7 @@ def _models_held(run: Run) -> list[str]:
 def builtin_models(run: Run) -> list[str]:
     """Return the names of the models in a run that any widebench can fit again."""
     identities = {name: record.identity for name, record in run.models.items() if "adapter revision" in record.identity}
-    return [name for name, identity in identities.items() if identity.get("variant of", name) in BUILTIN]
+    return [name for name, identity in identities.items() if plain_name(identity.get("variant of", name)) in BUILTIN]
 
 
 def as_flags(before: Study, after: Study) -> str:

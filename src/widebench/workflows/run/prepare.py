@@ -13,10 +13,11 @@ from widebench.data.checks.actions import put_right, require_answers
 from widebench.data.dataset import Dataset
 from widebench.data.options import ReadOptions
 from widebench.engine.changes import refuse_changes
+from widebench.engine.outdated import earlier_versions, refuse_losing_results
 from widebench.engine.plan import Plan, make_plan
 from widebench.errors import UserError, counted, listed, require_known
-from widebench.models.builtin import ModelSetup
-from widebench.models.catalogue import COVARIATES_ONLY, resolve
+from widebench.models.builtin import BuiltinModel, ModelSetup
+from widebench.models.catalogue import COVARIATES_ONLY, name_among, resolve
 from widebench.models.foundation import AutoML
 from widebench.models.portfolio import AUTO
 from widebench.models.spec import ModelSpec
@@ -72,19 +73,25 @@ class PreparedStudy:
     absent: Mapping[str, Collection[str]]  # by dataset: the models that `auto` chose only for other datasets
     raced: Mapping[str, tuple[str, ...]]  # by dataset: the candidates that may be dropped
 
-    def plan(self, refit: Collection[str], retry_failed: bool) -> Plan:
+    def plan(self, refit: Collection[str], retry_failed: bool, terminal: Terminal) -> Plan:
         """Return the plan that finishes the run in the folder, or raise `UserError` if it does not fit that run."""
         study = self.study
-        names = dict.fromkeys(name for model in self.models for name in (model.name, model.base.name))
-        for name in refit:
-            require_known("model in this study named", name, names)
-        refit = [model.name for model in self.models if model.name in refit or model.base.name in refit]
+        refit = self._models_meant_by(refit)
         settings = Settings(self.name, study.folds, study.seed, study.metric, study.point)
         stored = []
         if (self.folder / DATABASE).exists():
-            stored.append(Run(self.folder))
-            stored[0].require_sound()
-            refuse_changes(stored[0], settings, self.datasets, self.models, refit)
+            stored.append(run := Run(self.folder))
+            run.require_sound()
+            outdated = earlier_versions(run, self.models)
+            unasked = {name: today for name, today in outdated.items() if today not in refit}
+            refit = list(dict.fromkeys([*refit, *outdated, *outdated.values()]))
+            refuse_changes(run, settings, self.datasets, self.models, refit)
+            if unasked:
+                refuse_losing_results(run, unasked, [dataset.name for dataset in self.datasets], self.cells)
+                terminal.say(
+                    f"widebench has changed {listed(unasked, most=30)} since {self.folder} was run, so those results "
+                    "are replaced. Another --out would keep them."
+                )
         if self.baseline:
             stored.append(self.baseline)
             refuse_namesakes(self.baseline, self.models)
@@ -97,6 +104,14 @@ class PreparedStudy:
         if study.shard:
             plan.keep_shard(*parse_shard(study.shard))
         return plan
+
+    def _models_meant_by(self, names: Collection[str]) -> list[str]:
+        """Return the study's models that go by any of these names, with their variants."""
+        known = dict.fromkeys(name for model in self.models for name in (model.name, model.base.name))
+        meant = [name_among(name, known) for name in names]
+        for name in meant:
+            require_known("model in this study named", name, known)
+        return [model.name for model in self.models if model.name in meant or model.base.name in meant]
 
     @property
     def candidates_to_race(self) -> tuple[str, ...]:
@@ -175,8 +190,7 @@ def prepare(
         if baseline:
             scratch = held.enter_context(TemporaryDirectory(prefix="widebench-baseline-"))
             prepared.baseline = baseline.as_run(datasets, cells, Path(scratch))
-            if COVARIATES_ONLY.name in prepared.baseline.models:  # like its constant model, that one stands
-                prepared.models = [model for model in cast if model is not COVARIATES_ONLY]
+            prepared.models = _new_to(prepared.baseline, cast, terminal)
             splits = [prepared.baseline.datasets[dataset.name].splits for dataset in datasets]
             kinds = "; ".join(dict.fromkeys(describe_splits(one.kind, one.folds, one.repeats) for one in splits))
             terminal.say(f"The baseline sets the folds ({kinds}), seed {study.seed} and {counted(len(cells), 'cell')}.")
@@ -192,6 +206,20 @@ def _prepare_models(study: Study, terminal: Terminal, dry_run: bool) -> Models:
         others = [model for model in models if not model.is_constant]
         models = others if others or _autos(study) else models
     return Models(models, left_out)
+
+
+def _new_to(baseline: Run, models: list[ModelSpec], terminal: Terminal) -> list[ModelSpec]:
+    """Return the models without those whose results in the baseline stand for them."""
+    if COVARIATES_ONLY.name in baseline.models:  # like its constant model
+        models = [model for model in models if model is not COVARIATES_ONLY]
+    outdated = earlier_versions(baseline, [model for model in models if isinstance(model.base, BuiltinModel)])
+    if not outdated:
+        return models
+    found = f"The baseline has an earlier version of {listed(outdated, most=30)}"
+    if not (others := [model for model in models if model.name not in outdated.values()]):
+        raise UserError(f"{found}, and one run cannot hold both. Name another model, or run without --baseline.")
+    terminal.say(f"{found}. Those results stand, and are not fitted again.")
+    return others
 
 
 def _autos(study: Study) -> list[str]:

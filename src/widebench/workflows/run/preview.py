@@ -31,7 +31,7 @@ def preview_study(
     with local_pool(study) as pool, prepare(study, terminal, dry_run=True) as prepared:
         study = prepared.study
         assign_gpus(pool, prepared, terminal)
-        plan = prepared.plan(refit, retry_failed)
+        plan = prepared.plan(refit, retry_failed, terminal)
         announce_plan(terminal, plan, prepared.models, prepared.folder, is_preview=True)
         if candidates := prepared.candidates_to_race:
             _allow_for_racing(plan, candidates, prepared.folder, terminal)
@@ -40,7 +40,7 @@ def preview_study(
     if study.cluster:
         for name, script in study.cluster.job_scripts().items():
             terminal.say(f"Each {name} job will be:\n{script}")
-        cores, memory = sum(own.jobs * own.cores for own in study.cluster.pools().values()), inf
+        cores, memory = sum(jobs.jobs * jobs.cores for jobs in study.cluster.pools().values()), inf
     elif study.scheduler:
         cores, memory = 1, inf
     else:
@@ -85,8 +85,8 @@ def _tables(plan: Plan, estimates: Estimates, allowed: dict[str, float]) -> dict
         ["seconds", "memory_mb"],
         dtype=float,
     )
-    own = costs.reindex(units["fit"].mask(units["fit"].duplicated())).set_axis(units.index)
-    counts = units.assign(units=1, skipped=units["fit"].isna(), fits_to_do=own["seconds"].notna(), **own)
+    to_do = costs.reindex(units["fit"].mask(units["fit"].duplicated())).set_axis(units.index)
+    counts = units.assign(units=1, skipped=units["fit"].isna(), fits_to_do=to_do["seconds"].notna(), **to_do)
     work = counts.groupby(["dataset", "features", "samples", "model"], sort=False, as_index=False).agg(_TOTALS)
     by_model = work.groupby("model", sort=False, as_index=False).agg(_TOTALS)
     by_model["trial"] = by_model["model"].isin({model for model, _ in estimates.paces})

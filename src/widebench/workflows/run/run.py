@@ -61,7 +61,7 @@ def run_study(
             held.enter_context(locked(folder))
         if not on_cluster:
             assign_gpus(local, prepared, terminal)
-        plan = prepared.plan(refit, retry_failed)
+        plan = prepared.plan(refit, retry_failed, terminal)
         pool: Pool = local
         if on_cluster and plan.fits:
             pool = held.enter_context(_dask_pool(study, client, folder, terminal))

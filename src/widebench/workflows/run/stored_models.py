@@ -1,7 +1,8 @@
 """The model behind some of a run's results, found again."""
 
+from widebench.engine.outdated import earlier_versions
 from widebench.errors import UserError
-from widebench.models.builtin import ModelSetup
+from widebench.models.builtin import BuiltinModel, ModelSetup
 from widebench.models.catalogue import named, plugins
 from widebench.models.spec import ModelSpec
 from widebench.models.user_code import split_reference
@@ -17,6 +18,11 @@ def stored_model(run: Run, name: str, given: ModelSpec | None = None) -> ModelSp
     if base is None:
         base = _users_model(run, identity.get("variant of", name), study)
     model = ModelSetup(study.weights, study.offline).ready(stored_variant(identity, base))
+    if earlier_versions(run, [model]).get(name) and isinstance(base, BuiltinModel):
+        raise UserError(
+            f"widebench has changed {name} since {run.folder} was run, so its scores are those of an earlier version. "
+            "Repeat the command that made the run, which fits it again."
+        )
     if model.identity() != identity:
         raise UserError(
             f"The code or the settings of model {name!r} have changed since {run.folder} was run, so its scores are "

@@ -70,7 +70,7 @@ class DatasetSpec(ReadOptions):
             return self.name
         return parse_uri(self.data)[1] if is_uri(self.data) else self.data.partition("@")[0]
 
-    def own_options(self) -> dict[str, Any]:
+    def given_options(self) -> dict[str, Any]:
         """Return the options that it sets itself."""
         return self.model_dump(exclude_defaults=True, exclude={"data"})
 
@@ -126,13 +126,13 @@ class Study(ReadOptions):
     def options_for(self, spec: DatasetSpec) -> dict[str, Any]:
         """Return the arguments of `load` for one of its files."""
         shared = {key: getattr(self, key) for key in ReadOptions.model_fields}
-        own = spec.own_options()
+        given = spec.given_options()
         # A dataset's own outcome replaces the study's of the other kind, so that a study can mix tasks.
-        if "time" in own:
+        if "time" in given:
             shared["target"] = None
-        if "target" in own:
+        if "target" in given:
             shared |= dict.fromkeys(("time", "event", "event_value"))
-        return shared | own | {"ignore": self.ignore + spec.ignore}
+        return shared | given | {"ignore": self.ignore + spec.ignore}
 
     def repeats_of(self, dataset: str) -> int:
         """Return a dataset's number of repeats."""

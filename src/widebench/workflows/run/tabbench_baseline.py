@@ -14,13 +14,12 @@ from numpy.typing import NDArray
 
 from widebench.data.dataset import Dataset
 from widebench.datasets.registry.entries import registry
-from widebench.engine.plan import dataset_record
 from widebench.errors import UserError, counted
 from widebench.protocol.budgets import budget_rows, cap_columns, usable_columns
 from widebench.protocol.eligibility import PAPERS_SMALLEST_CLASS
 from widebench.protocol.grid import Cell
 from widebench.protocol.splits import Splits
-from widebench.store.records import FitRecord, ModelRecord, Settings, UnitRecord
+from widebench.store.records import DatasetRecord, FitRecord, ModelRecord, Settings, UnitRecord
 from widebench.store.run import BaselineRun, Run
 from widebench.store.tabbench_bio import Attempt, TabBenchBio, as_numbers, label
 from widebench.store.writer import Writer
@@ -89,10 +88,10 @@ class TabBenchBaseline:
                 assert not isinstance(aligned, str)
                 units = self._units[self._units["dataset"] == dataset.name]
                 units = units[units["cell"].isin([self._release.cells[cell] for cell in cells])]
-                record = dataset_record(dataset, Splits(aligned.partition[None], 1, self.seed))
+                record = DatasetRecord.of(dataset, Splits(aligned.partition[None], 1, self.seed))
                 writer.start([record], models, map(_unit_record, units.itertuples()))
-                for _, own in units.groupby("cell"):
-                    writer.add(list(self._fits(own, dataset, aligned)))
+                for _, of_cell in units.groupby("cell"):
+                    writer.add(list(self._fits(of_cell, dataset, aligned)))
         return BaselineRun(scratch, len(self.datasets))
 
     @cached_property
@@ -134,13 +133,13 @@ class TabBenchBaseline:
             seed = splits.fold_seed(int(fold))
             rows = budget_rows(splits.train(int(fold)), strata, budget, seed)
             usable = usable_columns(dataset.X, rows, dataset.least_nonzero_share)
-            for cap, own in units.groupby("features", sort=False):
+            for cap, of_cap in units.groupby("features", sort=False):
                 for measure, noun, ours in (
                     ("train_rows", "training row", len(rows)),
                     ("columns", "feature", len(cap_columns(usable, cap, seed))),
                 ):
                     # One model may have cut its own input, so any that had our size will do.
-                    if len(theirs := own[measure].dropna()) and not (theirs == ours).any():
+                    if len(theirs := of_cap[measure].dropna()) and not (theirs == ours).any():
                         return (
                             f"in fold {fold} at {Cell(cap, budget)}, models had {counted(int(theirs.max()), noun)} "
                             f"there, and would have {ours:,} here"
@@ -176,7 +175,7 @@ def _compare(dataset: Dataset, truth: list[str]) -> tuple[pd.Index, NDArray[np.b
         return pd.Index([]), ~np.isclose(as_numbers(truth), dataset.y, rtol=0, atol=scale)
     classes = [label(str(value)) for value in dataset.classes.tolist()]
     if set(classes).isdisjoint(truth):  # the same classes may go by other names, such as codes
-        named = pd.Series(truth).groupby(dataset.truth).agg(lambda own: own.mode().iat[0])
+        named = pd.Series(truth).groupby(dataset.truth).agg(lambda labels: labels.mode().iat[0])
         classes = named.tolist() if named.is_unique else classes
     return pd.Index(classes), np.array(classes)[dataset.truth] != np.array(truth)
 
