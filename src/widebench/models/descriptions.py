@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from widebench.data.facts import DatasetFacts
 from widebench.models.catalogue import builtin_named
 from widebench.models.estimators.wide import MOST_LANDMARKS
 from widebench.protocol.splits import COHORTS, tuning_groups
@@ -29,12 +30,14 @@ _BY_TASK: dict[TaskName, dict[str, str]] = {
 }
 
 
-def describe_fit(name: str, identity: Mapping[str, Any], dataset: Mapping[str, Any]) -> str | None:
-    """Return a phrase for a stored model, or for the one behind a variant, on a dataset of a run's description.
+def describe_fit(name: str, identity: Mapping[str, Any], dataset: DatasetFacts) -> str | None:
+    """Return a phrase for a stored model, or for the one behind a variant, on one of a run's datasets.
 
     It is None for a user's model, for another revision than this version's, and for a task that the model lacks.
     """
-    name, task = identity.get("variant of", name), dataset["task"]
+    if isinstance(dataset, Mapping):
+        dataset = DatasetFacts.from_json(dataset)
+    name, task = identity.get("variant of", name), dataset.task
     model = builtin_named(name)
     if model is None or model.name != name or identity.get("adapter revision") != model.revision:
         return None
@@ -48,17 +51,17 @@ def describe_fit(name: str, identity: Mapping[str, Any], dataset: Mapping[str, A
         holdout="a held-out part of the training samples" + (f" (whole {whole})" if whole else ""),
         **_BY_TASK[task],
     )
-    if model.uses_landmarks and dataset["samples"] > MOST_LANDMARKS:
+    if model.uses_landmarks and dataset.samples > MOST_LANDMARKS:
         phrase += f"; above {MOST_LANDMARKS:,} training samples, it could be approximated from that many random ones"
-    if model.class_limit and len(dataset["classes"]) > model.class_limit:
+    if model.class_limit and len(dataset.classes) > model.class_limit:
         phrase += f"; output codes merged the classes into {model.class_limit} at a time"
     return phrase
 
 
-def _kept_whole(dataset: Mapping[str, Any]) -> str | None:
+def _kept_whole(dataset: DatasetFacts) -> str | None:
     """Return what a model's inner folds kept together: "cohorts", "groups" or nothing."""
-    if dataset["splits"] == COHORTS:
-        cohorts = np.arange(dataset["folds"])
+    if dataset.splits == COHORTS:
+        cohorts = np.arange(dataset.folds)
         if tuning_groups(None, cohorts, cohorts[1:]) is not None:
             return "cohorts"
-    return "groups" if dataset["groups"] not in (None, dataset["samples"]) else None
+    return "groups" if dataset.groups not in (None, dataset.samples) else None

@@ -1,7 +1,7 @@
 """What the engine needs to know about a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -60,6 +60,13 @@ class ModelSpec(ABC):
     def base(self) -> "ModelSpec":
         """The model without a variant's steps."""
         return self
+
+    @property
+    def view(self) -> Hashable:
+        """What decides the rows and columns that it is given. It is None if it gets them all."""
+        if self.uses_features and not self.block and not self.least_prevalence:
+            return None
+        return self.uses_features, self.block, self.least_prevalence
 
     @property
     def is_constant(self) -> bool:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widebench.analysis.analysis import Analysis
 from widebench.analysis.caveats import how_to_finish
 from widebench.analysis.feature_value import panel_sizes
 from widebench.analysis.signature import Signature, default_model, stored_signature, stored_signatures
@@ -24,15 +23,14 @@ from widebench.protocol.grid import Cell
 from widebench.store.database import is_unreleased_run
 from widebench.store.run import Run
 from widebench.store.writer import Writer, locked
-from widebench.workflows import results
-from widebench.workflows.analyze import analyze
+from widebench.workflows.analyze import Analysis, analyze
 from widebench.workflows.frozen.recovering import Data, dataset_name, training_data
 from widebench.workflows.run.stored_models import stored_model
 from widebench.workflows.signatures.making import make_signature
 
 
 def signature(
-    run: results.Run | str | PathLike[str],
+    run: Run | str | PathLike[str],
     *,
     model: Any = None,
     top: int | None = 20,
@@ -83,7 +81,7 @@ def summary(found: Sequence[Signature]) -> dict[str, Any]:
 
 
 def signatures(
-    run: results.Run | str | PathLike[str],
+    run: Run | str | PathLike[str],
     model: Any,
     top: int | None,
     dataset: str | None,
@@ -104,7 +102,7 @@ def signatures(
     if analysis.result_set.held_out is None:
         found = _of_release(analysis, name, dataset)
     else:
-        opened = run if isinstance(run, results.Run) else results.Run(run)
+        opened = run if isinstance(run, Run) else Run(run)
         datasets = sorted(set(analysis.units["dataset"]))
         if dataset is not None or data is not None:
             datasets = [dataset_name(opened, dataset, data)]
@@ -143,7 +141,7 @@ def _of_release(analysis: Analysis, model: str | None, dataset: str | None) -> l
 
 
 def _found_or_made(
-    run: results.Run,
+    run: Run,
     analysis: Analysis,
     dataset: str,
     model: str,
