@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from widebench.analysis.calibrated import calibrated
 from widebench.analysis.estimates.correction import estimate
-from widebench.models.estimators.survival.curves import Curves
+from widebench.models.forms import Curves
 from widebench.tasks import TASKS
 from widebench.tasks.follow_up import brier_losses, follow_up_limit
 from widebench.tasks.hazards import martingale_residuals, outcomes

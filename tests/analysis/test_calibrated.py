@@ -8,6 +8,7 @@ from sklearn import metrics as oracle
 
 import widebench as wb
 from widebench.analysis.calibrated import calibrated, calibrated_pooled, row_effects, sign_flip_z
+from widebench.analysis.constants import CONSTANTS
 from widebench.analysis.estimates.pooling import scored
 from widebench.tasks import METRICS, TASK_OF_METRIC
 from widebench.tasks.predictions import Predictions
@@ -54,7 +55,7 @@ FOLDS = np.argsort(LOSSES[0] - LOSSES[1]).reshape(8, 5).T
 
 
 def test_on_a_mean_loss_it_is_the_paired_t_over_samples_with_the_variance_inflated():
-    t = stats.ttest_rel(*LOSSES).statistic / np.sqrt(2.1)
+    t = stats.ttest_rel(*LOSSES).statistic / np.sqrt(CONSTANTS.paired_variance)
     assert log_loss_test(LOSSES, FOLDS, np.arange(40)) == pytest.approx(2 * stats.t.cdf(t, 39 / 2))
 
 
@@ -176,3 +177,11 @@ def test_the_sign_flip_deviate_bounds_the_exact_share_of_signs(seed):
     sums = np.array(list(product((-1, 1), repeat=12))) @ parts
     exact = np.mean(sums >= parts.sum() - 1e-9)
     assert exact <= np.exp(-(sign_flip_z(parts) ** 2) / 2) * (1 + 1e-9) < 10 * exact
+
+
+def test_under_a_sample_budget_the_pooled_test_allows_for_lucky_draws_of_training_rows():
+    truth, predicted = good_and_poor(2)
+    predicted[1] = predicted[0] + 2 * (np.arange(150) < 30)  # only the first fold's fit is worse
+    repeats = [measured(truth, predicted)]
+    assert calibrated_pooled(repeats, METRICS["rmse"])[1].beats(0, 1, 0.05)
+    assert not calibrated_pooled(repeats, METRICS["rmse"], all_rows=False)[1].beats(0, 1, 0.05)

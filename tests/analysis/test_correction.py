@@ -6,11 +6,14 @@ from itertools import compress
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.special import expit
 from sklearn import metrics as oracle
 
+from widebench.analysis.constants import Constants
 from widebench.analysis.estimates.correction import estimate
 from widebench.analysis.estimates.racing import decide
-from widebench.tasks import METRICS
+from widebench.tasks import METRICS, TASK_OF_METRIC
+from widebench.tasks.hazards import outcomes
 from widebench.tasks.predictions import Predictions
 from widebench.tasks.task import HeldOut, fixed_chance
 
@@ -43,7 +46,8 @@ def test_the_best_of_twenty_equal_candidates_is_brought_back_to_their_true_score
     true = stats.norm.cdf(shift / np.sqrt(2))
     found = [estimate([classified(*cohort([shift] * 20, seed=seed))], METRICS["auroc"]) for seed in range(30)]
     assert np.mean([one.apparent for one in found]) > true + 0.08
-    assert np.mean([one.corrected for one in found]) == pytest.approx(true, abs=0.03)
+    # Made-up predictions lack the noise of training, for which the correction allows, so it takes off a little more.
+    assert true - 0.05 < np.mean([one.corrected for one in found]) < true + 0.01
     assert sum(one.low <= true <= one.high for one in found) >= 29
     assert np.mean([one.better_than_chance for one in found]) == pytest.approx(shift, abs=0.1)
 
@@ -169,3 +173,62 @@ def test_repeats_take_up_to_a_ninth_off_the_luck_of_a_metric_on_labels():
     for repeats, share in [(1, 1), (2, 11 / 12), (3, 8 / 9), (6, 8 / 9)]:
         less, full = (estimate([folds] * repeats, metric) for metric in (by_labels, as_others))
         assert (less.apparent - less.corrected) / (full.apparent - full.corrected) == pytest.approx(share)
+
+
+def hopeless_values(truth, sound, rng):
+    """A sound candidate's predictions, made worse throughout, and wild on one to three rows."""
+    spoilt = sound + 1.5 * rng.normal(size=len(truth))
+    rows = rng.choice(len(truth), rng.integers(1, 4), replace=False)
+    spoilt[rows] = rng.choice([-1, 1]) * 10 ** rng.uniform(1.5, 8)
+    return spoilt
+
+
+def three_candidates_and_a_hopeless_one(task, rng, rows=120):
+    """One repeat's folds. The last candidate is wildly wrong on a few rows, and for classes sure of itself."""
+    signal, noise = rng.normal(size=(2, rows))
+    truth = signal + 0.5 * noise
+    outputs = signal + 0.4 * rng.normal(size=(3, rows))
+    outputs = np.vstack([outputs, hopeless_values(truth, outputs[0], rng)])
+    folds = []
+    for fold in np.array_split(np.arange(rows), 5):
+        if task == "regression":
+            folds.append(HeldOut(truth[fold], 0, list(map(Predictions, outputs[:, fold])), fold))
+        elif task == "classification":
+            fits = [Predictions((odds > 0) * 1, expit(3 * np.column_stack([-odds, odds]))) for odds in outputs[:, fold]]
+            folds.append(HeldOut((truth[fold] > 0) * 1, 2, fits, fold, 1))
+        else:
+            times, y = np.exp(np.linspace(-3, 3, 20)), outcomes(np.arange(rows) % 4 > 0, np.exp(-truth))
+            curves = expit(-3 * (np.log(times) + outputs[:, fold, None]))
+            fits = [
+                Predictions(risks, times=times, survival=curve)
+                for risks, curve in zip(outputs[:, fold], curves, strict=True)
+            ]
+            folds.append(HeldOut(y[fold], 0, fits, fold, training=np.delete(y, fold)))
+    return folds
+
+
+@pytest.mark.parametrize("name", METRICS)
+def test_adding_a_hopeless_candidate_hardly_moves_the_estimate(name):
+    moved = []
+    for seed in range(12):
+        folds = three_candidates_and_a_hopeless_one(TASK_OF_METRIC[name], np.random.default_rng(seed))
+        without = estimate([[replace(fold, fits=fold.fits[:-1]) for fold in folds]], METRICS[name])
+        found = estimate([folds], METRICS[name])
+        assert (found.chosen, found.better_than_chance) == (without.chosen, without.better_than_chance)
+        moved.append(np.abs(np.subtract(found[3:6], without[3:6])).max() / (without.high - without.low))
+    assert np.median(moved) < 0.01
+    assert max(moved) < 0.06
+
+
+@pytest.mark.parametrize("size", [10, 30, 999, 1e9])
+def test_a_copy_of_the_winner_with_one_wild_prediction_is_not_charged_to_it(size):
+    signal, noise = np.random.default_rng(0).normal(size=(2, 120))
+    both = np.array([signal, np.append(size, signal[1:])])
+    alone, found = (estimate([measured(signal + noise, some)], METRICS["rmse"]) for some in (both[:1], both))
+    assert found[3:6] == pytest.approx(alone[3:6], abs=0.06 * (alone.high - alone.low))
+
+
+def test_a_benchmark_can_vary_the_constants():
+    repeats, metric = [classified(*cohort([0.5] * 5))], METRICS["auroc"]
+    usual, quiet = estimate(repeats, metric), estimate(repeats, metric, constants=Constants(paired_variance=0))
+    assert usual.corrected < quiet.corrected == quiet.apparent

@@ -45,10 +45,3 @@ def test_each_task_says_what_its_rows_lack():
     for task, few in [(CLASSES, y), (SURVIVAL, censored_last)]:
         with pytest.raises(UserError, match="too few for 3 folds"):
             task.require_enough_for(3, few, "t")
-
-
-def test_damaged_truths_are_noticed():
-    assert CLASSES.is_valid(np.array([0, 1]), 2)
-    assert not CLASSES.is_valid(np.array([0, 2]), 2)
-    assert not VALUES.is_valid(np.array([0, np.nan]), 0)
-    assert not SURVIVAL.is_valid(outcomes([1], [np.inf]), 0)

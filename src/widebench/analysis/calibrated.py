@@ -1,6 +1,8 @@
 """A paired test whose unit of evidence is the sample, or the group, and not the fold. docs/methods.md explains it."""
 
 from collections.abc import Sequence
+from copy import copy
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +27,8 @@ class _Block(NamedTuple):
 class _Pair(NamedTuple):
     """What the test needs to know of one model's error less another's."""
 
-    parts: NDArray  # each group's part in the difference
+    gap: float
+    parts: NDArray  # each group's part in it
     variance: float
     degrees: float
     inflation: float  # the variance over that which the held-out samples show
@@ -34,11 +37,12 @@ class _Pair(NamedTuple):
 class CalibratedTest:
     """The test of any two models, given by their positions. p is doubled, as the better is picked after looking."""
 
-    def __init__(self, blocks: Sequence[_Block], metric: Metric, fixed_folds: bool, constants: Constants) -> None:
-        self._metric, self._fixed_folds, self._constants = metric, fixed_folds, constants
+    def __init__(self, blocks: Sequence[_Block], metric: Metric, constants: Constants) -> None:
+        self._metric, self._constants = metric, constants
+        self._drawn_folds: CalibratedTest | None = None
         self._block_errors = np.column_stack([block.weight * block.errors for block in blocks])
         self.errors = self._block_errors.sum(1)
-        self._pairs: dict[tuple[int, int], _Pair] = {}
+        self._p_values: dict[tuple[int, int], float] = {}
 
         # Rows are summed into entries: one for each group in each fold.
         folds = [fold for block in blocks for fold in block.folds]
@@ -58,6 +62,12 @@ class CalibratedTest:
         self._even_groups = even_groups(np.bincount(group))
         self.effective_groups = effective_groups(group, strata_of(rows))
 
+    def allowing_for_folds_of(self, by_fold: "CalibratedTest") -> "CalibratedTest":
+        """Return this test with the further variance that a test of the same models' means over folds shows."""
+        wider = copy(self)
+        wider._drawn_folds, wider._p_values = by_fold, {}
+        return wider
+
     def difference(self, a: int, b: int) -> float:
         """Return the error of `a` less that of `b`."""
         gap = float(self.errors[a] - self.errors[b])
@@ -67,7 +77,10 @@ class CalibratedTest:
         """Return p for the claim that `a` has the lower error."""
         if not self.difference(a, b) < 0 or self._even_groups == 1:
             return 1.0
-        return float(2 * stdtr(self._pair(b, a).degrees, -self._evidence(b, a, 0)))
+        if (a, b) not in self._p_values:
+            pair = self._pair(b, a)
+            self._p_values[a, b] = float(2 * stdtr(pair.degrees, -self._evidence(pair, 0)))
+        return self._p_values[a, b]
 
     def beats(self, a: int, b: int, alpha: float) -> bool:
         return self.p_value(a, b) < alpha
@@ -85,44 +98,36 @@ class CalibratedTest:
         needed = stdtrit(pair.degrees, 1 - alpha / 2)
         margin = float(needed * np.sqrt(pair.variance))
         low = gap - margin
-        if gap and margin and self._evidence(a, b, low) > needed * (1 + 1e-9):
-            low = brentq(lambda least: self._evidence(a, b, least) - needed, low, gap, xtol=1e-12 * margin)
+        if gap and margin and self._evidence(pair, low) > needed * (1 + 1e-9):
+            low = brentq(lambda least: self._evidence(pair, least) - needed, low, gap, xtol=1e-12 * margin)
         return low, gap + margin
 
-    def margin(self, a: int, b: int, alpha: float) -> float:
-        low, high = self.interval(a, b, alpha)
-        return min(high - self.difference(a, b), self.difference(a, b) - low)
-
-    def _evidence(self, worse: int, better: int, least: float) -> float:
-        """Return by how many standard errors one model is behind the other by more than `least`."""
-        pair = self._pair(worse, better)
+    def _evidence(self, pair: _Pair, least: float) -> float:
+        """Return by how many standard errors the first model is behind by more than `least`."""
         if not pair.variance:
             return np.inf
-        t = (self.difference(worse, better) - least) / np.sqrt(pair.variance)
+        t = (pair.gap - least) / np.sqrt(pair.variance)
         if not self._metric.swayed_by_outliers:
             return t
         # One huge error raises the standard error as much as the difference, and so would hide all other evidence.
         return max(t, sign_flip_z(pair.parts - least * self._group_weights) / np.sqrt(pair.inflation))
 
     def _pair(self, a: int, b: int) -> _Pair:
-        if (a, b) not in self._pairs:
-            self._pairs[a, b] = self._compared(a, b)
-        return self._pairs[a, b]
-
-    def _compared(self, a: int, b: int) -> _Pair:
-        by_entry = self._values[a] - self._values[b]
-        if self._metric.losses is not None:
-            by_entry *= self._error_per_loss(a, b)[self._block]
-        parts = np.bincount(self._group, by_entry)
+        parts = np.bincount(self._group, self._by_entry(a, b))
         seen = ((parts - parts.sum() * self._group_weights) ** 2).sum() * self._even_groups / (self._even_groups - 1)
         from_samples = self._constants.paired_variance * seen
-        from_training = 0 if self._fixed_folds else self._excess_between_folds(by_entry)
+        from_training, fold_degrees = self._drawn_folds.excess_between_folds(a, b) if self._drawn_folds else (0, 1)
         if not (variance := from_samples + from_training):
-            return _Pair(parts, 0, 1, 1)
+            return _Pair(self.difference(a, b), parts, 0, 1, 1)
         # Satterthwaite's degrees of freedom.
         sample_degrees = self._constants.share_of_degrees * (self.effective_groups - 1)
-        degrees = variance**2 / (from_samples**2 / sample_degrees + from_training**2 / max(1, self._fold[-1]))
-        return _Pair(parts, variance, degrees, variance / seen if seen else np.inf)
+        degrees = variance**2 / (from_samples**2 / sample_degrees + from_training**2 / fold_degrees)
+        return _Pair(self.difference(a, b), parts, variance, degrees, variance / seen if seen else np.inf)
+
+    def _by_entry(self, a: int, b: int) -> NDArray:
+        """Return each entry's part in the error of `a` less that of `b`."""
+        differences = self._values[a] - self._values[b]
+        return differences if self._metric.losses is None else differences * self._error_per_loss(a, b)[self._block]
 
     def _error_per_loss(self, a: int, b: int) -> NDArray:
         """Return each block's factor that turns the two models' difference in loss into their difference in error."""
@@ -132,13 +137,14 @@ class CalibratedTest:
         loss = losses[0] + sign * losses[1]
         return np.divide(errors[0] + sign * errors[1], loss, out=np.zeros(len(loss)), where=loss != 0)
 
-    def _excess_between_folds(self, by_entry: NDArray) -> float:
-        """Return the variance from folds that differ by more than their samples explain, as under a sample budget."""
+    def excess_between_folds(self, a: int, b: int) -> tuple[float, int]:
+        """Return the variance from folds that differ by more than their samples explain, and its degrees of freedom."""
+        by_entry = self._by_entry(a, b)
         weights, groups = np.bincount(self._fold, self._weights), np.bincount(self._fold)
         means = np.bincount(self._fold, by_entry) / weights
         squares = np.bincount(self._fold, (by_entry - means[self._fold] * self._weights) ** 2)
         within = (squares / weights**2 * groups / np.maximum(1, groups - 1)).mean()
-        return max(0, means.var(ddof=1) - within) / len(means) if len(means) > 1 else 0
+        return (max(0, means.var(ddof=1) - within) / len(means), len(means) - 1) if len(means) > 1 else (0, 1)
 
 
 def _row_values(block: _Block, metric: Metric) -> NDArray:
@@ -189,13 +195,17 @@ def calibrated(
         _Block([fold], 1 / len(folds), of_fold, row_effects(fold, metric) / len(fold.groups))
         for fold, of_fold in zip(folds, errors.T, strict=True)
     ]
-    return CalibratedTest(blocks, METRICS[metric], fixed_folds, constants)
+    test = CalibratedTest(blocks, METRICS[metric], constants)
+    return test if fixed_folds else test.allowing_for_folds_of(test)
 
 
 def calibrated_pooled(
-    repeats: Sequence[Sequence[HeldOut]], metric: Metric, fixed_folds: bool = False, constants: Constants = CONSTANTS
+    repeats: Sequence[Sequence[HeldOut]], metric: Metric, all_rows: bool = True, constants: Constants = CONSTANTS
 ) -> tuple[NDArray, CalibratedTest]:
-    """Return each fit's score over the rows of each repeat, as the estimate has it, and the test of those scores."""
+    """Return each fit's score over the rows of each repeat, as the estimate has it, and the test of those scores.
+
+    Unless the fits had `all_rows` outside their folds, the noise from drawing a sample budget is allowed for.
+    """
     blocks = []
     for folds in map(metric.counted, repeats):
         rows = sum(len(fold.groups) for fold in folds)
@@ -204,8 +214,23 @@ def calibrated_pooled(
             weight = shares.shape[1] / rows / len(repeats)
             errors, shares = (1 - scores, -shares) if metric.higher_is_better else (scores, shares)
             blocks.append(_Block(together, weight, errors, shares))
-    test = CalibratedTest(blocks, metric, fixed_folds, constants)
+    test = CalibratedTest(blocks, metric, constants)
+    if not all_rows and (
+        by_fold := calibrated_by_fold([fold for folds in repeats for fold in folds], metric, constants)
+    ):
+        test = test.allowing_for_folds_of(by_fold)
     return 1 - test.errors if metric.higher_is_better else test.errors, test
+
+
+def calibrated_by_fold(
+    folds: Sequence[HeldOut], metric: Metric, constants: Constants = CONSTANTS
+) -> CalibratedTest | None:
+    """Return the test of the mean scores over those of the folds that have any, or None if none has."""
+    scores = np.column_stack([metric.score(fold) for fold in folds])
+    if not (has_score := np.isfinite(scores).any(0)).any():
+        return None
+    errors = 1 - scores if metric.higher_is_better else scores
+    return calibrated(errors[:, has_score], list(compress(folds, has_score)), metric.name, constants=constants)
 
 
 def row_effects(fold: HeldOut, metric: str) -> NDArray:

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtr
 
 _MOST_FOLDS_EXACT = 100
 
@@ -85,18 +85,6 @@ class TTest:
         t = np.divide(difference, np.sqrt(variance), out=certain, where=variance > 0)
         p = np.minimum(1, 2 * stdtr(degrees, t))
         self._p = np.where(np.isnan(p), 1, p).tolist()
-        self._difference, self._variance, self._degrees = difference, variance, np.broadcast_to(degrees, p.shape)
-
-    def difference(self, a: int, b: int) -> float:
-        """Return the mean error of `a` less that of `b`."""
-        return float(self._difference[a, b])
-
-    def margin(self, a: int, b: int, alpha: float) -> float:
-        """Return the largest difference that the test would not find, or NaN if it has too little evidence to say."""
-        degrees, variance = self._degrees[a, b], self._variance[a, b]
-        if degrees < 1 or np.isinf(variance):
-            return np.nan
-        return float(stdtrit(degrees, 1 - alpha / 2) * np.sqrt(variance))
 
     def p_value(self, a: int, b: int) -> float:
         return self._p[a][b]

@@ -45,9 +45,6 @@ class Classification(Task):
     def encode(self, y: NDArray) -> NDArray:
         return np.unique(y, return_inverse=True)[1]
 
-    def is_valid(self, truth: NDArray, classes: int) -> bool:
-        return set(truth) == set(range(classes))
-
     def strata(self, truth: NDArray) -> NDArray:
         return truth
 

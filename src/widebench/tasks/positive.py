@@ -31,6 +31,3 @@ def is_reference(label: Any) -> bool:
     """Return whether a label has a usual word for the controls."""
     text = str(label).lower()
     return text in ("-1", "-1.0") or not _REFERENCE_WORDS.isdisjoint(re.findall(r"[a-z]+|\d+(?:\.\d+)?", text))
-
-
-_is_reference = is_reference

@@ -77,6 +77,7 @@ class Metric:
     within_folds: bool = False  # whether `pool` compares only rows of one fold, and so suits cohorts as it is
     in_target_units: bool = False  # whether it is in the unit of the target, and so may be of any size
     counts_labels: bool = False  # whether it looks only at the predicted labels
+    gains_from_refit: bool = False  # whether a refit on all rows can be counted on to beat the folds' score
     swayed_by_outliers: bool = False  # whether one wild prediction can decide it
     losses: Callable[[HeldOut], NDArray] | None = None  # of each row, where it is a function of their mean
 
@@ -202,19 +203,12 @@ class Task(ABC):
         """Return the parts of the outcome that are numbers, by the option that names them. Class codes are not."""
         return {}
 
-    def is_valid(self, truth: NDArray, classes: int) -> bool:
-        """Return whether stored values could be the truth of a dataset with so many classes."""
-        return all(np.isfinite(part).all() for part in self.numbers(truth).values())
-
     def strata(self, truth: NDArray) -> NDArray | None:
         """Return a code for each row, by which folds and budgets are stratified, or None if they are not."""
         return None
 
     def require_enough(self, y: NDArray, dataset: str) -> None:  # noqa: B027
         """Raise `UserError` if the outcomes are too few, or too alike, for a comparison."""
-
-    def usable_rows(self, y: NDArray, dataset: str) -> None:
-        self.require_enough(y, dataset)
 
     def require_enough_for(self, folds: int, y: NDArray, dataset: str) -> None:  # noqa: B027
         """Raise `UserError` if the outcomes cannot be dealt into so many folds."""

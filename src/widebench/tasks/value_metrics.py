@@ -125,22 +125,12 @@ def _mae(fold: HeldOut) -> NDArray:
     return _absolute_errors(fold).mean(1)
 
 
-_LOSS: dict[str, Any] = {"bounds": (0, np.inf), "in_target_units": True, "swayed_by_outliers": True}
+_LOSS: dict[str, Any] = {"bounds": (0, np.inf), "in_target_units": True}
+_SQUARED: dict[str, Any] = {"losses": _squared_errors, "swayed_by_outliers": True, "gains_from_refit": True}
 VALUE_METRICS = (
-    Metric("rmse", "RMSE", False, _rmse, _rmse_effects, _rmse_of_mean, losses=_squared_errors, **_LOSS),
-    Metric(
-        "r2",
-        "R²",
-        True,
-        _r2,
-        _r2_effects,
-        fixed_chance(0),
-        (-np.inf, 1),
-        _pooled_r2,
-        swayed_by_outliers=True,
-        losses=_squared_errors,
-    ),
+    Metric("rmse", "RMSE", False, _rmse, _rmse_effects, _rmse_of_mean, **_LOSS, **_SQUARED),
+    Metric("r2", "R²", True, _r2, _r2_effects, fixed_chance(0), (-np.inf, 1), _pooled_r2, **_SQUARED),
     replace(_correlation("pearson", "Pearson correlation", _centred), swayed_by_outliers=True),
     _correlation("spearman", "Spearman correlation", _centred_ranks),
-    Metric("mae", "MAE", False, _mae, _absolute_errors, _mae_of_median, **_LOSS),
+    Metric("mae", "MAE", False, _mae, _absolute_errors, _mae_of_median, swayed_by_outliers=True, **_LOSS),
 )

@@ -1,26 +1,22 @@
-"""Choosing the best of several candidates, and correcting its score for having been chosen."""
+"""Choosing the best of several candidates, and correcting its score for having been chosen.
+
+The whole formula stands in `analysis/constants.py`.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.analysis.estimates.pooling import CROSS_VALIDATED, Spread, spread_with_chance
-from widebench.tasks.task import HeldOut, Metric, Pooled
+from widebench.analysis.constants import CONSTANTS, Constants
+from widebench.analysis.estimates.pooling import Interval, Spread, scored_with_chance
+from widebench.tasks.task import HeldOut, Metric
 
-_DRAWS = 2000
-# These six were set by simulation, on other cohorts than those that docs/methods.md reports.
-_NOISE = 1.5  # on the spread of the redrawn scores, when choosing among them
-_LUCK = 1.35  # on the chosen candidate's mean gain from the redraw
-_REFIT_GAIN = 0.75  # in standard errors: what a clear signal gains from all rows, over the four fifths of a fold
-_CLEAR_SIGNAL = 3  # the squared standard errors above chance at which half of that gain is counted
-_SPLIT_NOISE = 0.35  # the variance that the draw of one repeat's folds adds, over the jackknife's
-_LABEL_FLIPS = 1 / 6  # the share of one repeat's luck that is labels flipping with the split, which repeats average out
-_STILL_LEARNING = ("rmse", "r2")  # for these, that gain may outweigh the luck; for the others it only offsets it
-_USUAL_REPEATS = 3  # which the other constants allow for
+_REDRAWS = 2000
+_USUAL_FOLDS, _USUAL_REPEATS = 5, 3  # with which the constants were set
 # The share of the way from chance to a perfect score that is worth finding: an AUROC of 0.6, or 5% of a loss.
 _USEFUL_SCORE, _USEFUL_LOSS = 0.2, 0.05
 
@@ -45,7 +41,12 @@ def optimism_of(apparent: float, corrected: float, metric: Metric) -> float:
     return excess if excess > 0 else 0.0
 
 
-def estimate(repeats: Iterable[Sequence[HeldOut]], metric: Metric, fitted: NDArray | None = None) -> Estimate | None:
+def estimate(
+    repeats: Iterable[Sequence[HeldOut]],
+    metric: Metric,
+    fitted: NDArray | None = None,
+    constants: Constants = CONSTANTS,
+) -> Estimate | None:
     """Return the estimate from each repeat's folds, whose fits are the candidates, or None if none has a score.
 
     Of candidates that tie, the first is chosen. If racing dropped some, `fitted` says whose fits each fold holds, and
@@ -54,22 +55,13 @@ def estimate(repeats: Iterable[Sequence[HeldOut]], metric: Metric, fitted: NDArr
     """
     if fitted is not None and not fitted.all():
         finished = np.flatnonzero(fitted.all(1))
-        found = estimate(_of_finished(repeats, fitted), metric) if len(finished) else None
+        found = estimate(_of_finished(repeats, fitted), metric, constants=constants) if len(finished) else None
         dropped = len(fitted) - len(finished)
         return found and found._replace(chosen=int(finished[found.chosen]), candidates=found.candidates + dropped)
-    folds_in_repeat = []
-
-    def pooled(folds: Sequence[HeldOut]) -> tuple[Pooled, Sequence[HeldOut]]:
-        folds_in_repeat.append(len(folds))
-        return metric.pooled(folds), folds
-
-    spread = spread_with_chance(map(pooled, map(metric.counted, repeats)), metric)
-    unaveraged = max(0, 1 / len(folds_in_repeat) - 1 / _USUAL_REPEATS)
-    luck_factor = _LUCK
-    if metric.counts_labels:
-        luck_factor *= 1 - _LABEL_FLIPS * (1 - 1 / min(len(folds_in_repeat), _USUAL_REPEATS))
-    spread = spread.inflated(1 + _SPLIT_NOISE * unaveraged)
-    return _corrected(spread, metric, folds_in_repeat[0], luck_factor)
+    first = next(later := iter(repeats))
+    spread = scored_with_chance(chain([first], later), metric)
+    spread = spread.inflated(1 + constants.split_variance * max(0, 1 / spread.repeats - 1 / _USUAL_REPEATS))
+    return _corrected(spread, metric, len(metric.counted(first)), constants)
 
 
 def _of_finished(repeats: Iterable[Sequence[HeldOut]], fitted: NDArray) -> Iterator[list[HeldOut]]:
@@ -80,68 +72,71 @@ def _of_finished(repeats: Iterable[Sequence[HeldOut]], fitted: NDArray) -> Itera
         yield [replace(fold, fits=list(compress(fold.fits, next(kept_in_fold)))) for fold in folds]
 
 
-def _corrected(spread: Spread, metric: Metric, folds: int, luck_factor: float) -> Estimate | None:
+def _corrected(spread: Spread, metric: Metric, folds: int, constants: Constants) -> Estimate | None:
     """Return the estimate from the candidates' scores, which are followed by that of chance."""
     candidates = np.flatnonzero(np.isfinite(spread.scores[:-1]))
     if not len(candidates):
         return None
     sign = 1 if metric.higher_is_better else -1
-    merits, chance = sign * spread.scores[candidates], float(spread.scores[-1])
-    chosen = int(candidates[np.isclose(merits, merits.max(), rtol=1e-12, atol=0).argmax()])
-    apparent = float(spread.scores[chosen])
-    if np.isnan(spread.covariance[chosen, chosen]):  # all rows are one group
+    merits = sign * spread.scores[candidates]
+    best = int(np.isclose(merits, merits.max(), rtol=1e-12, atol=0).argmax())
+    chosen = int(candidates[best])
+    apparent, chance = float(spread.scores[chosen]), float(spread.scores[-1])
+    (variance, shared), (_, chance_variance) = spread.covariance[np.ix_([chosen, -1], [chosen, -1])]
+    if np.isnan(variance):  # all rows are one group
         return Estimate(chosen, len(candidates), apparent, np.nan, np.nan, np.nan, chance, False, True)
-
-    spread = _no_noisier_than(spread, chosen)
-    covariance = spread.covariance[np.ix_(candidates, candidates)]
-    luck = _luck(merits, covariance)
-    variance = spread.covariance[chosen, chosen]
     # Hard samples are hard for guessing too, so the gap to chance may be surer than the score.
-    paired = variance - 2 * spread.covariance[chosen, -1] + spread.covariance[-1, -1]
-    paired = np.clip(paired, 0, variance)
-    gap = max(0, sign * (apparent - chance))
-    signal = gap**2 / (gap**2 + _CLEAR_SIGNAL * paired) if gap else 0
-    refit_gain = _REFIT_GAIN * min(1, 5 / folds) * signal * np.sqrt(variance)
-    optimism = max(0, luck_factor * luck - refit_gain)
-    lift = max(0, refit_gain - luck_factor * luck) if metric.name in _STILL_LEARNING else 0
-    cautious = float(np.clip(apparent - sign * optimism, *metric.bounds))
-    corrected = float(np.clip(cautious + sign * lift, *metric.bounds))
+    gap_variance = np.clip(variance - 2 * shared + chance_variance, 0, variance)
 
+    covariance = _no_noisier_than(best, spread.covariance[np.ix_(candidates, candidates)])
+    luck = _winners_luck(merits, constants.paired_variance * covariance)
+    if metric.counts_labels:  # repeats average out the labels that flip with the split
+        luck *= 1 - constants.label_flips * (1 - 1 / min(spread.repeats, _USUAL_REPEATS))
+    gain = _refit_gain(sign * (apparent - chance), gap_variance, folds, constants) * np.sqrt(variance)
+
+    without_luck = float(np.clip(apparent - sign * max(0, luck - gain), *metric.bounds))
     # A lift was not seen in any fold, so it is as unsure as it is large, and it is no evidence against chance.
-    _, low, high = spread.around(corrected, apparent, CROSS_VALIDATED * variance + lift**2, metric.bounds)
-    against_chance = spread.around(cautious, apparent, CROSS_VALIDATED * paired, metric.bounds)
-    least, most = sorted(sign * (end - chance) for end in (against_chance.low, against_chance.high))
-    perfect = metric.bounds[1] if metric.higher_is_better else metric.bounds[0]
-    is_score = metric.higher_is_better and np.isfinite(metric.bounds).all()
-    useful = abs(perfect - chance) * (_USEFUL_SCORE if is_score else _USEFUL_LOSS)
-    better = bool(least > 0)
-    too_few = not better and bool(most > useful)
-    return Estimate(chosen, len(candidates), apparent, corrected, low, high, chance, better, too_few)
+    lift = max(0, gain - luck) if metric.gains_from_refit else 0
+    corrected = float(np.clip(without_luck + sign * lift, *metric.bounds))
+    interval = spread.around(corrected, apparent, constants.interval_variance * variance + lift**2, metric.bounds)
+    for_chance = spread.around(without_luck, apparent, constants.interval_variance * gap_variance, metric.bounds)
+    return Estimate(chosen, len(candidates), apparent, *interval, chance, *_against_chance(for_chance, chance, metric))
 
 
-def _no_noisier_than(spread: Spread, chosen: int) -> Spread:
-    """Return the scores with each rival's noise scaled down to at most that of the chosen candidate.
+def _no_noisier_than(best: int, covariance: NDArray) -> NDArray:
+    """Return the covariance with each rival's noise scaled down to at most that of the best candidate.
 
     A rival's few wild predictions give it a huge variance, but can only ever make it worse. It could win only on
-    samples where it does as well as the chosen one, and there it would be about as noisy.
+    samples where it does as well as the best, and there it would be about as noisy.
     """
-    variances = spread.covariance.diagonal()
-    shrink = np.sqrt(
-        np.divide(variances[chosen], variances, out=np.ones(len(variances)), where=variances > variances[chosen])
-    )
-    shrink[-1] = 1  # chance is no rival
-    return replace(spread, covariance=spread.covariance * np.outer(shrink, shrink))
+    variances = covariance.diagonal()
+    shrink = np.divide(variances[best], variances, out=np.ones(len(variances)), where=variances > variances[best])
+    return covariance * np.sqrt(np.outer(shrink, shrink))
 
 
-def _luck(merits: NDArray, covariance: NDArray) -> float:
+def _winners_luck(merits: NDArray, covariance: NDArray) -> float:
     """Return how much of the winner's score is noise, on average over redrawn scores.
 
     This is the bootstrap's optimism. Drawing from the covariance, not from the rows, costs the same at any size.
     """
     variances, axes = np.linalg.eigh(covariance)
     root = axes * np.sqrt(np.maximum(0, variances)) @ axes.T  # the one root that no choice of axes changes
-    noise = np.random.default_rng(0).standard_normal((_DRAWS // 2, len(merits))) @ root
+    noise = np.random.default_rng(0).standard_normal((len(merits), _REDRAWS // 2)).T @ root
     noise = np.vstack([noise, -noise])  # so that a candidate that always wins has no luck
-    winners = (merits + _NOISE * noise).argmax(1)
-    luck = noise[np.arange(_DRAWS), winners].mean()
-    return float(luck)
+    winners = (merits + noise).argmax(1)
+    return float(noise[np.arange(_REDRAWS), winners].mean())
+
+
+def _refit_gain(gap: float, gap_variance: float, folds: int, constants: Constants) -> float:
+    """Return, in standard errors, what a model gains from training on all rows. Without a signal that is nothing."""
+    clearness = gap**2 / (gap**2 + constants.clear_signal * gap_variance) if gap > 0 else 0
+    return constants.refit_gain * min(1, _USUAL_FOLDS / folds) * clearness
+
+
+def _against_chance(interval: Interval, chance: float, metric: Metric) -> tuple[bool, bool]:
+    """Return whether the score is better than chance, and else whether the interval reaches a useful score."""
+    sign, perfect = (1, metric.bounds[1]) if metric.higher_is_better else (-1, metric.bounds[0])
+    least_lead, most_lead = sorted(sign * (end - chance) for end in (interval.low, interval.high))
+    is_score = metric.higher_is_better and np.isfinite(metric.bounds).all()
+    useful_lead = abs(perfect - chance) * (_USEFUL_SCORE if is_score else _USEFUL_LOSS)
+    return bool(least_lead > 0), bool(least_lead <= 0 and most_lead > useful_lead)

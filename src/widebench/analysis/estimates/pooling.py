@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +11,6 @@ from scipy.special import stdtrit
 from widebench.tasks.task import HeldOut, Metric, Pooled, joined
 
 LEVEL = 0.95
-# Cross-validation also trains on each sample, so a score varies by more than its held-out rows show. Set by simulation.
-CROSS_VALIDATED = 1.6
 UNCOUNTED = -1  # the stratum of a row that a measure does not look at
 
 
@@ -41,6 +38,7 @@ class Spread:
     covariance: NDArray  # of one repeat's scores, since more repeats bring no more samples
     rows: float  # in one repeat
     groups: float  # as many equal groups of balanced classes would tell as much
+    repeats: int = 1
 
     def inflated(self, factor: float) -> "Spread":
         """Return the same scores with their covariance multiplied."""
@@ -54,7 +52,7 @@ class Spread:
     def around(self, value: float, score: float, variance: float, bounds: tuple[float, float]) -> Interval:
         """Return an interval about `value`, from the variance of a `score` that was seen near it.
 
-        Between two bounds it is Wilson's, with an effective sample size; above or below one, it is even on a log scale.
+        Between two bounds it is Wilson's, with an effective sample size; with one, it is symmetric on a log scale.
         """
         if np.isnan(value) or np.isnan(variance):
             return Interval(float(value), np.nan, np.nan)
@@ -83,7 +81,8 @@ def _wilson(share: float, weight: float) -> NDArray:
 def spread_of(repeats: Iterable[Repeat]) -> Spread:
     """Return the scores of the repeats as one. They are taken one at a time, to keep memory small."""
     parts = [_spread_of_one(repeat) for repeat in repeats]
-    return Spread(*(np.mean(values, axis=0) for values in zip(*parts, strict=True)))
+    scores, covariance, rows, groups = (np.mean(values, axis=0) for values in zip(*parts, strict=True))
+    return Spread(scores, covariance, rows, groups, len(parts))
 
 
 def _spread_of_one(repeat: Repeat) -> tuple[NDArray, NDArray, int, float]:
@@ -133,12 +132,11 @@ def scored(repeats: Iterable[Sequence[HeldOut]], metric: Metric) -> Spread:
     return spread_of(as_repeat(metric.pooled(folds), rows_of(folds)) for folds in map(metric.counted, repeats))
 
 
-def spread_with_chance(repeats: Iterable[tuple[Pooled, Sequence[HeldOut]]], metric: Metric) -> Spread:
-    """Return the scores that were pooled over each repeat's folds, followed by that of chance."""
+def scored_with_chance(repeats: Iterable[Sequence[HeldOut]], metric: Metric) -> Spread:
+    """Return the same, followed by the score of chance."""
 
-    def with_chance(of_fits: Pooled, folds: Sequence[HeldOut]) -> Repeat:
-        chance = metric.pooled_chance(folds)
-        both = Pooled(np.append(of_fits.scores, chance.scores), np.vstack([of_fits.shares, chance.shares]))
-        return as_repeat(both, rows_of(folds))
+    def with_chance(folds: Sequence[HeldOut]) -> Repeat:
+        both = zip(metric.pooled(folds), metric.pooled_chance(folds), strict=True)
+        return as_repeat(Pooled(*map(np.concatenate, both)), rows_of(folds))
 
-    return spread_of(starmap(with_chance, repeats))
+    return spread_of(map(with_chance, map(metric.counted, repeats)))

@@ -42,7 +42,7 @@ def decide(repeats: Sequence[Sequence[HeldOut]], metric: Metric, constants: Cons
 
     The candidate that orders the samples best is never behind, as a threshold may be all that it lacks.
     """
-    _, test = calibrated_pooled(repeats, metric, fixed_folds=repeats[0][0].is_cohort, constants=constants)
+    _, test = calibrated_pooled(repeats, metric, constants=constants)
     if test.effective_groups < _FEWEST_GROUPS or not np.isfinite(test.errors).any():
         return Decision(0, np.zeros(len(test.errors), bool))
     leader = int(np.nanargmin(test.errors))
