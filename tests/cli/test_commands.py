@@ -10,7 +10,7 @@ import pytest
 from support import cohort, long_errors
 
 import widebench as wb
-from widebench.cli.analyze import TABLES
+from widebench.analysis.result import TABLES
 
 RUN = ["run", "cohort.csv", "--target", "y"]
 
@@ -259,7 +259,7 @@ NEEDING_OTHER_RUNS = {
 }
 
 
-@pytest.mark.parametrize("view", sorted(set(TABLES) - NEEDING_OTHER_RUNS))
+@pytest.mark.parametrize("view", sorted({name.replace("_", "-") for name in TABLES} - NEEDING_OTHER_RUNS))
 def test_every_table_prints_in_every_format(cli, small_run, view):
     command = ["analyze", small_run.folder, "--show", view]
     records = json.loads(cli(*command, "--format", "json").out)[view.replace("-", "_")]

@@ -1,0 +1,1 @@
+from in_process import no_page  # noqa: F401
