@@ -43,7 +43,7 @@ JSON_COMMANDS = {
     "run --dry-run": ["run", *DATA, "--models", "knn", "--dry-run"],
     "status": ["status", RUN],
     "signature": ["signature", "panels"],
-    "validate": ["validate", "model.wb", str(STORED / "grouped.csv")],
+    "validate": ["validate", "model.wb", DATA[0], "--keep-trained"],
     "verify": ["verify", str(STORED / "release")],
 }
 

@@ -9,14 +9,14 @@ import pytest
 from support import shared
 
 import widebench as wb
+from widebench.data.kinds import kind_of
 from widebench.engine.pool import LocalPool
 from widebench.errors import UserError
 from widebench.models.catalogue import named
-from widebench.models.portfolio import kind_of
 from widebench.models.refitting import refit
 from widebench.tasks.hazards import outcomes
 
-PLAIN = {"wide-ridge", "wide-lasso", "wide-svm", "wide-forest", "blend"}
+PLAIN = {"ridge-cv", "lasso", "wide-svm", "wide-forest", "blend"}
 UNIT = ["fold", "model", "status", "reason", "message"]
 
 
@@ -83,11 +83,11 @@ def test_real_tables_are_recognised(file, kind):
 def test_counts_are_scaled_so_that_the_depth_of_a_sample_tells_nothing():
     rng, y = np.random.default_rng(1), np.arange(60) % 2
     X = np.round(np.exp(2 * rng.normal(size=100) + rng.normal(size=(60, 100))) * 1000 * (1 + 9 * y[:, None]))
-    run = race("run", wb.Dataset(X, y), ["auto", "wide-ridge@log"], repeats=1)
-    assert set(run.models) == {"constant", "wide-ridge@log", *(f"{name}@log-cpm" for name in PLAIN)}
+    run = race("run", wb.Dataset(X, y), ["auto", "ridge-cv@log"], repeats=1)
+    assert set(run.models) == {"constant", "ridge-cv@log", *(f"{name}@log-cpm" for name in PLAIN)}
     scores = run.scores().groupby("model")["auroc"].mean()
-    assert scores["wide-ridge@log"] > 0.95
-    assert scores["wide-ridge@log-cpm"] < 0.7
+    assert scores["ridge-cv@log"] > 0.95
+    assert scores["ridge-cv@log-cpm"] < 0.7
 
 
 def test_only_the_block_that_needs_a_log_gets_one_and_a_panel_needs_no_totals():
@@ -104,9 +104,9 @@ def test_only_the_block_that_needs_a_log_gets_one_and_a_panel_needs_no_totals():
 def test_the_log_is_learned_from_the_training_rows_and_takes_zeros_and_gaps():
     X, y = values("intensities"), np.arange(40) % 2
     X[0, :3] = 0, -5, np.nan
-    model = wb.estimator("wide-ridge@log", "classification").fit(X[:30], y[:30])
+    model = wb.estimator("ridge-cv@log", "classification").fit(X[:30], y[:30])
     logs = np.arcsinh(X / np.nanquantile(np.abs(X[:30][X[:30] != 0]), 0.05))
-    plain = wb.estimator("wide-ridge", "classification").fit(logs[:30], y[:30])
+    plain = wb.estimator("ridge-cv", "classification").fit(logs[:30], y[:30])
     np.testing.assert_allclose(model.predict_proba(X), plain.predict_proba(logs), atol=1e-4)
 
 
@@ -118,7 +118,7 @@ def test_what_cannot_be_one_estimator_is_refused(name, words):
 
 def test_a_dropped_model_is_shown_as_dropped_and_counted_as_tried(raced, cli):
     behind, analysis = dropped_in(raced), wb.analyze(raced)
-    assert {"wide-ridge", "wide-svm"} <= behind < PLAIN
+    assert {"ridge-cv", "wide-svm"} <= behind < PLAIN
     assert set(raced.units()["status"]) == {"ok", "dropped"}
     assert analysis.estimate["candidates"].item() == len(PLAIN)
     assert analysis.estimate["model"].item() not in behind
@@ -128,9 +128,9 @@ def test_a_dropped_model_is_shown_as_dropped_and_counted_as_tried(raced, cli):
     assert not any(name in warning for name in behind for warning in analysis.warnings)
 
     scores = raced.scores().query("fold < 5").groupby("model")["auroc"].mean()
-    row = analysis.dropped.set_index("model").loc["wide-ridge"]
-    assert (row["folds"], row["difference"]) == (5, pytest.approx(scores["wide-ridge"] - scores[row["versus"]]))
-    (line,) = [line for line in cli("analyze", raced.folder).out.splitlines() if line.startswith("wide-ridge ")]
+    row = analysis.dropped.set_index("model").loc["ridge-cv"]
+    assert (row["folds"], row["difference"]) == (5, pytest.approx(scores["ridge-cv"] - scores[row["versus"]]))
+    (line,) = [line for line in cli("analyze", raced.folder).out.splitlines() if line.startswith("ridge-cv ")]
     assert line.split()[1] == "dropped"
     assert "racing dropped" in " ".join(wb.analyze(raced, metric="macro_f1").warnings)
 
@@ -192,8 +192,8 @@ def test_any_number_of_workers_decides_and_predicts_the_same():
 def test_drops_outlast_other_commands_and_naming_a_model_finishes_it(raced):
     behind = dropped_in(race("run"))
     assert dropped_in(race("run", models="knn")) == behind
-    assert dropped_in(race("run", models="wide-ridge")) == behind - {"wide-ridge"}
-    assert dropped_in(race("run")) == behind - {"wide-ridge"}
+    assert dropped_in(race("run", models="ridge-cv")) == behind - {"ridge-cv"}
+    assert dropped_in(race("run")) == behind - {"ridge-cv"}
 
 
 @pytest.mark.usefixtures("no_page")
@@ -241,7 +241,7 @@ def test_the_choice_is_frozen_with_its_covariates_and_its_log(task):
 def test_a_linear_model_of_logs_has_a_formula_that_gives_its_predictions():
     X = values("intensities")[:, :30]
     table = pd.DataFrame(X).add_prefix("gene")
-    run = race("run", wb.Dataset(table, np.log(X[:, 0] * X[:, 1])), "wide-lasso@top5@log", repeats=1)
+    run = race("run", wb.Dataset(table, np.log(X[:, 0] * X[:, 1])), "lasso@top5@log", repeats=1)
     model = wb.freeze(run, "model.wb")
     table.loc[0, "gene0"] = np.nan
     intercept, terms = model.weights["weight"].iat[0], model.weights.iloc[1:].set_index("feature")

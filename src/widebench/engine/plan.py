@@ -121,7 +121,7 @@ def _units(
                     why = f"it runs only at {listed(sorted(map(str, cells_of[model.name])))}"
                     yield UnitRecord(*unit, None, "cell", why), None
                 else:
-                    if (view := (model.uses_features, model.block, model.least_prevalence)) not in slices:
+                    if (view := model.view) not in slices:
                         slices[view] = slicer.slices(model, train, test, binding, seed)
                     (rows, columns, layout), content, work = slices[view][cell]
                     key = _digest(content.encode(), identities[model.name].encode())
@@ -165,7 +165,7 @@ class _Slicer:
         slices = {}
         for budget in {cell.samples for cell in cells}:
             rows, usable = budget_rows(train, self._strata, budget, seed), self._all_columns
-            if usable is None or model.block or model.least_prevalence or not model.uses_features:
+            if usable is None or model.view:
                 rows, usable = usable_inputs(model, self._dataset, rows)
             for cell in (cell for cell in cells if cell.samples == budget):
                 columns = cap_columns(usable, cell.features, seed)

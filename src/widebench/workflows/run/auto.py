@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 from widebench.console.terminal import Terminal
 from widebench.data.dataset import Dataset
+from widebench.data.kinds import Kind
 from widebench.errors import listed
 from widebench.models.builtin import ModelSetup
-from widebench.models.portfolio import AUTO, Kind, kinds_in, portfolio
+from widebench.models.portfolio import AUTO, kinds_in, portfolio
 from widebench.models.spec import ModelSpec
 from widebench.models.variants import split_steps, with_steps
 

@@ -14,7 +14,6 @@ from widebench.models.portfolio import AUTO
 from widebench.models.spec import ModelSpec
 from widebench.models.user import Model
 from widebench.models.variants import split_steps
-from widebench.models.wide import BLEND
 from widebench.store.records import POINT
 from widebench.store.run import Run
 from widebench.tasks.positive import positive_class
@@ -55,7 +54,7 @@ def begun_with(run: Run) -> dict[str, Any]:
 def _models_held(run: Run) -> list[str]:
     """Return what asks again for a run's built-in models, going by its results alone."""
     names = builtin_models(run)
-    return [AUTO] if any(split_steps(name)[0] == BLEND.name for name in names) else names
+    return [AUTO] if any(split_steps(name)[0] == "blend" for name in names) else names
 
 
 def builtin_models(run: Run) -> list[str]:
