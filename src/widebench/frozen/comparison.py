@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from widebench.data.covariates import Covariate
 from widebench.data.tables.table import row_blocks
 from widebench.errors import UserError, counted, listed
-from widebench.frozen.summary import FAR, CovariateSummary, Summary, describe_rows, is_far, size_and_spread
+from widebench.frozen.summary import FAR, CovariateSummary, Summary, describe_rows, is_far
 
 FEWEST_FOR_A_BATCH = 5  # samples, for their median to say more than each does alone
 # Factors beyond the middle 90% of the training samples. One sample's grows with how much those differ.
@@ -61,24 +61,24 @@ class Comparison:
         self._parts: list[pd.DataFrame] = []
         self._width = int(measured.sum())
         self._far_by_column = np.zeros(self._width, np.intp)
-        if self._width:
-            size, spread = size_and_spread(summary.mean[measured], summary.sd[measured], summary.size[measured])
-            self._usual_sizes, self._usual_spreads = size * summary.size_range, spread * summary.spread_range
-            self._negative = summary.negative[measured].mean()
 
     def add(self, X: NDArray) -> None:
         """Take some rows of the summary's columns."""
         if not self._width:
             return
-        mean, sd = self._summary.mean[self._measured], self._summary.sd[self._measured]
+        summary, measured = self._summary, self._measured
+        mean, sd, size = summary.mean[measured], summary.sd[measured], summary.size[measured]
         for part in row_blocks(X):
-            values = X[part][:, self._measured]
+            values = X[part][:, measured]
+            present = ~np.isnan(values)
             if self._ignores_totals:
-                totals = np.nansum(np.abs(values), 1, keepdims=True)
-                usual_total = self._usual_sizes.mean() * self._width
-                values = values * usual_total / np.where(totals > 0, totals, 1)
-            far = is_far(values, mean, sd, FAR)
-            self._parts.append(describe_rows(values, far))
+                totals = np.nansum(np.abs(values), 1)
+                values = (
+                    values * (present @ size * summary.size_range.mean() / np.where(totals > 0, totals, 1))[:, None]
+                )
+            facts, far = describe_rows(values, mean, sd, size, FAR)
+            usual_negative = present @ summary.negative[measured] / np.maximum(1, present.sum(1))
+            self._parts.append(facts.assign(usual_negative=usual_negative, present=present.sum(1)))
             self._far_by_column += far.sum(0)
 
     def doubts(self, where: str, ids: Sequence[str], features: Sequence[str]) -> Iterator[Doubt]:
@@ -91,7 +91,7 @@ class Comparison:
         differences = pd.Series([self._other_scale(sample, 1) for sample in samples.itertuples()], dtype=object)
         alone = differences.notna().to_numpy()
         others = samples[~alone].dropna()
-        together = self._other_scale(others.median(), len(others)) if len(others) >= FEWEST_FOR_A_BATCH else None
+        together = self._other_scale(_typical(others), len(others)) if len(others) >= FEWEST_FOR_A_BATCH else None
         if together or alone.all():
             difference = together or differences[0]
             text = f"The values of {where} seem to be on another scale than the training data: {difference}."
@@ -139,25 +139,27 @@ class Comparison:
 
     def _other_scale(self, sample: Any, count: int) -> str | None:
         """Return how the scale of a sample differs, if it does. It is the median of `count` samples."""
-        whose = "a typical sample's" if count > 1 else "a sample's"
-        can_be_too_small = count > 1 or self._width >= _FEWEST_FEATURES_TO_BE_TOO_SMALL
-        for phrase, found, (low, high) in (
-            ("mean absolute value", sample.mean_size, self._usual_sizes),
-            ("standard deviation", sample.spread, self._usual_spreads),
+        summary, whose = self._summary, "a typical sample's" if count > 1 else "a sample's"
+        can_be_too_small = count > 1 or sample.present >= _FEWEST_FEATURES_TO_BE_TOO_SMALL
+        # One taxon that takes over a sample multiplies its spread, and leaves its size as it is.
+        for phrase, found, (low, high), least_margin in (
+            ("mean absolute value", sample.mean_size, sample.usual_size * summary.size_range, _LEAST_MARGIN),
+            ("standard deviation", sample.spread, sample.usual_spread * summary.spread_range, 2 * _LEAST_MARGIN),
         ):
-            margin = _BATCH_MARGIN if count > 1 else np.clip(high / (low or 1e-30), _LEAST_MARGIN, _MOST_MARGIN)
+            margin = _BATCH_MARGIN if count > 1 else np.clip(high / low if low else np.inf, least_margin, _MOST_MARGIN)
             facts = f"{whose} {phrase} is {found:.3g}, against {low:.3g} to {high:.3g} in training"
             if found > high * margin > 0:
                 return f"{facts}. They may be unlogged or in other units"
             if found < low / margin and can_be_too_small:
                 return f"{facts}. They may be logged, standardised or in other units"
-        if count * self._width < _FEWEST_VALUES_TO_SEE_A_SIGN:
+        if count * sample.present < _FEWEST_VALUES_TO_SEE_A_SIGN:
             return None
-        if self._negative >= _MANY_NEGATIVE and sample.negative == 0:
-            return f"no value is negative, against {self._negative:.0%} in training. They may be unlogged or floored"
-        if sample.negative >= _MANY_NEGATIVE and self._negative == 0:
+        if sample.usual_negative >= _MANY_NEGATIVE and sample.negative == 0:
+            facts = f"no value is negative, against {sample.usual_negative:.0%} in training"
+            return f"{facts}. They may be unlogged or floored"
+        if sample.negative >= _MANY_NEGATIVE and sample.usual_negative == 0:
             return f"{sample.negative:.0%} are negative, against none in training. They may be logged or centred"
-        if sample.far > max(_MOST_FAR, 2 * self._summary.far_share):
+        if sample.far > max(_MOST_FAR, 2 * summary.far_share):
             return (
                 f"{sample.far:.0%} of {whose} values are over {FAR} standard deviations from their training means. "
                 "They may be normalised in another way"
@@ -187,6 +189,13 @@ def covariate_doubts(
             if chosen.any():
                 text = f"The covariate {covariate.name!r} is far outside the training data in {_which(chosen, ids)}"
                 yield Doubt(f"{text}: {values[chosen][0]:g}, {against}", spoils)
+
+
+def _typical(samples: pd.DataFrame) -> pd.Series:
+    """Return the facts of the median sample. Its share of negative values is that of all, as it may have few values."""
+    typical = samples.median()
+    typical["negative"] = samples["negative"].mean()
+    return typical
 
 
 def _which(chosen: NDArray | pd.Series, ids: Sequence[str]) -> str:

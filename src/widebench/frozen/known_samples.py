@@ -58,6 +58,7 @@ class KnownSamples(Plain):
         salt, rows = dataset.digest, []
         for name, view in _views(features, used, means):
             is_distinctive = _has_rare_pattern(view) if view.dtype == bool else _has_rare_values(view)
+            is_distinctive |= dataset.of_molecules and not name  # a whole fingerprint is one structure's
             rows.append(_row_digests(view[is_distinctive], salt + name))
         ids = _name_digests(_distinct(dataset.sample_ids), salt)
         people = {name for names in people_in(named_groups(dataset), dataset.aside) for name in _distinct(names)}

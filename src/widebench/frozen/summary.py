@@ -32,7 +32,7 @@ class Summary(Plain):
     # For each feature that must be measured to get them:
     detected: NDArray  # the share of the samples in which it is not zero
     # Over the samples:
-    size_range: NDArray  # the 5th and 95th percentiles, as multiples of the whole table's
+    size_range: NDArray  # the 5th and 95th percentiles, as multiples of what is usual for the same columns
     spread_range: NDArray
     far_share: NDArray  # the 95th percentile of the share of a sample's values that are far from the others'
     gap_share: NDArray  # the most in any sample
@@ -52,13 +52,11 @@ class Summary(Plain):
         median, mean, sd, size, negative, detected = np.concatenate(parts, axis=1)
         if works_across_features(transform):  # each of these turns a sample's zeros into its lowest value
             detected = (np.fmin.reduce(block, axis=1, keepdims=True) < block).mean(0)
-        limit = _far_among(len(X))
-        samples = pd.concat([describe_rows(X[part], is_far(X[part], mean, sd, limit)) for part in row_blocks(X)])
-        whole_size, whole_spread = size_and_spread(mean, sd, size)
+        samples = pd.concat([describe_rows(X[part], mean, sd, size, _far_among(len(X)))[0] for part in row_blocks(X)])
         return cls(
             *(columns, median, mean, sd, size, negative, detected),
-            size_range=samples["mean_size"].quantile([0.05, 0.95]).to_numpy() / whole_size,
-            spread_range=samples["spread"].quantile([0.05, 0.95]).to_numpy() / whole_spread,
+            size_range=(samples["mean_size"] / samples["usual_size"]).quantile([0.05, 0.95]).to_numpy(),
+            spread_range=(samples["spread"] / samples["usual_spread"]).quantile([0.05, 0.95]).to_numpy(),
             far_share=np.array(samples["far"].quantile(0.95)),
             gap_share=np.array(samples["gaps"].max()),
             largest=np.array(rounded_up(samples["largest"].max(), digits=1)),
@@ -89,9 +87,10 @@ def is_far(X: NDArray, mean: NDArray, sd: NDArray, limit: NDArray | float) -> ND
     return (np.abs(X - mean) > limit * sd) & (sd > 0)
 
 
-def describe_rows(X: NDArray, far: NDArray) -> pd.DataFrame:
-    """Return a row of facts for each sample. `far` marks the values that are far from the training data."""
-    present = ~np.isnan(X)
+def describe_rows(X: NDArray, mean: NDArray, sd: NDArray, size: NDArray, limit: float) -> tuple[pd.DataFrame, NDArray]:
+    """Return a row of facts for each sample, and which values are over `limit` standard deviations from the `mean`."""
+    present, far = ~np.isnan(X), is_far(X, mean, sd, limit)
+    usual_size, usual_spread = _usual(present, mean, sd, size)
     values, count = np.where(present, X, 0).astype(float), np.where(present.any(1), present.sum(1), np.nan)
     squares = np.einsum("ij,ij->i", values, values) / count - (values.sum(1) / count) ** 2
     facts = {
@@ -101,13 +100,21 @@ def describe_rows(X: NDArray, far: NDArray) -> pd.DataFrame:
         "largest": values.max(1),
         "far": far.sum(1) / count,
         "gaps": 1 - present.mean(1),
+        "usual_size": usual_size,
+        "usual_spread": usual_spread,
     }
-    return pd.DataFrame(facts)
+    return pd.DataFrame(facts), far
 
 
-def size_and_spread(mean: NDArray, sd: NDArray, size: NDArray) -> tuple[float, float]:
-    """Return the mean absolute value and the standard deviation of all the values in some columns, or 1 for 0."""
-    return float(size.mean()) or 1, float(np.sqrt(mean.var() + (sd**2).mean())) or 1
+def _usual(present: NDArray[np.bool_], mean: NDArray, sd: NDArray, size: NDArray) -> tuple[NDArray, NDArray]:
+    """Return the mean absolute value and the standard deviation in training, of the columns that each row has.
+
+    Either is 1 where it would be 0, so that it can be divided by.
+    """
+    shares = present / np.maximum(1, present.sum(1, keepdims=True))
+    spreads = np.sqrt(np.maximum(shares @ (mean**2 + sd**2) - (shares @ mean) ** 2, 0))
+    sizes = shares @ size
+    return np.where(sizes > 0, sizes, 1), np.where(spreads > 0, spreads, 1)
 
 
 def _far_among(rows: int) -> float:

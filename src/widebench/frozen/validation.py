@@ -127,7 +127,7 @@ def validation_of(
     fits = [at_threshold(predicted.predictions, card, threshold)]
     groups = np.arange(len(truth)) if batch.groups is None else np.unique(batch.groups, return_inverse=True)[1]
     held_out = HeldOut(truth, len(card.classes), fits, groups, card.positive)
-    metrics = list(dict.fromkeys([card.estimate.metric, *TASKS[card.task].measures]))
+    metrics = list(dict.fromkeys([card.estimate.metric, TASKS[card.task].metrics[0].name, *TASKS[card.task].measures]))
     measures = validation_measures(held_out, metrics, threshold, prevalence, horizon)
 
     if card.follow_up is not None and horizon is not None:
