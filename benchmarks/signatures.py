@@ -21,9 +21,9 @@ from support import SHARED
 
 import widebench as wb
 from widebench.analysis.feature_value import added_value, block_value
-from widebench.models.estimators.selecting import tamed
 from widebench.models.estimators.sharing import SHARED as SHARED_WORK
 from widebench.models.stability import stability
+from widebench.models.steps.ranking import tamed
 
 WIRBEL = SHARED / "cohorts" / "crc_wirbel.parquet"
 CLINICAL = ["Age", "Gender", "BMI", "Sampling"]

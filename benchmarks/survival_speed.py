@@ -18,8 +18,8 @@ from threadpoolctl import threadpool_limits
 
 import widebench as wb
 from widebench.models.estimators.holdout import inner_folds
-from widebench.models.estimators.survival.cox import held_out_losses
-from widebench.models.estimators.survival.paths import elastic_net_path, penalties_for
+from widebench.models.linear.cox import held_out_losses
+from widebench.models.linear.cox_paths import elastic_net_path, penalties_for
 from widebench.tasks import METRICS
 from widebench.tasks.hazards import outcomes
 from widebench.tasks.predictions import Predictions

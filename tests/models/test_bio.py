@@ -4,23 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn.cross_decomposition import PLSRegression
-from sklearn.linear_model import ElasticNet as TheirElasticNet
-from sklearn.linear_model import LogisticRegression
-from sklearn.linear_model import Ridge as TheirRidge
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.neighbors import NearestCentroid
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 from support import cohort, shared
 
-import widebench as wb
-from widebench.models.catalogue import SETS
-from widebench.models.estimators.holdout import inner_folds
-from widebench.models.estimators.tuned.centroids import ShrunkenCentroids
-from widebench.models.estimators.tuned.elastic_net import ElasticNet
-from widebench.models.estimators.tuned.pls import PartialLeastSquares
-from widebench.models.estimators.tuned.ridge import Ridge
-from widebench.models.estimators.tuned.svm import SupportVectors
+from widebench.models.kernel.svm import Machines
+from widebench.models.linear.centroids import Thresholds
+from widebench.models.linear.pls import Components
 
 TRAIN = np.arange(60) < 45
 
@@ -40,16 +32,15 @@ def assert_path(method, oracle, positions, atol=1e-8):
 
 @pytest.mark.parametrize("columns", [20, 80])
 @pytest.mark.parametrize("classes", [0, 3])
-def test_ridge_and_pls_are_scikit_learns(classes, columns):
-    ridge, pls = method_for(Ridge, classes, columns), method_for(PartialLeastSquares, classes, columns)
-    train, queries = (ridge.X[TRAIN], ridge.Y[TRAIN]), ridge.X[~TRAIN]
-    assert_path(ridge, lambda ratio: TheirRidge(ratio * columns).fit(*train).predict(queries), [0, 9, 18])
+def test_pls_is_scikit_learns(classes, columns):
+    pls = method_for(Components, classes, columns)
+    train, queries = (pls.X[TRAIN], pls.Y[TRAIN]), pls.X[~TRAIN]
     assert_path(pls, lambda count: PLSRegression(count, scale=False).fit(*train).predict(queries), [0, 3, 14], 5e-3)
 
 
 @pytest.mark.parametrize("classes", [0, 3])
 def test_svm_is_scikit_learns(classes):
-    svm = method_for(SupportVectors, classes)
+    svm = method_for(Machines, classes)
     scaled = svm.X / np.sqrt(80)
 
     def oracle(setting):
@@ -61,25 +52,8 @@ def test_svm_is_scikit_learns(classes):
     np.testing.assert_allclose(next(svm.path(TRAIN, [svm.settings[3]]))(svm.X[~TRAIN]), svm.held_out_scores(~TRAIN)[3])
 
 
-def test_the_elastic_net_for_values_is_scikit_learns():
-    net = method_for(ElasticNet, 0)
-    fit = lambda penalty: TheirElasticNet(penalty, tol=1e-10, max_iter=10**5).fit(net.X[TRAIN], net.y[TRAIN])  # noqa: E731
-    assert_path(net, lambda penalty: fit(penalty).predict(net.X[~TRAIN]), [0, 8, 14], atol=0.02)
-
-
-@pytest.mark.parametrize("classes", [2, 3])
-def test_the_elastic_net_for_classes_reaches_sagas_optimum(classes):
-    net = method_for(ElasticNet, classes)
-    ours = softmax(net.held_out_scores(~TRAIN), axis=2)
-    for position in (0, 8, 19):
-        C = 1 / (net.settings[position] * TRAIN.sum())
-        saga = LogisticRegression(C=C, l1_ratio=0.5, solver="saga", tol=1e-7, max_iter=10**5, random_state=0)
-        expected = saga.fit(net.X[TRAIN], net.y[TRAIN]).predict_proba(net.X[~TRAIN])
-        np.testing.assert_allclose(ours[position], expected, atol=0.01)
-
-
 def test_centroids_are_shrunk_as_by_scikit_learn_and_scored_as_in_the_paper():
-    pam = method_for(ShrunkenCentroids, 3)
+    pam = method_for(Thresholds, 3)
     X, y = pam.X[TRAIN], pam.y[TRAIN]
     for position in (5, 20, 28):
         theirs = NearestCentroid(shrink_threshold=pam.settings[position]).fit(X, y)
@@ -89,19 +63,19 @@ def test_centroids_are_shrunk_as_by_scikit_learn_and_scored_as_in_the_paper():
         np.testing.assert_allclose(softmax(pam.held_out_scores(~TRAIN)[position], axis=1), expected, atol=1e-9)
 
 
-def test_the_chosen_penalty_is_a_grid_searchs_and_respects_groups():
+def test_the_chosen_setting_is_a_grid_searchs_on_folds_of_whole_groups():
     # Each patient's rows are near copies with one meaningless value: only a leaking search would fit them closely.
     rng = np.random.default_rng(0)
     patients = np.arange(100) % 25
     X, y = rng.normal(size=(25, 200))[patients] + 0.1 * rng.normal(size=(100, 200)), rng.normal(size=25)[patients]
-    by_row, by_patient = (wb.estimator("ridge-cv", "regression").fit(X, y, groups) for groups in (None, patients))
-    assert 10 * by_row.estimator_.setting_ < by_patient.estimator_.setting_
-
+    by_row, by_patient = (
+        wb.estimator("pls", "regression").fit(X, y, groups).estimator_.chosen_settings()["components"]
+        for groups in (None, patients)
+    )
     folds = PredefinedSplit(inner_folds(100, None, patients, 5, 0))
-    grid = {"alpha": [200 * ratio for ratio in Ridge.settings]}
-    search = GridSearchCV(TheirRidge(), grid, cv=folds, scoring="neg_mean_squared_error")
-    search.fit(StandardScaler().fit_transform(X), y)
-    np.testing.assert_allclose(by_patient.estimator_.setting_ * 200, search.best_params_["alpha"])
+    grid = {"n_components": range(1, 16)}
+    search = GridSearchCV(PLSRegression(scale=False), grid, cv=folds, scoring="neg_mean_squared_error")
+    assert by_row > by_patient == search.fit(StandardScaler().fit_transform(X), y).best_params_["n_components"]
 
 
 @given(seed=st.integers(0, 10**6), rows=st.integers(3, 60), groups=st.integers(1, 30))
@@ -136,6 +110,6 @@ def test_pls_stops_when_no_covariance_is_left(task):
 def test_pls_learns_the_other_classes_when_the_first_is_unrelated_to_every_column():
     y = np.arange(12) % 3
     X = np.array([0.0, -1.0, 1.0])[y, None]
-    (scorer,) = PartialLeastSquares(X, y, 3).path(np.ones(12, bool), [1])
+    (scorer,) = Components(X, y, 3).path(np.ones(12, bool), [1])
     design = np.column_stack([X, np.ones(12)])
     np.testing.assert_allclose(scorer(X), design @ np.linalg.lstsq(design, np.eye(3)[y])[0], atol=1e-12)

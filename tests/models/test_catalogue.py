@@ -23,7 +23,7 @@ import widebench as wb
 from widebench.models import foundation
 from widebench.models.builtin import ModelSetup, for_tasks
 from widebench.models.catalogue import BUILTIN, SETS
-from widebench.models.estimators.output_codes import OutputCodes, codebook
+from widebench.models.pretrained.output_codes import OutputCodes, codebook
 from widebench.models.requirements import WeightFile, hub_file
 from widebench.protocol.grid import PAPER_FEATURES, PAPER_SAMPLES, Cell, grid
 
@@ -42,13 +42,13 @@ def pretrained(monkeypatch, download):
 
     def make(task, seed, folder):
         assert (folder / "sub/w.bin").read_bytes()
-        return linear.forms[task](seed)
+        return linear.makers[task](seed)
 
     model = replace(
         linear,
         name="tabicl",
         weights=(WeightFile("sub/w.bin", "https://example.org/makers", download),),
-        forms=for_tasks(make),
+        makers=for_tasks(make),
     )
     monkeypatch.setitem(BUILTIN, "tabicl", model)
 
@@ -94,7 +94,7 @@ def test_the_contract_notices_a_built_in_models_probabilities_in_the_wrong_order
         def predict_proba(self, X):
             return super().predict_proba(X)[:, ::-1]
 
-    monkeypatch.setitem(BUILTIN, "knn", replace(BUILTIN["knn"], forms={"classification": lambda seed, k: Swapped()}))
+    monkeypatch.setitem(BUILTIN, "knn", replace(BUILTIN["knn"], makers={"classification": lambda seed, k: Swapped()}))
     checks = json.loads(cli("models", "--test", "knn", "--format", "json").out)["contract"]
     (aligned,) = [check for check in checks if check["check"] == "aligned probabilities"]
     assert not aligned["passed"]

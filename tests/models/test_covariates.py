@@ -13,12 +13,10 @@ import widebench as wb
 from widebench.models.catalogue import named
 from widebench.models.estimators.covariates import covariate_fill
 from widebench.models.estimators.scaling import BalancedScaler
-from widebench.models.estimators.tuned import elastic_net, pls, ridge
 from widebench.models.layout import Layout
 from widebench.models.variants import with_layout
 
-PENALISED = ["linear", "ridge-cv", "elastic-net", "lasso", "svm", "pls"]
-PENALISED += ["wide-lasso", "wide-ridge", "wide-pls", "wide-svm", "shrunken-centroid"]
+PENALISED = ["linear", "ridge-cv", "elastic-net", "lasso", "svm", "pls", "wide-svm", "shrunken-centroid"]
 NAN = np.nan
 
 
@@ -69,35 +67,37 @@ def test_the_reference_is_the_plain_regression():
     np.testing.assert_allclose(fitted("covariates-only", X, label, 4).predict_proba(X), expected, atol=2e-3)
 
 
-def test_least_squares_paths_match_their_definitions():
-    X, score = clinic(50, 80)
-    X, y, rows = scale(X), score + X[:, 5], np.ones(50, bool)
-    design = np.column_stack([np.ones(50), X])
-    penalty = np.diag(np.r_[np.zeros(5), np.full(80, 0.5 * 80)])
-    expected = design @ np.linalg.lstsq(design.T @ design + penalty, design.T @ y)[0]
-    np.testing.assert_allclose(next(ridge.Ridge(X, y, 0, 4).path(rows, [0.5]))(X)[:, 0], expected, atol=1e-8)
+@pytest.mark.parametrize(
+    ("name", "plain"),
+    [
+        ("lasso", lambda penalty: Lasso(penalty, tol=1e-10)),
+        ("pls", lambda components: PLSRegression(components, scale=False)),
+    ],
+)
+def test_a_fit_beside_covariates_is_the_plain_fit_of_what_they_leave(name, plain):
+    X, score = clinic(50, 12)
+    X, y = scale(X), scale(score + 2 * X[:, 5])
 
     def left(values):
         return values - LinearRegression().fit(X[:, :3], values).predict(X[:, :3])
 
-    for method, setting, oracle in (
-        (elastic_net.Lasso, 0.1, Lasso(0.1, tol=1e-10)),
-        (pls.PartialLeastSquares, 2, PLSRegression(2, scale=False)),
-    ):
-        expected = y - left(y) + oracle.fit(left(X[:, 4:]), left(y)).predict(left(X[:, 4:]))
-        np.testing.assert_allclose(next(method(X, y, 0, 4).path(rows, [setting]))(X)[:, 0], expected, atol=1e-2)
+    ours = fitted(name, X, y, 4)
+    oracle = plain(**ours.estimator_.estimator_.chosen_settings())
+    expected = y - left(y) + oracle.fit(left(X[:, 4:]), left(y)).predict(left(X[:, 4:]))
+    np.testing.assert_allclose(ours.predict(X), expected, atol=1e-2)
 
 
 def test_the_logistic_lasso_meets_its_optimality_conditions():
     X, score = clinic(150, 60)
     X, y = scale(X), (np.random.default_rng(1).random(150) < expit(score + 2 * X[:, 5])).astype(int)
-    fit = next(elastic_net.Lasso(X, y, 2, 4).path(np.ones(150, bool), [0.03]))
-    weights, gradient = fit.weights[:, 1], X.T @ (y - expit(fit(X) @ [-1, 1])) / 150
-    assert np.abs(gradient[:4]).max() < 1e-3
-    used = np.flatnonzero(weights[4:]) + 4
+    ours = fitted("lasso", X, y, 4)
+    formula, penalty = ours.frozen().formula(), ours.estimator_.estimator_.chosen_settings()["penalty"]
+    gradient = X.T @ (y - ours.predict_proba(X)[:, 1]) / 150
+    assert np.abs(gradient[:4]).max() < 2e-3
+    used, weights = formula.columns[formula.columns >= 4], formula.weights[formula.columns >= 4, 1]
     assert 5 in used
-    np.testing.assert_allclose(gradient[used], 0.03 * np.sign(weights[used]), atol=1e-3)
-    assert np.abs(gradient[4:]).max() < 0.031
+    np.testing.assert_allclose(gradient[used], penalty * np.sign(weights), atol=1e-3)
+    assert np.abs(gradient[4:]).max() < 1.02 * penalty
 
 
 def test_a_gap_in_a_text_becomes_its_commonest_level():

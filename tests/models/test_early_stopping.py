@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from support import cohort
 
 import widebench as wb
-from widebench.models.estimators.boosters import LightGBM, XGBoost
 from widebench.models.estimators.early_stopping import Patience
 from widebench.models.estimators.holdout import holdout_mask
+from widebench.models.trees.boosters import LightGBM, XGBoost
 
 
 @pytest.mark.parametrize(("rows", "held"), [(100, 20), (2_499, 500), (4_000, 500), (8_000, 800), (30_000, 2_500)])

@@ -156,7 +156,7 @@ def test_every_column_reaches_tabpfn_at_10000_features(name, task, tiny, monkeyp
 )
 def test_tabdpt_asks_for_flash_attention_only_where_there_is_any(built, capability, asked, monkeypatch):
     needs("tabdpt")
-    from widebench.models.estimators.pretrained import tabdpt
+    from widebench.models.pretrained import tabdpt
 
     monkeypatch.setattr("torch.backends.cuda.is_flash_attention_available", lambda: built)
     monkeypatch.setattr("torch.cuda.get_device_capability", lambda: capability)
@@ -224,7 +224,7 @@ def test_pytabkit_stops_on_scikit_learns_macro_f1():
     needs("realmlp")
     import torch
 
-    from widebench.models.estimators.pytabkit_networks import MACRO_F1, Metrics
+    from widebench.models.neural.pytabkit_networks import MACRO_F1, Metrics
 
     torch.manual_seed(0)
     scores, truth = torch.randn(2, 30, 3), torch.randint(3, (2, 30, 1))

@@ -94,7 +94,7 @@ def stricken(fault):
 
 
 def crashing_as_it_loads():
-    return replace(BUILTIN["knn"], forms={"classification": lambda seed, k: os._exit(3)})
+    return replace(BUILTIN["knn"], makers={"classification": lambda seed, k: os._exit(3)})
 
 
 @pytest.mark.workers
@@ -117,7 +117,7 @@ def no_libomp(monkeypatch):
     def load(seed, **_):
         raise OSError(NO_LIBOMP)
 
-    monkeypatch.setitem(BUILTIN, "lightgbm", replace(BUILTIN["lightgbm"], forms={"classification": load}))
+    monkeypatch.setitem(BUILTIN, "lightgbm", replace(BUILTIN["lightgbm"], makers={"classification": load}))
 
 
 @pytest.mark.usefixtures("no_libomp")
@@ -184,7 +184,7 @@ def test_the_members_that_autogluon_went_without_are_named(monkeypatch):
         def chosen_settings(self):
             return {"members": ["GBM"], "members skipped": ["TabICL: too wide"], "members failed": ["Nori: KeyError"]}
 
-    stand_in = replace(BUILTIN["linear"], name="autogluon", forms={"classification": lambda seed: Portfolio()})
+    stand_in = replace(BUILTIN["linear"], name="autogluon", makers={"classification": lambda seed: Portfolio()})
     monkeypatch.setitem(BUILTIN, "autogluon", stand_in)
     wb.benchmark(wb.load(cohort(), "y"), ["autogluon"], **QUICK)
     assert "such a table: TabICL in 2 units" in warnings_of("run")

@@ -9,9 +9,8 @@ from survival_data import censored, from_r
 
 import widebench as wb
 from widebench.models.catalogue import BUILTIN, named
-from widebench.models.estimators.survival.cox import Cox
-from widebench.models.estimators.survival.paths import elastic_net_path, penalties_for
-from widebench.models.wide import WIDE
+from widebench.models.linear.cox import LassoCox, RidgeCox
+from widebench.models.linear.cox_paths import elastic_net_path, penalties_for
 from widebench.tasks.concordance import concordance
 from widebench.tasks.hazards import PartialLikelihood, kaplan_meier, outcomes
 
@@ -29,7 +28,7 @@ def standardised(X):
 
 
 def test_the_models_with_a_survival_form():
-    wide = {model.name for model in WIDE} - {"wide-pls", "wide-knn"}  # which have tests of their own
+    wide = {"wide-svm", "wide-forest", "wide-boosting", "blend"}  # which have tests of their own
     assert {name for name, model in BUILTIN.items() if "survival" in model.tasks} == {"constant", *LEARNERS, *wide}
 
 
@@ -69,7 +68,7 @@ def test_an_unpenalised_fit_and_its_curve_equal_coxph():
     expression = """fit <- coxph(Surv(time, event) ~ a + b + c + factor(level), d, eps = 1e-11)
         c(coef(fit), summary(survfit(fit, d[1, ]), times = c(2, 9))$surv)"""
     expected = from_r(expression, y, **dict(zip("abc", X.T.astype(float), strict=True)), level=level)
-    weights = model.estimator_.weights_ / model.estimator_.inputs_[-1].scale_
+    weights = model.frozen().formula().weights[:, 0]
     found = [*weights[:3], *(weights[4:] - weights[3]), *model.predict_survival(table[:1]).survival_at([2, 9])[0]]
     assert found == pytest.approx(expected, abs=1e-6)
 
@@ -79,7 +78,7 @@ def test_ridge_on_a_wide_table_equals_coxph():
     columns = {f"x{number}": column for number, column in enumerate(standardised(X).T)}
     expression = """M <- as.matrix(d[, -(1:3)])
         coef(coxph(Surv(time, event) ~ M[, 1] + ridge(M[, -1], theta = 5, scale = FALSE), d))"""
-    found = Cox(penalty=5, n_covariates=1).fit(X, y).weights_
+    found = RidgeCox(penalty=5, n_covariates=1).fit(X, y).weights_
     assert found == pytest.approx(from_r(expression, y, **columns), abs=1e-4)
 
 
@@ -103,7 +102,7 @@ def test_descent_finds_the_same_weights_where_guessing_their_signs_does_not_sett
     X, y = censored(60, 100)
     path = partial(elastic_net_path, standardised(X), y, covariates, [0.2, 0.1], 0.5)
     *_, guessed = path()
-    monkeypatch.setattr("widebench.models.estimators.survival.paths._MOST_GUESSES", 2)  # too few to mend a guess
+    monkeypatch.setattr("widebench.models.linear.cox_paths._MOST_GUESSES", 2)  # too few to mend a guess
     *_, descended = path()
     assert descended == pytest.approx(guessed, abs=2e-3)
 
@@ -118,11 +117,11 @@ def test_the_elastic_net_equals_glmnet():
     assert found == pytest.approx(expected, abs=2e-3)
 
 
-@pytest.mark.parametrize("l1_share", [0, 0.5])
-def test_a_covariate_that_separates_the_events_keeps_a_finite_weight(l1_share):
+@pytest.mark.parametrize("model", [RidgeCox(10, n_covariates=1), LassoCox(l1_share=0.5, n_covariates=1)])
+def test_a_covariate_that_separates_the_events_keeps_a_finite_weight(model):
     X, y = censored(80, 10)
     X[:, 0] = ~y["event"]
-    assert -10 < Cox(l1_share, n_covariates=1).fit(X, y).weights_[0] < -2
+    assert -10 < model.fit(X, y).weights_[0] < -2
 
 
 class FirstColumn(BaseEstimator):

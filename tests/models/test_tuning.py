@@ -95,15 +95,14 @@ def test_groups_reach_every_part_that_cannot_do_without_them(estimator, preproce
     model = wb.Model("mine", regressor=estimator, preprocess=preprocess)
     assert fitted(model, data).predict(data.X).shape == (120,)
     assert model.group_warning() is None
-    assert model.fit_identity(grouped=True) != model.fit_identity(grouped=False) == model.identity()
+    assert model.takes_groups
 
 
 @pytest.mark.parametrize(
     "estimator", [Ridge(), GridSearchCV(Ridge(), ALPHAS), make_pipeline(Halves(), NeedsGroups()), LassoCV()]
 )
-def test_a_model_that_is_given_no_groups_keeps_its_identity(estimator):
-    model = wb.Model("mine", regressor=estimator)
-    assert model.fit_identity(grouped=True) == model.identity()
+def test_other_models_are_given_no_groups(estimator):
+    assert not wb.Model("mine", regressor=estimator).takes_groups
 
 
 @pytest.mark.parametrize(
@@ -133,6 +132,7 @@ def test_a_run_keeps_what_each_built_in_model_chose():
     data = wb.load(cohort(columns=5), "y")
     kept = wb.benchmark(data, ["bio", "linear", "lightgbm"], **QUICK).artifacts()
     assert kept.groupby("model")["name"].agg(set).to_dict() == {
+        "lasso": {"penalty"},
         "elastic-net": {"penalty"},
         "svm": {"kernel", "C"},
         "pls": {"components"},
@@ -188,18 +188,6 @@ def test_odd_best_params_never_fail_a_fit(best, kept):
     run = wb.benchmark(wb.load(cohort(classes=0), "y"), [Odd()], **QUICK)
     assert set(run.units()["status"]) == {"ok"}
     assert {row.name: np.asarray(row.value).tolist() for row in run.artifacts().itertuples()} == kept
-
-
-def test_only_a_fit_that_gets_groups_has_another_key_than_when_none_were_passed(monkeypatch):
-    datasets = [wb.load(cohort(classes=0), "y", name="plain"), wb.load(cohort(classes=0, groups=20), "y", "patient")]
-    models = [Ridge(), GridSearchCV(Ridge(), ALPHAS, cv=GroupKFold(2))]
-    with monkeypatch.context() as patch:
-        patch.setattr("widebench.models.estimators.searches.group_arguments", lambda estimator: [])
-        before = wb.benchmark(datasets, models, **QUICK).units()
-    after = wb.benchmark(datasets, models, **QUICK).units()
-    affected = (after["model"] == "GridSearchCV") & (after["dataset"] != "plain")
-    assert (before["fit"] != after["fit"]).tolist() == affected.tolist()
-    assert (set(before["status"][affected]), set(after["status"][affected])) == ({"failed"}, {"ok"})
 
 
 def test_a_run_on_grouped_data_warns_of_a_search_that_ignores_groups():

@@ -12,16 +12,22 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import StandardScaler
 
 import widebench as wb
+from widebench.models.blend import BLENDED
+from widebench.models.catalogue import named
+from widebench.models.estimators import products
+from widebench.models.estimators.calibration import calibration
 from widebench.models.estimators.sharing import SharedWork
-from widebench.models.estimators.survival.cox import Cox
-from widebench.models.estimators.wide import kernels, products
-from widebench.models.estimators.wide.axes import RidgeFits, axes_of_columns, axes_of_kernel
-from widebench.models.estimators.wide.calibration import calibration
-from widebench.models.estimators.wide.kernels import WidePls, WideRidge, WideSvm
-from widebench.models.estimators.wide.lasso import WideLasso
-from widebench.models.estimators.wide.nearest import WideNeighbours
-from widebench.models.wide import BLENDED, WIDE
+from widebench.models.kernel.least_squares import LeastSquaresSvm
+from widebench.models.kernel.neighbours import TunedNeighbours
+from widebench.models.linear import ridge
+from widebench.models.linear.axes import RidgeFits, axes_of_columns, axes_of_kernel
+from widebench.models.linear.cox import RidgeCox
+from widebench.models.linear.lasso import Lasso
+from widebench.models.linear.pls import PartialLeastSquares
+from widebench.models.linear.ridge import Ridge as OurRidge
 from widebench.tasks.hazards import outcomes
+
+WIDE = named(["ridge-cv", "pls", "wide-svm", "wide-knn", "lasso", "wide-forest", "blend"])
 
 
 def table(rows=40, columns=90, seed=0):
@@ -47,8 +53,8 @@ def test_ridge_is_scikit_learns_at_the_penalty_with_the_least_error_on_rows_left
         made = [Ridge(penalty * columns).fit(Z[rest], y[rest]).predict(Z[~rest])[0] for rest in others]
         return np.mean((made - y) ** 2)
 
-    model = WideRidge("regression").fit(X, y)
-    best = min(kernels._PENALTIES, key=error)
+    model = OurRidge("regression").fit(X, y)
+    best = min(ridge.PENALTIES, key=error)
     assert model.chosen_settings() == {"penalty": best}
     np.testing.assert_allclose(model.predict(new), Ridge(best * columns).fit(Z, y).predict(new_Z), atol=1e-4)
 
@@ -65,20 +71,20 @@ def test_the_errors_of_a_block_are_those_of_a_fit_without_it_beside_free_covaria
         np.testing.assert_allclose(errors, Y[:held] - plain.predict(design[:held]), atol=1e-3)
 
 
-@pytest.mark.parametrize("kind", [WideRidge, WideSvm, WideNeighbours])
+@pytest.mark.parametrize("kind", [OurRidge, LeastSquaresSvm, TunedNeighbours])
 def test_copies_of_a_patient_do_not_tune_a_model_to_memorise(kind):
     rng = np.random.default_rng(2)
     groups = np.arange(120) // 3
     X = (rng.normal(size=(40, 200))[groups] + 0.05 * rng.normal(size=(120, 200))).astype(np.float32)
     y = rng.normal(size=40)[groups]
-    apart, together = (r2_score(y, kind("regression").fit(X, y, own).predict(X)) for own in (None, groups))
+    apart, together = (r2_score(y, kind("regression").fit(X, y, each).predict(X)) for each in (None, groups))
     assert apart > 0.95
     assert together < 0.8
 
 
 def test_partial_least_squares_is_scikit_learns():
     X, y, new = table()
-    model = WidePls("regression").fit(X, y)
+    model = PartialLeastSquares("regression").fit(X, y)
     plain = PLSRegression(model.chosen_settings()["components"]).fit(X.astype(float), y)
     np.testing.assert_allclose(model.predict(new), plain.predict(new.astype(float)).ravel(), atol=1e-4)
 
@@ -87,16 +93,16 @@ def test_partial_least_squares_is_scikit_learns():
 def test_the_support_vector_machine_solves_its_linear_system(bits):
     X, y, new = table()
     if bits:
-        X, new = (np.float32(own > 7) for own in (X, new))
-    model = WideSvm("regression").fit(X, y)
+        X, new = (np.float32(each > 9) for each in (X, new))
+    model = LeastSquaresSvm("regression").fit(X, y)
     settings = model.chosen_settings()
     if bits:
         assert settings["kernel"] == "Tanimoto"
-        known, asked = (1 - pairwise_distances(own > 0, X > 0, metric="jaccard") for own in (X, new))
+        known, asked = (1 - pairwise_distances(each > 0, X > 0, metric="jaccard") for each in (X, new))
     else:
         Z, new_Z = standardised(X, new)
-        squares = [pairwise_distances(own, Z) ** 2 for own in (Z, new_Z)]
-        known, asked = (np.exp(-own / (settings["width"] * squares[0].mean())) for own in squares)
+        squares = [pairwise_distances(each, Z) ** 2 for each in (Z, new_Z)]
+        known, asked = (np.exp(-each / (settings["width"] * squares[0].mean())) for each in squares)
     penalty = settings["penalty"] * (1 - known.mean())
     system = np.block([[np.zeros(1), np.ones(len(y))], [np.ones((len(y), 1)), known + penalty * np.eye(len(y))]])
     intercept, *weights = np.linalg.solve(system, np.append(0, y))
@@ -105,7 +111,7 @@ def test_the_support_vector_machine_solves_its_linear_system(bits):
 
 def test_neighbours_are_scikit_learns_with_weights_by_rank():
     X, y, new = table(rows=80, columns=8)
-    model = WideNeighbours("regression").fit(X, y)
+    model = TunedNeighbours("regression").fit(X, y)
     count = model.chosen_settings()["neighbours"]
     Z, new_Z = standardised(X, new)
     plain = KNeighborsRegressor(count, weights=lambda far: np.broadcast_to(np.arange(count, 0, -1.0), far.shape))
@@ -117,8 +123,8 @@ def test_ridge_for_survival_is_the_cox_model_at_its_penalty():
     X, risk, new = table(rows=80)
     rng = np.random.default_rng(3)
     y = outcomes(rng.exponential(np.exp(-risk)), rng.random(80) < 0.7)
-    model = WideRidge("survival").fit(X, y)
-    plain = Cox(penalty=model.chosen_settings()["penalty"] * X.shape[1]).fit(X, y)
+    model = OurRidge("survival").fit(X, y)
+    plain = RidgeCox(penalty=model.chosen_settings()["penalty"] * X.shape[1]).fit(X, y)
     np.testing.assert_allclose(model.predict(new), plain.predict(new), atol=5e-3)
 
 
@@ -126,8 +132,8 @@ def test_ridge_for_survival_is_the_cox_model_at_its_penalty():
 def test_the_screened_path_ends_at_scikit_learns_elastic_net(l1_share):
     X, y, new = table(columns=400)
     Z, new_Z = standardised(X, new)
-    model = WideLasso("regression", l1_share=l1_share).fit(X, y)
-    plain = ElasticNet(model.penalty_, l1_ratio=l1_share, tol=1e-10, max_iter=100_000).fit(Z, y)
+    model = Lasso("regression", l1_share=l1_share).fit(X, y)
+    plain = ElasticNet(model.chosen_settings()["penalty"], l1_ratio=l1_share, tol=1e-10, max_iter=100_000).fit(Z, y)
     assert np.count_nonzero(plain.coef_) > 1
     np.testing.assert_allclose(model.predict(new), plain.predict(new_Z), atol=0.02)
 
@@ -138,31 +144,47 @@ def test_the_screened_path_ends_at_scikit_learns_logistic_lasso(classes):
     X, y, new = table(rows=90, columns=40)
     y = np.searchsorted(np.quantile(y, np.arange(1, classes) / classes), y)
     Z, new_Z = standardised(X, new)
-    model = WideLasso("classification").fit(X, y)
+    model = Lasso("classification").fit(X, y)
     settings = {"penalty": "elasticnet", "l1_ratio": 1, "solver": "saga", "tol": 1e-7, "max_iter": 20_000}
-    plain = LogisticRegression(C=1 / (len(y) * model.penalty_), random_state=0, **settings).fit(Z, y)
+    plain = LogisticRegression(C=1 / (len(y) * model.chosen_settings()["penalty"]), random_state=0, **settings).fit(
+        Z, y
+    )
     np.testing.assert_allclose(model.predict_proba(new), plain.predict_proba(new_Z), atol=0.01)
+
+
+def test_the_lasso_ranks_rows_even_where_its_folds_find_nothing():
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        X, y = rng.standard_normal((40, 200), np.float32), np.arange(40) % 2
+        assert np.ptp(Lasso("classification").fit(X, y).predict_proba(X)[:, 1]) > 1e-3
+
+
+def test_markers_that_are_coded_0_and_1_are_standardised_as_any_other_values():
+    X, y, new = table()
+    markers, new = (np.float32(values > 5) for values in (X, new))
+    as_bits, rescaled = (OurRidge("regression").fit(k * markers, y).predict(k * new) for k in (1, 3))
+    np.testing.assert_allclose(as_bits, rescaled, atol=1e-4)
 
 
 def test_calibration_finds_the_slope_and_intercepts_that_made_the_classes():
     rng = np.random.default_rng(4)
     scores, intercepts = rng.normal(size=(20_000, 3)), np.array([1.0, 0, -1])
     truth = np.eye(3)[(2 * scores + intercepts + rng.gumbel(size=scores.shape)).argmax(1)]
-    slope, found = calibration(scores, truth)
+    slope, found, _ = calibration(scores, truth)
     assert slope == pytest.approx(2, abs=0.08)
     np.testing.assert_allclose(found - found.mean(), intercepts, atol=0.08)
 
 
 def test_scores_that_point_the_wrong_way_give_about_the_shares_of_the_classes():
     truth = np.eye(2)[np.arange(100) % 4 // 3]
-    slope, intercepts = calibration(-truth, truth)
+    slope, intercepts, _ = calibration(-truth, truth)
     assert slope > 0
     np.testing.assert_allclose(softmax(-slope * truth + intercepts, axis=1)[:, 1], 0.25, atol=0.05)
 
 
-@pytest.mark.parametrize("kind", [WideRidge, WideSvm, WidePls, WideNeighbours])
+@pytest.mark.parametrize("kind", [OurRidge, LeastSquaresSvm, PartialLeastSquares, TunedNeighbours])
 def test_many_rows_use_landmarks_and_no_square_matrix(kind, monkeypatch):
-    for module in (products, kernels):
+    for module in (products, ridge):
         monkeypatch.setattr(module, "MOST_LANDMARKS", 50)
     rng = np.random.default_rng(5)
     hidden = rng.normal(size=(4_200, 5))
@@ -181,7 +203,7 @@ def test_the_blend_is_the_mean_of_its_members(task):
     y = {"classification": y > 0, "regression": y, "survival": outcomes(np.exp(-y), np.arange(40) % 4 > 0)}[task]
     method = "predict_proba" if task == "classification" else "predict"
     blend, *members = (
-        getattr(wb.estimator(name, task).fit(X, y), method)(new) for name in ["blend", *(own.name for own in BLENDED)]
+        getattr(wb.estimator(name, task).fit(X, y), method)(new) for name in ["blend", *(each.name for each in BLENDED)]
     )
     np.testing.assert_allclose(blend, np.mean(members, 0), atol=1e-9)
 
@@ -191,8 +213,8 @@ def test_models_that_share_a_fold_predict_as_they_do_alone_and_make_one_product(
     alone = [model.build("regression", 0).fit(X, y).predict(new) for model in WIDE]
     shared, made = SharedWork(), []
     shared.most_bytes = 10**8
-    for name in ("prepared", "wide.products", "wide.kernels"):
-        monkeypatch.setattr(f"widebench.models.estimators.{name}.SHARED", shared)
+    for name in ("estimators.prepared", "estimators.products", "linear.ridge"):
+        monkeypatch.setattr(f"widebench.models.{name}.SHARED", shared)
     multiply = products._products
     monkeypatch.setattr(products, "_products", lambda *given: made.append(1) or multiply(*given))
     rows = shared.rows("fold", "train", X.copy)

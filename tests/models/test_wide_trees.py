@@ -8,14 +8,13 @@ from scipy.sparse import csr_array
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from widebench.models.estimators.wide import boosting, compiling
-from widebench.models.estimators.wide.growing import Grower, Rules
-from widebench.models.estimators.wide.losses import CoxLoss, LogLoss, SquaredError
-from widebench.models.estimators.wide.trees import Ensemble
+from widebench.models.estimators import compiling
+from widebench.models.forms import Trees
 from widebench.models.layout import Layout
-from widebench.models.saving.objects import from_arrays, to_arrays
+from widebench.models.trees import WIDE_BOOSTING, WIDE_FOREST, boosting
+from widebench.models.trees.growing import Grower, Rules
+from widebench.models.trees.losses import CoxLoss, LogLoss, SquaredError
 from widebench.models.variants import with_layout
-from widebench.models.wide import WIDE_BOOSTING, WIDE_FOREST
 from widebench.tasks.concordance import concordance
 from widebench.tasks.hazards import outcomes
 
@@ -32,7 +31,7 @@ def grower(X, seed=0, bins=63, **rules):
 
 def leaves_of(tree, X):
     numbers = csr_array(np.arange(len(tree.thresholds), dtype=float)[:, None])
-    return Ensemble([tree], numbers).predict(X)[:, 0].astype(int)
+    return Trees.of([tree], numbers)(X)[:, 0].astype(int)
 
 
 def together(leaves):
@@ -40,7 +39,7 @@ def together(leaves):
 
 
 def bare(model, task, seed=0, **settings):
-    return model.forms[task](seed, **model.parameters | settings)
+    return model.makers[task](seed, **model.parameters | settings)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -49,8 +48,8 @@ def test_a_tree_is_scikit_learns_where_nothing_ties(classes, seed):
     rng = np.random.default_rng(seed)
     X, queries, weights = normal(60, 5, seed), normal(200, 5, 99), rng.uniform(1, 2, 60)
     y = rng.permutation(60) % classes if classes else rng.normal(size=60)
-    own = grower(X, most_depth=3, least_leaf=0.08 * weights.sum())
-    tree, leaves = own.grow(weights, weights[:, None] * (own.contrasts(classes)[y] if classes else y[:, None]))
+    each = grower(X, most_depth=3, least_leaf=0.08 * weights.sum())
+    tree, leaves = each.grow(weights, weights[:, None] * (each.contrasts(classes)[y] if classes else y[:, None]))
     kind = DecisionTreeClassifier if classes else DecisionTreeRegressor
     theirs = kind(max_depth=3, min_weight_fraction_leaf=0.08, random_state=0).fit(X, y, sample_weight=weights)
     assert_array_equal(together(leaves), together(theirs.apply(X)))
@@ -69,7 +68,7 @@ def untidy(rows, seed):
 
 def squared_error(y, weights, left):
     sides = [(y[side], weights[side]) for side in (left, ~left) if side.any()]
-    return sum(own @ (values - np.average(values, weights=own)) ** 2 for values, own in sides)
+    return sum(each @ (values - np.average(values, weights=each)) ** 2 for values, each in sides)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -79,8 +78,8 @@ def test_every_split_is_the_best_of_all_with_gaps_ties_and_sparse_columns(seed):
     tree, leaves = grower(X, most_depth=4).grow(weights, (weights * y)[:, None])
     assert_array_equal(leaves_of(tree, X), leaves)  # the rows that were not drawn too
     rows_of = {0: np.flatnonzero(weights)}
-    for node in np.flatnonzero(tree.links[:, 0] >= 0):
-        (column, child, gaps_left), rows = tree.links[node], rows_of[node]
+    for node in np.flatnonzero(tree.columns >= 0):
+        column, child, gaps_left, rows = tree.columns[node], tree.children[node, 0], tree.gaps_left[node], rows_of[node]
         left = np.where(np.isnan(X[rows, column]), gaps_left == 1, X[rows, column] <= tree.thresholds[node])
         rows_of[child], rows_of[child + 1] = rows[left], rows[~left]
         errors = [
@@ -103,24 +102,24 @@ def test_values_that_are_neighbours_or_huge_are_told_apart():
 def test_bins_hold_equal_shares_of_the_distinct_values():
     X = np.append(np.zeros(500), np.arange(160)).astype(np.float32)[:, None]
     tree, _ = grower(X, bins=16).grow(np.ones(len(X)), X.astype(float))
-    assert sorted(tree.thresholds[tree.links[:, 0] >= 0]) == list(np.arange(9.5, 150, 10))
+    assert sorted(tree.thresholds[tree.columns >= 0]) == list(np.arange(9.5, 150, 10))
 
 
 @pytest.mark.parametrize("covariates", [0, 2])
 def test_columns_that_tie_win_equally_often(covariates):
     y = np.arange(20) % 2
     X = (normal(20, 4) + 20 * y[:, None]).astype(np.float32)
-    own = Grower(X, 63, Rules(covariates, 4), np.random.default_rng(0))
-    winners = [own.grow(np.ones(20), y[:, None])[0].links[0, 0] for _ in range(2_000)]
+    each = Grower(X, 63, Rules(covariates, 4), np.random.default_rng(0))
+    winners = [each.grow(np.ones(20), y[:, None])[0].columns[0] for _ in range(2_000)]
     assert_allclose(np.bincount(winners), 500, atol=70)
 
 
 def test_the_forests_leaves_average_the_rows_drawn():
     X, y = untidy(40, 0), np.random.default_rng(0).normal(size=40)
     forest = bare(WIDE_FOREST, "regression", n_estimators=7)
-    leaves, draws = forest._grow(X, lambda _: y[:, None], csr_array(y[:, None]))
-    means = [(together(own) * drawn) @ y / (together(own) @ drawn) for own, drawn in zip(leaves, draws, strict=True)]
-    assert_allclose(forest.predict(X), np.mean(means, 0))
+    trees, leaves, draws = forest._grow(X, lambda _: y[:, None], csr_array(y[:, None]))
+    means = [(together(each) * drawn) @ y / (together(each) @ drawn) for each, drawn in zip(leaves, draws, strict=True)]
+    assert_allclose(trees(X)[:, 0], np.mean(means, 0))
     assert (draws.sum(1) == 40).all()
 
 
@@ -154,7 +153,8 @@ def test_boosting_stops_by_whole_groups(rows):
     groups = np.arange(rows) // (rows // 30)
     X, y = normal(31, 40)[groups] + 0.01 * normal(rows, 40, 1), normal(31, 1, 2)[groups, 0].astype(float)
     grouped, ungrouped = (
-        bare(WIDE_BOOSTING, "regression", most_rounds=100).fit(X, y, own).rounds_ for own in (groups, None)
+        bare(WIDE_BOOSTING, "regression", most_rounds=100).fit(X, y, each).chosen_settings()["rounds"]
+        for each in (groups, None)
     )
     assert grouped < ungrouped / 2
 
@@ -218,7 +218,7 @@ def test_results_depend_on_the_seed_alone(model):
     X, y = untidy(50, 0), np.arange(50) % 3
     X.flags.writeable = False
     tables = ((0, X), (1, X), (0, np.asfortranarray(X)))
-    first, other, again = (model.build("classification", seed).fit(own, y).predict_proba(X) for seed, own in tables)
+    first, other, again = (model.build("classification", seed).fit(each, y).predict_proba(X) for seed, each in tables)
     assert_array_equal(first, again)
     assert not np.allclose(first, other)
 

@@ -6,26 +6,35 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from pkgutil import resolve_name
+from typing import Any
 
 from numpy.typing import NDArray
 
 from widebench.data.cache import remembered_digest, replacing
 from widebench.errors import UserError, listed
+from widebench.models.forms import Predictor
 from widebench.models.requirements import NO_TELEMETRY, WeightFile, installed_versions, unmet, weights_folder
 from widebench.models.spec import Device, GpuUse, ModelSpec, Role, Workload
 from widebench.models.variants import Variant
 from widebench.tasks import TASKS, TaskName
 
-if TYPE_CHECKING:
-    from widebench.models.forms import Predictor
-
-Form = Callable[..., Any]  # makes a model's estimator for one task
+Maker = Callable[..., Any]  # of a model's estimator for one task
+MOST_LANDMARKS = 1_500  # rows that others are compared with, so that their product does not grow with their square
 _LONGEST_CAUSE = 700
 
 
-def for_tasks(make: Form, tasks: Iterable[TaskName] = ("classification", "regression")) -> dict[TaskName, Form]:
-    """Return the forms of an estimator that serves several tasks, and is told first which."""
+def lazily(path: str, *arguments: Any, **settings: Any) -> Maker:
+    """Return a class or function, named as in "linear.lasso:Lasso", that is imported only once it is called."""
+    return partial(_call, path, *arguments, **settings)
+
+
+def _call(path: str, *arguments: Any, **settings: Any) -> Any:
+    return resolve_name(f"widebench.models.{path}")(*arguments, **settings)
+
+
+def for_tasks(make: Maker, tasks: Iterable[TaskName] = ("classification", "regression")) -> dict[TaskName, Maker]:
+    """Return the makers of an estimator that serves several tasks, and is told first which."""
     return {task: partial(make, task) for task in tasks}
 
 
@@ -33,7 +42,7 @@ def for_tasks(make: Form, tasks: Iterable[TaskName] = ("classification", "regres
 class BuiltinModel(ModelSpec):
     """An estimator for each task that the model does, and the facts about it.
 
-    A form is called with (seed, **parameters), and with `device` and `folder` if the model has a GPU use and
+    A maker is called with (seed, **parameters), and with `device` and `folder` if the model has a GPU use and
     weights. Its estimator gets the informative columns, and classes coded from 0 or a standardised target.
     """
 
@@ -41,7 +50,7 @@ class BuiltinModel(ModelSpec):
     family: str
     summary: str  # for the list of models, and so true of every task
     method: str | Mapping[TaskName, str] = ""  # for a paper, with the fields that `describe_fit` fills in
-    forms: Mapping[TaskName, Form]
+    makers: Mapping[TaskName, Maker]
     seconds: Callable[[Workload], float]
     memory: Callable[[Workload], float] | None = None  # bytes, where they are not just a few copies of the table
     parameters: Mapping[str, Any] = field(default_factory=dict)
@@ -70,7 +79,7 @@ class BuiltinModel(ModelSpec):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "reference", self.name)
-        object.__setattr__(self, "tasks", tuple(self.forms))
+        object.__setattr__(self, "tasks", tuple(self.makers))
 
     def identity(self) -> dict[str, Any]:
         digests = {f"SHA-256 of {name}": digest for name, digest in self.weights_digests.items()}
@@ -88,8 +97,8 @@ class BuiltinModel(ModelSpec):
         return installed_versions(self.requires)
 
     def build(self, task: TaskName, seed: int, device: Device = "cpu") -> Any:
-        from widebench.models.estimators.output_codes import OutputCodes
         from widebench.models.estimators.prepared import PREPARED
+        from widebench.models.pretrained.output_codes import OutputCodes
 
         import_module(self.library)
         settings = dict(self.parameters)
@@ -97,7 +106,7 @@ class BuiltinModel(ModelSpec):
             settings["device"] = device
         if self.weights:
             settings["folder"] = self.weights_folder
-        estimator = self.forms[task](seed, **settings)
+        estimator = self.makers[task](seed, **settings)
         if self.class_limit and TASKS[task].has_classes:
             estimator = OutputCodes(estimator, self.class_limit, seed)
         return PREPARED[task](estimator, copy=not self.takes_shared_arrays)
@@ -109,8 +118,8 @@ class BuiltinModel(ModelSpec):
         inner = estimator.estimator_
         return inner.chosen_settings() if hasattr(inner, "chosen_settings") else {}
 
-    def frozen(self, estimator: Any, task: TaskName, X: NDArray) -> "Predictor | None":
-        from widebench.models.freezing import NoForm
+    def frozen(self, estimator: Any, task: TaskName, X: NDArray) -> Predictor | None:
+        from widebench.models.estimators.freezing import NoForm
 
         try:
             return estimator.frozen()
@@ -130,6 +139,23 @@ class BuiltinModel(ModelSpec):
     def absent_weights(self, folder: Path) -> list[WeightFile]:
         """Return those of its files that the folder lacks."""
         return [file for file in self.weights if not (folder / file.name).is_file()]
+
+
+def _product_seconds(work: Workload) -> float:
+    landmarks = min(work.rows, MOST_LANDMARKS)
+    return 0.005 + work.values * (5e-9 + 2e-11 * landmarks) + 3e-10 * work.rows * landmarks**2
+
+
+# The models that we wrote for wide tables: those with loops that Numba compiles, and those on one product of the rows.
+_ours = partial(BuiltinModel, licence="MIT", takes_shared_arrays=True, runs_by_fold=True)
+compiled_model = partial(_ours, requires=("numba", "numpy"))
+product_model = partial(
+    _ours,
+    requires=("numpy", "scipy"),
+    uses_landmarks=True,
+    seconds=_product_seconds,
+    memory=lambda work: 60 * work.rows * min(work.rows, MOST_LANDMARKS),
+)
 
 
 class Unavailable(UserError):

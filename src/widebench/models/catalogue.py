@@ -7,23 +7,39 @@ from importlib import metadata
 from typing import Any
 
 from widebench.errors import UserError, require_known
-from widebench.models.bio import BIO
-from widebench.models.boosting import CATBOOST, LIGHTGBM, XGBOOST
-from widebench.models.builtin import BuiltinModel, ModelSetup, Unavailable
-from widebench.models.classical import CONSTANT, EXTRA_TREES, KNN, LINEAR, RANDOM_FOREST
+from widebench.models.blend import BLEND
+from widebench.models.builtin import BuiltinModel, ModelSetup, Unavailable, for_tasks
 from widebench.models.foundation import AUTOGLUON, FOUNDATION
+from widebench.models.kernel import KNN, SVM, WIDE_KNN, WIDE_SVM
+from widebench.models.linear import ELASTIC_NET, LASSO, LINEAR, PLS, RIDGE, SHRUNKEN_CENTROID
 from widebench.models.neural import MLP, REALMLP, TABM
 from widebench.models.spec import ModelSpec
+from widebench.models.trees import CATBOOST, EXTRA_TREES, LIGHTGBM, RANDOM_FOREST, WIDE_BOOSTING, WIDE_FOREST, XGBOOST
 from widebench.models.user import ARGUMENT_OF_TASK, Model, declared_task
 from widebench.models.user_code import instantiate, load_object, split_reference
 from widebench.models.variants import split_steps, with_steps
-from widebench.models.wide import WIDE
+from widebench.tasks import TASKS
 
 ENTRY_POINTS = "widebench.models"
 
+CONSTANT = BuiltinModel(
+    name="constant",
+    family="baseline",
+    role="baseline",
+    summary="The class shares, the mean, or the Kaplan-Meier curve",
+    method={
+        "classification": "the training samples' class shares",
+        "regression": "the training samples' mean",
+        "survival": "the training samples' Kaplan-Meier curve",
+    },
+    makers=for_tasks(lambda task, seed: TASKS[task].constant_model(), TASKS),
+    seconds=lambda work: 0.005 + 2e-8 * work.values,
+)
 _STANDARD = (CONSTANT, LINEAR, KNN, RANDOM_FOREST, EXTRA_TREES, LIGHTGBM, XGBOOST)
 _PAPER = (*_STANDARD, CATBOOST, MLP, REALMLP, TABM, *FOUNDATION, AUTOGLUON)
-BUILTIN = {model.name: model for model in (*_PAPER, *BIO, *WIDE)}
+_BIO = (LASSO, ELASTIC_NET, SVM, PLS, RIDGE, SHRUNKEN_CENTROID)
+_IN_NO_SET = (WIDE_SVM, WIDE_KNN, WIDE_FOREST, WIDE_BOOSTING, BLEND)
+BUILTIN = {model.name: model for model in (*_PAPER, *_BIO, *_IN_NO_SET)}
 COVARIATES_ONLY = replace(
     LINEAR,
     name="covariates-only",
@@ -43,7 +59,7 @@ OTHER_NAMES = {
 }
 SETS = {
     name: [model.name for model in members]
-    for name, members in {"standard": _STANDARD, "bio": BIO, "paper": _PAPER}.items()
+    for name, members in {"standard": _STANDARD, "bio": _BIO, "paper": _PAPER}.items()
 }
 
 

@@ -1,13 +1,14 @@
-"""What a built-in model did on one dataset, in words for a paper's methods."""
+"""What a built-in model did on one dataset, and what the steps of variants did, in words for a paper's methods."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from widebench.data.facts import DatasetFacts
+from widebench.models.builtin import MOST_LANDMARKS
 from widebench.models.catalogue import builtin_named
-from widebench.models.estimators.wide import MOST_LANDMARKS
+from widebench.models.steps import KINDS, steps_in
 from widebench.protocol.splits import COHORTS, tuning_groups
 from widebench.tasks import TaskName
 
@@ -35,8 +36,6 @@ def describe_fit(name: str, identity: Mapping[str, Any], dataset: DatasetFacts) 
 
     It is None for a user's model, for another revision than this version's, and for a task that the model lacks.
     """
-    if isinstance(dataset, Mapping):
-        dataset = DatasetFacts.from_json(dataset)
     name, task = identity.get("variant of", name), dataset.task
     model = builtin_named(name)
     if model is None or model.name != name or identity.get("adapter revision") != model.revision:
@@ -56,6 +55,26 @@ def describe_fit(name: str, identity: Mapping[str, Any], dataset: DatasetFacts) 
     if model.class_limit and len(dataset.classes) > model.class_limit:
         phrase += f"; output codes merged the classes into {model.class_limit} at a time"
     return phrase
+
+
+def describe_steps(identity: Mapping[str, Any]) -> str:
+    """Return a phrase for the features that a stored variant gets.
+
+    >>> describe_steps({"block": "mrna", "top": 20, "scale": "log"})
+    'the 20 strongest features of mrna, on a log scale'
+    """
+    features = "the features"
+    for step in steps_in(identity):
+        features = step.described(features)
+    return features
+
+
+def describe_variants(identities: Iterable[Mapping[str, Any]]) -> list[str]:
+    """Return the sentences on the steps of a run's variants."""
+    steps = {step for identity in identities if "variant of" in identity for step in steps_in(identity)}
+    values = {kind: sorted(step.value for step in steps if type(step) is kind) for kind in KINDS}
+    given = [kind.method(values[kind]) for kind in KINDS if values[kind]]
+    return [f"A variant was a model that was given {'; and/or '.join(given)}."] if given else []
 
 
 def _kept_whole(dataset: DatasetFacts) -> str | None:

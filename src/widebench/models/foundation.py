@@ -30,7 +30,7 @@ _UNSEEN_COLUMNS = "TabPFN's 8 estimators saw only some of the columns of a wide 
 
 def _adapter(module: str, task: TaskName, seed: int, *, folder: Path, **parameters: Any) -> Any:
     settings = {name: value for name, value in parameters.items() if name not in TASKS}
-    adapter = import_module(f"widebench.models.estimators.pretrained.{module}")
+    adapter = import_module(f"widebench.models.pretrained.{module}")
     return adapter.estimator(task, seed, folder / parameters[task], **settings)
 
 
@@ -42,7 +42,7 @@ def _foundation(
         name=name,
         family="foundation",
         holds_rows=True,
-        forms=for_tasks(partial(_adapter, module), [task for task in TASKS if task in facts["parameters"]]),
+        makers=for_tasks(partial(_adapter, module), [task for task in TASKS if task in facts["parameters"]]),
         library="torch",
         requires=(*facts.pop("requires"), "torch"),
         extra=extra,
@@ -238,7 +238,7 @@ class AutoML(BuiltinModel):
 
 
 def _autogluon(task: TaskName, seed: int, *, folder: Path, **settings: Any) -> Any:
-    from widebench.models.estimators.pretrained.autogluon import AutoGluon
+    from widebench.models.pretrained.autogluon import AutoGluon
 
     files = {"tabicl": TABICL_FILES[task], "tabdpt": TABDPT_FILE, "nori": NORI_FILE}
     return AutoGluon(task, seed, {member: str(folder / file.name) for member, file in files.items()}, **settings)
@@ -269,7 +269,7 @@ AUTOGLUON = AutoML(
     licence="Apache-2.0",
     gpu="exclusive",
     memory=lambda work: 1e9 + 4e3 * work.values,
-    forms=for_tasks(_autogluon),
+    makers=for_tasks(_autogluon),
     parameters={"preset": "extreme_quality", "seconds": 3600.0},
     seconds=lambda work: 120 + 1e-2 * work.values,
 )

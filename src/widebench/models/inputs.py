@@ -5,15 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.data.blocks import lacks_block
 from widebench.data.dataset import Dataset
-from widebench.data.detection import filled_rows, is_above
+from widebench.data.detection import filled_rows
 from widebench.models.layout import Layout
 from widebench.models.spec import ModelSpec
 from widebench.protocol.budgets import cap_columns, usable_columns
 from widebench.protocol.grid import Size
-
-_ROWS_AT_A_TIME = 64  # never a copy of the whole matrix
 
 
 class Inputs(NamedTuple):
@@ -32,36 +29,15 @@ def training_inputs(model: ModelSpec, dataset: Dataset, rows: NDArray, cap: Size
 
 
 def usable_inputs(model: ModelSpec, dataset: Dataset, rows: NDArray) -> tuple[NDArray, NDArray]:
-    """Return the training rows and the columns that a model can use. A block's own model learns from those with it."""
+    """Return the training rows and the columns that a model can use."""
     if not model.uses_features:
         return rows, np.empty(0, np.int32)
-    if model.block is None:
-        columns = usable_columns(dataset.X, rows, dataset.least_nonzero_share)
-    else:
-        members = np.asarray(dataset.blocks[model.block], np.int32)
-        has_block = ~lacks_block(dataset.X, members)[rows]
-        if has_block.sum() > 1:  # or else no column is usable, and the model is left with the covariates
-            rows = rows[has_block]
-        columns = np.intersect1d(members, usable_columns(dataset.X, rows, dataset.least_nonzero_share))
-    if model.least_prevalence:
-        columns = columns[100 * _times_present(dataset, rows)[columns] >= model.least_prevalence * len(rows)]
+    for step in model.view_steps:
+        rows = step.rows(dataset, rows)
+    columns = usable_columns(dataset.X, rows, dataset.least_nonzero_share)
+    for step in model.view_steps:
+        columns = step.columns(dataset, rows, columns)
     return rows, columns
-
-
-def _times_present(dataset: Dataset, rows: NDArray) -> NDArray:
-    """Return in how many rows each feature is present: not 0, nor the sample's lowest value, as 0 is after a log."""
-    counts = np.zeros(dataset.X.shape[1], int)
-    for members in dataset.blocks.values() or [slice(None)]:
-        for part in _parts(rows):
-            values = dataset.X[part][:, members]
-            lowest, highest = (extreme.reduce(values, 1, keepdims=True) for extreme in (np.fmin, np.fmax))
-            is_measured = (np.abs(values) > 0) & ((values > lowest) | (lowest == highest))
-            counts[members] += (is_measured | is_above(values)).sum(0)
-    return counts
-
-
-def _parts(rows: NDArray) -> list[NDArray]:
-    return np.array_split(rows, 1 + len(rows) // _ROWS_AT_A_TIME)
 
 
 def layout_of(dataset: Dataset, columns: NDArray) -> Layout:

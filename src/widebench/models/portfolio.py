@@ -1,12 +1,12 @@
 """The models that `auto` stands for on one dataset. Its shape and its kind of values decide, and never its outcome."""
 
-from dataclasses import replace
-
 from widebench.data.dataset import Dataset
 from widebench.data.kinds import Kind, kind_of
+from widebench.models.blend import BLEND, BLENDED
+from widebench.models.linear import RIDGE
 from widebench.models.spec import ModelSpec
+from widebench.models.trees import WIDE_BOOSTING
 from widebench.models.variants import Variant, with_steps
-from widebench.models.wide import BLEND, BLENDED, RIDGE, WIDE_BOOSTING
 
 AUTO = "auto"
 
@@ -36,5 +36,5 @@ def suited_to_its_block(model: ModelSpec, kinds: dict[str | None, Kind]) -> Mode
     """Return a model of the portfolio without its log, if it gets one block that needs none."""
     kind = kinds.get(model.block)
     if isinstance(model, Variant) and model.block and kind in ("fingerprints", "genotypes", "measurements"):
-        return replace(model, scale=None)
+        return with_steps(model.base, **model.step_values | {"scale": None})
     return model

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widebench.data.dataset import Dataset
-from widebench.models.forms import Chain, Fill, Form, Logs, Predictor
+from widebench.models.forms import Chain, Form, Predictor
 from widebench.models.inputs import Inputs, design, training_inputs
 from widebench.models.spec import Device, ModelSpec
 from widebench.models.variants import with_layout
@@ -112,11 +112,7 @@ class Refitted(Learner):
 
     def steps(self) -> Form:
         """Return a variant's steps, from tables of the covariates and `features` to those of `table`."""
-        if self.last_step is self.estimator:
-            return Chain(())
-        known = self.estimator.logs_
-        logs = [Logs(**known, covariates=self.inputs.layout.covariates)] if known else []
-        return Chain((Fill(self.estimator.fill_), *logs))
+        return Chain(()) if self.last_step is self.estimator else self.estimator.after_choosing()
 
     def frozen_last_step(self) -> Predictor | None:
         """Return the same without a variant's steps, for the tables of `table`."""

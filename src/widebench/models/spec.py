@@ -3,15 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from numpy.typing import NDArray
 
+from widebench.models.forms import Predictor
+from widebench.models.steps.step import Step, ViewStep
 from widebench.protocol.grid import Cell
 from widebench.tasks import TaskName
-
-if TYPE_CHECKING:
-    from widebench.models.forms import Predictor
 
 Role = Literal["ranked", "baseline", "reference"]  # as runs store them: "baseline" is the constant model's
 GpuUse = Literal["shared", "exclusive"]
@@ -50,11 +49,7 @@ class ModelSpec(ABC):
     needs_coded_labels = False  # 0, 1, 2 in place of the labels as they are
     uses_features: bool = True  # if not, it gets the covariates alone
     holds_rows: bool | None = None  # whether a fit may keep training rows; of a user's model that is not known
-    # A variant's steps.
-    block: str | None = None
-    least_prevalence: int | None = None  # in percent of the training rows
-    top: int | None = None
-    scale: str | None = None  # "log" or "log-cpm"
+    steps: tuple[Step, ...] = ()  # a variant's
 
     @property
     def base(self) -> "ModelSpec":
@@ -62,11 +57,29 @@ class ModelSpec(ABC):
         return self
 
     @property
+    def step_values(self) -> dict[str, Any]:
+        """The values of its steps, by their keys."""
+        return {step.key: step.value for step in self.steps}
+
+    @property
+    def block(self) -> str | None:
+        """The one block that it gets, if any."""
+        return self.step_values.get("block")
+
+    @property
+    def top(self) -> int | None:
+        """The number of features of its panel, if it is one."""
+        return self.step_values.get("top")
+
+    @property
+    def view_steps(self) -> tuple[ViewStep, ...]:
+        """Those of its steps that choose among a dataset's rows and columns."""
+        return tuple(step for step in self.steps if isinstance(step, ViewStep))
+
+    @property
     def view(self) -> Hashable:
         """What decides the rows and columns that it is given. It is None if it gets them all."""
-        if self.uses_features and not self.block and not self.least_prevalence:
-            return None
-        return self.uses_features, self.block, self.least_prevalence
+        return (self.view_steps or None) if self.uses_features else "no features"
 
     @property
     def is_constant(self) -> bool:
@@ -110,7 +123,7 @@ class ModelSpec(ABC):
         """Return what a run should keep of a fitted estimator: numbers, texts or arrays of them, by name."""
         return {}
 
-    def frozen(self, estimator: Any, task: TaskName, X: NDArray) -> "Predictor | None":
+    def frozen(self, estimator: Any, task: TaskName, X: NDArray) -> Predictor | None:
         """Return a fitted estimator as plain arrays, if it can be. `X` has some of its training rows."""
         return None
 

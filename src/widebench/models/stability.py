@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from widebench.models.estimators.holdout import inner_folds
 from widebench.models.estimators.medians import medians
 from widebench.models.estimators.scaling import column_parts
-from widebench.models.estimators.selecting import added_scores, strongest_first
+from widebench.models.steps.ranking import added_scores, strongest_first
 from widebench.tasks import TASKS, TaskName
 
 PAIRS = 50

@@ -148,7 +148,7 @@ class _Pickler(cloudpickle.Pickler):
 
 
 def pickled(model: Any) -> bytes:
-    """Return a model as it travels to a worker. Nothing pickled is ever stored."""
+    """Return a model as it travels to a worker, or as a model file that needs --trust keeps it."""
     buffer = io.BytesIO()
     _Pickler(buffer).dump(model)
     return buffer.getvalue()

@@ -6,8 +6,8 @@ from dataclasses import fields, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.models.estimators.selecting import ranking
 from widebench.models.refitting import Refitted
+from widebench.models.steps.ranking import ranking
 from widebench.tasks.predictions import Predictions
 
 SHUFFLES = 3
@@ -50,11 +50,11 @@ def shuffled_losses(fitted: Refitted, test: NDArray, errors: Callable[[list[Pred
     made = [fitted.predict(table)]
     at_a_time = max(1, _VALUES_AT_A_TIME // table.size)
     for start in range(0, len(columns), at_a_time):
-        own = columns[start : start + at_a_time]
-        copies = np.tile(table, (len(own), 1, 1))
-        for copy, column in zip(copies, own, strict=True):
+        shuffled = columns[start : start + at_a_time]
+        copies = np.tile(table, (len(shuffled), 1, 1))
+        for copy, column in zip(copies, shuffled, strict=True):
             copy[:, column] = rng.permutation(copy[:, column])
-        made += _split(fitted.predict(copies.reshape(-1, table.shape[1])), len(own))
+        made += _split(fitted.predict(copies.reshape(-1, table.shape[1])), len(shuffled))
     found = errors(made)
     losses[fitted.features[tried]] = (found[1:] - found[0]).reshape(-1, shuffles).mean(1)
     return losses
@@ -63,4 +63,4 @@ def shuffled_losses(fitted: Refitted, test: NDArray, errors: Callable[[list[Pred
 def _split(predictions: Predictions, count: int) -> list[Predictions]:
     by_row = {field.name: getattr(predictions, field.name) for field in fields(predictions) if field.name != "times"}
     parts = {name: np.split(array, count) for name, array in by_row.items() if array is not None}
-    return [replace(predictions, **{name: own[part] for name, own in parts.items()}) for part in range(count)]
+    return [replace(predictions, **{name: split[part] for name, split in parts.items()}) for part in range(count)]

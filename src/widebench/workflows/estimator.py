@@ -12,6 +12,7 @@ from widebench.models.faults import MachineFault, one_line, remedy
 from widebench.models.foundation import AutoML
 from widebench.models.portfolio import AUTO
 from widebench.models.requirements import NO_TELEMETRY
+from widebench.models.user import Model
 from widebench.models.variants import split_steps
 from widebench.tasks import TASKS, TaskName
 
@@ -53,7 +54,7 @@ def estimator(
     if isinstance(name, str) and split_steps(name)[0] == AUTO:
         raise UserError(f"{name!r} chooses among several models in a run. Keep its choice with wb.freeze, or name one.")
     (model,) = named([name])
-    if model.block or model.least_prevalence or not model.uses_features:
+    if model.view:
         raise UserError(
             f"Model {model.name!r} gets some columns of a dataset, which a bare estimator cannot tell apart. "
             "Keep it with wb.freeze, or choose the columns yourself."
@@ -67,8 +68,9 @@ def estimator(
         model = model.within(automl_seconds)
     gpus = choose_gpus(device, [model])
     try:
-        return model.build(task, seed, "cuda" if gpus else "cpu")
+        built = model.build(task, seed, "cuda" if gpus else "cpu")
     except Exception as error:
         if advice := remedy(error):
             raise MachineFault(f"Model {model.name!r} cannot be set up ({one_line(error)}). {advice}") from error
         raise
+    return built if isinstance(model, Model) else built.set_params(fills_limits=True)

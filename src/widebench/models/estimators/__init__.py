@@ -1,1 +1,1 @@
-"""The scikit-learn estimators behind the built-in models. Only workers import these."""
+"""What the estimators of every family share. These import scikit-learn, so the catalogue leaves them alone."""

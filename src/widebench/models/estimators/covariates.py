@@ -50,7 +50,7 @@ def tell_layout(estimator: Any, covariates: int, blocks: NDArray | None) -> Any:
         known["n_covariates"] = covariates
     if blocks is not None:
         known["feature_blocks"] = blocks
-    names: dict[str, Any] = getattr(estimator, "get_params", dict)()
-    if settings := {name: known[own] for name in names if (own := name.rpartition("__")[2]) in known}:
+    paths: dict[str, Any] = getattr(estimator, "get_params", dict)()
+    if settings := {path: known[name] for path in paths if (name := path.rpartition("__")[2]) in known}:
         estimator.set_params(**settings)
     return estimator

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
 from widebench.models import forms
+from widebench.models.estimators.freezing import form_of
 from widebench.models.estimators.holdout import holdout_mask
-from widebench.models.freezing import form_of
 from widebench.tasks import TaskName
 from widebench.tasks.class_metrics import macro_f1, tally
 from widebench.tasks.regression import rmse

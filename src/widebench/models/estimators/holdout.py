@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+FOLDS = 5
 ENOUGH_HELD_OUT = 1_000  # rows, after which further folds add time and little else
 
 

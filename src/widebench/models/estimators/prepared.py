@@ -11,18 +11,18 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, has_fit_parameter, validate_data
 
+from widebench.data.detection import LimitFill
 from widebench.models import forms
 from widebench.models.estimators.covariates import GUARD, tell_layout
+from widebench.models.estimators.freezing import form_of
 from widebench.models.estimators.scaling import BalancedScaler
 from widebench.models.estimators.sharing import SHARED
-from widebench.models.estimators.survival.curves import Curves
-from widebench.models.freezing import form_of
 from widebench.tasks.concordance import concordance, has_comparable_pair
 from widebench.tasks.hazards import as_outcomes
 from widebench.tasks.predictions import Predictions, as_finite
 from widebench.tasks.survival import EqualRisks
 
-INPUT: dict[str, Any] = {"dtype": np.float32, "ensure_all_finite": "allow-nan", "ensure_min_features": 0}
+_INPUT: dict[str, Any] = {"dtype": np.float32, "ensure_all_finite": "allow-nan", "ensure_min_features": 0}
 _UNPENALISED = 1e3
 
 
@@ -67,6 +67,11 @@ def _fit(estimator: Any, X: NDArray, y: NDArray, groups: NDArray | None) -> Any:
     return estimator
 
 
+def training_risks(estimator: Any, X: NDArray) -> NDArray:
+    """Return the risks of the training rows: from fits that left them out, if the estimator has those."""
+    return estimator.training_risks_ if hasattr(estimator, "training_risks_") else estimator.predict(X)
+
+
 def _emphasis(estimator: Any, covariates: int) -> float | None:
     """Return the scale for covariates in one of scikit-learn's estimators, which treat all columns alike.
 
@@ -80,16 +85,43 @@ def _emphasis(estimator: Any, covariates: int) -> float | None:
     return max(1, covariates) ** -0.5 if hasattr(estimator, "n_neighbors") else None
 
 
-class _Prepared(BaseEstimator):
-    n_covariates, feature_blocks = 0, None  # for pickles from before there were any
+class Wrapper(BaseEstimator):
+    """Checks the tables for the estimator inside it.
 
+    If it `fills_limits`, it fills values beyond an assay's limits from the training rows. A run does that beforehand.
+    """
+
+    fills_limits: bool
+
+    def _training(self, X: Any, y: Any = "no_validation", **checks: Any) -> Any:
+        """Return the checked table, together with `y` if that is given."""
+        checked = validate_data(self, X, y, **_INPUT, **checks)
+        table = checked[0] if isinstance(checked, tuple) else checked
+        self.limits_ = LimitFill.learn(table) if self.fills_limits else None
+        return (self._within_limits(table), checked[1]) if isinstance(checked, tuple) else self._within_limits(table)
+
+    def _new(self, X: Any) -> NDArray:
+        check_is_fitted(self)
+        return self._within_limits(validate_data(self, X, reset=False, **_INPUT))
+
+    def _within_limits(self, X: NDArray) -> NDArray:
+        return X if self.limits_ is None else self.limits_.apply(X)
+
+
+class _Prepared(Wrapper):
     def __init__(
-        self, estimator: Any, copy: bool = True, n_covariates: int = 0, feature_blocks: NDArray | None = None
+        self,
+        estimator: Any,
+        copy: bool = True,
+        n_covariates: int = 0,
+        feature_blocks: NDArray | None = None,
+        fills_limits: bool = False,
     ) -> None:
         self.estimator = estimator
         self.copy = copy
         self.n_covariates = n_covariates
         self.feature_blocks = feature_blocks
+        self.fills_limits = fills_limits
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -120,15 +152,14 @@ class _Prepared(BaseEstimator):
         return tell_layout(estimator, covariates, blocks)
 
     def _kept(self, X: NDArray) -> NDArray:
-        kept = SHARED.once(_take, X, self.columns_)
+        kept = SHARED.once(_take, X, columns=self.columns_)
         return kept.copy() if self.copy and not kept.flags.writeable else kept
 
     def _form(self, *after: forms.Form) -> forms.Form:
         return forms.Chain((forms.Take(self.columns_), form_of(self.estimator_), *after))
 
     def _queries(self, X: Any) -> NDArray:
-        check_is_fitted(self)
-        return self._kept(validate_data(self, X, reset=False, **INPUT))
+        return self._kept(self._new(X))
 
 
 class PreparedClassifier(ClassifierMixin, _Prepared):
@@ -136,7 +167,7 @@ class PreparedClassifier(ClassifierMixin, _Prepared):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit, keeping the rows of each of the `groups` together wherever the model holds rows out for itself."""
-        X, y = validate_data(self, X, y, **INPUT)
+        X, y = self._training(X, y)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         return self._fit(X, codes, groups, DummyClassifier())
@@ -159,7 +190,7 @@ class PreparedRegressor(RegressorMixin, _Prepared):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit, keeping the rows of each of the `groups` together wherever the model holds rows out for itself."""
-        X, y = validate_data(self, X, y, y_numeric=True, **INPUT)
+        X, y = self._training(X, y, y_numeric=True)
         self.mean_, self.scale_ = y.mean(), y.std() or 1.0
         return self._fit(X, (y - self.mean_) / self.scale_, groups, DummyRegressor())
 
@@ -177,11 +208,10 @@ class PreparedSurvival(_Prepared):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit to a structured array of events and times, keeping the rows of each of the `groups` together."""
-        X, y = validate_data(self, X, **INPUT), as_outcomes(y)
+        X, y = self._training(X), as_outcomes(y)
         check_consistent_length(X, y)
         self._fit(X, y, groups, EqualRisks())
-        risks = getattr(self.estimator_, "training_risks_", None)
-        self.curves_ = Curves.of(y, self.estimator_.predict(self._kept(X)) if risks is None else risks)
+        self.curves_ = forms.Curves.of(y, training_risks(self.estimator_, self._kept(X)))
         return self
 
     def _varies(self, target: NDArray) -> bool:
@@ -194,7 +224,7 @@ class PreparedSurvival(_Prepared):
 
     def frozen(self) -> forms.Predictor:
         """Return the fitted model as plain arrays, or raise `NoForm`."""
-        return forms.Predictor(self._form(), "risks", forms.Curves(**vars(self.curves_)))
+        return forms.Predictor(self._form(), "risks", self.curves_)
 
     def predict_survival(self, X: Any) -> Predictions:
         """Return the risks, with their survival curves."""

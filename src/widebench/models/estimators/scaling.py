@@ -1,23 +1,20 @@
 """Bringing columns to one scale, for the models that need it."""
 
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import StandardScaler
 
-from widebench.models import forms
 from widebench.models.estimators.medians import medians
 from widebench.models.estimators.sharing import SHARED
+from widebench.models.forms import Chain, Fill, Form, NormalScores, Scale
 
 SKEW_LIMIT = 0.99
 _MOST_QUANTILES = 1_000
 _VALUES_A_BLOCK = 250_000
-_TAIL = 1e-7  # the probability at which the normal scores are clipped
 
 
 class SkewAwareScaler(TransformerMixin, BaseEstimator):
@@ -27,23 +24,18 @@ class SkewAwareScaler(TransformerMixin, BaseEstimator):
     column take longer on a wide table than the rest of the fit. Covariates are only standardised.
     """
 
-    n_covariates = 0  # for pickles from before there were any
-
     def __init__(self, n_covariates: int = 0) -> None:
         self.n_covariates = n_covariates
 
     def fit(self, X: NDArray, y: None = None) -> Self:
-        self.statistics_ = SHARED.once(_statistics, X, covariates=self.n_covariates)
+        self.form_ = SHARED.once(_statistics, X, covariates=self.n_covariates)
         return self
 
     def transform(self, X: NDArray) -> NDArray:
-        return SHARED.once(_scaled, X, self.statistics_)
+        return SHARED.once(self.form_, X)
 
-    def form(self) -> forms.Form:
-        known = self.statistics_
-        scale = forms.Scale(np.where(known.skewed, 0, known.means), np.where(known.skewed, 1, known.scales))
-        scores = forms.NormalScores(np.flatnonzero(known.skewed), known.quantiles)
-        return forms.Chain((forms.Fill(known.medians), scores, scale))
+    def form(self) -> Form:
+        return self.form_
 
 
 class BalancedScaler(StandardScaler):
@@ -101,23 +93,14 @@ class BalancedScaler(StandardScaler):
         return np.sqrt(excess * (totals / excess).sum() / totals.sum())[block]
 
 
-@dataclass(frozen=True)
-class _Statistics:
-    skewed: NDArray
-    medians: NDArray
-    means: NDArray
-    scales: NDArray
-    levels: NDArray
-    quantiles: NDArray  # skewed columns x levels
-
-
 def column_parts(X: NDArray) -> list[slice]:
     """Return slices of columns, so that the work in double precision takes little memory on a very wide table."""
     count = max(1, min(X.size // _VALUES_A_BLOCK, X.shape[1] // 2))  # NumPy sums a lone column in another order
     return [slice(*ends) for ends in pairwise(np.linspace(0, X.shape[1], count + 1).astype(int))]
 
 
-def _statistics(X: NDArray, covariates: int = 0) -> _Statistics:
+def _statistics(X: NDArray, covariates: int = 0) -> Form:
+    """Return the form of `SkewAwareScaler` for these training rows."""
     levels, parts = np.linspace(0, 1, min(_MOST_QUANTILES, len(X))), []
     for columns in column_parts(X):
         block = X[:, columns].astype(float)
@@ -128,32 +111,8 @@ def _statistics(X: NDArray, covariates: int = 0) -> _Statistics:
         scaler = StandardScaler().fit(block)
         parts.append((skewed, middles, scaler.mean_, scaler.scale_, quantiles))
     skewed, middles, means, scales, quantiles = map(np.concatenate, zip(*parts, strict=True))
-    return _Statistics(skewed, middles, means, scales, levels, np.ascontiguousarray(quantiles))
-
-
-def _scaled(X: NDArray, statistics: _Statistics) -> NDArray:
-    scaled = X.astype(float)
-    before = np.concatenate([[0], np.cumsum(statistics.skewed)])  # for each column, how many are skewed
-    for columns in column_parts(X):
-        block, skewed = scaled[:, columns], statistics.skewed[columns]
-        np.copyto(block, statistics.medians[columns], where=np.isnan(block))
-        quantiles = statistics.quantiles[before[columns.start] : before[columns.stop]]
-        scores = _normal_scores(block.T[skewed], statistics.levels, quantiles)
-        block -= statistics.means[columns]
-        block /= statistics.scales[columns]
-        block[:, skewed] = scores.T
-    return scaled
-
-
-def _normal_scores(columns: NDArray, levels: NDArray, quantiles: NDArray) -> NDArray:
-    # From both ends, so that tied values land in the middle of their run of quantiles.
-    upward = [np.interp(values, own, levels) for values, own in zip(columns, quantiles, strict=True)]
-    mirrored = -levels[::-1]
-    downward = [np.interp(values, own, mirrored) for values, own in zip(-columns, -quantiles[:, ::-1], strict=True)]
-    shares = (np.reshape(upward, columns.shape) - np.reshape(downward, columns.shape)) / 2
-    shares[columns >= quantiles[:, -1:]] = 1
-    shares[columns <= quantiles[:, :1]] = 0
-    return ndtri(np.clip(shares, _TAIL, 1 - _TAIL))
+    scores = NormalScores(np.flatnonzero(skewed), np.ascontiguousarray(quantiles))
+    return Chain((Fill(middles), scores, Scale(np.where(skewed, 0, means), np.where(skewed, 1, scales))))
 
 
 def skewed_columns(X: NDArray) -> NDArray[np.bool_]:

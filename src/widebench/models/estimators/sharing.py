@@ -4,30 +4,34 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 T = TypeVar("T")
+_LEAST_BYTES = 4096  # that a fold counts for, so that empty ones are forgotten too
+
+
+class _Result(NamedTuple):
+    value: Any
+    seconds: float  # that it took
 
 
 @dataclass
 class _Fold:
-    arrays: dict[int, NDArray] = field(default_factory=dict)  # by id, which holds for as long as they are kept here
-    results: dict[Hashable, tuple[Any, float]] = field(default_factory=dict)  # with the seconds that each took
+    """The results of one fold. Each has a key, which says what work made it from what."""
+
+    results: dict[Hashable, _Result] = field(default_factory=dict)
     size: int = 0
 
-
-def _bytes_in(value: Any) -> int:
-    """Return the size of an array, or of those among an object's attributes and theirs."""
-    if isinstance(value, np.ndarray):
-        return value.nbytes
-    return 0 if isinstance(value, type) else sum(map(_bytes_in, getattr(value, "__dict__", {}).values()))
+    def key_of(self, X: NDArray) -> Hashable:
+        """Return the key of the result that is this very array, or None."""
+        return next((key for key, result in self.results.items() if result.value is X), None)
 
 
 class SharedWork:
-    """A cache of results by fold. Only arrays that it made itself count as the same, and those are read-only."""
+    """A cache of results by fold. Only work on an array that it holds is kept, and such arrays are read-only."""
 
     def __init__(self) -> None:
         self.most_bytes = 0  # outside a worker, nothing is kept
@@ -40,33 +44,50 @@ class SharedWork:
         return time.perf_counter() + self.seconds_saved
 
     def rows(self, fold: str, part: str, make: Callable[[], NDArray]) -> NDArray:
+        """Turn to a fold, and return the table of its training or its test rows."""
         self._current = self._folds.setdefault(fold, _Fold())
         self._folds.move_to_end(fold)
         return self._result(part, make)
 
-    def once(self, work: Callable[..., T], X: NDArray, *more: Any, **settings: Any) -> T:
-        """Return `work(X, *more, **settings)`. Each of `more` must be an earlier result; settings count by value."""
-        if id(X) not in self._current.arrays:
-            return work(X, *more, **settings)
-        values = [(name, own.tobytes() if isinstance(own, np.ndarray) else own) for name, own in settings.items()]
-        return self._result((work, id(X), *map(id, more), *values), lambda: work(X, *more, **settings), more)
+    def once(self, work: Callable[..., T], X: NDArray, **settings: Any) -> T:
+        """Return `work(X, **settings)`. Each setting must be an array, which counts by its values, or hashable."""
+        if (source := self._current.key_of(X)) is None:
+            return work(X, **settings)
+        values = {name: value.tobytes() if isinstance(value, np.ndarray) else value for name, value in settings.items()}
+        return self._result((work, source, *values.items()), lambda: work(X, **settings))
 
-    def _result(self, key: Hashable, make: Callable[[], Any], held: tuple[Any, ...] = ()) -> Any:
-        fold = self._current
-        if key in fold.results:
-            (result, _), seconds = fold.results[key]
-            self.seconds_saved += seconds
-            return result
+    def _result(self, key: Hashable, make: Callable[[], Any]) -> Any:
+        if known := self._current.results.get(key):
+            self.seconds_saved += known.seconds
+            return known.value
         started = self.clock()
-        result = make()
-        if fold.size + (size := _bytes_in(result)) <= self.most_bytes:
-            fold.results[key], fold.size = ((result, held), self.clock() - started), fold.size + size
-            if isinstance(result, np.ndarray):
-                result.flags.writeable = False
-                fold.arrays[id(result)] = result
-        while len(self._folds) > 1 and sum(max(own.size, 4096) for own in self._folds.values()) > self.most_bytes:
+        value = make()
+        self._keep(key, _Result(value, self.clock() - started))
+        return value
+
+    def _keep(self, key: Hashable, result: _Result) -> None:
+        """Keep a result if its fold has room, and forget the folds that were used longest ago to make up for it."""
+        fold = self._current
+        size = _bytes_in(result.value) if fold.key_of(result.value) is None else 0
+        if fold.size + size <= self.most_bytes:
+            fold.results[key] = result
+            fold.size += size
+            if isinstance(result.value, np.ndarray):
+                result.value.flags.writeable = False
+        while len(self._folds) > 1 and self._size() > self.most_bytes:
             self._folds.popitem(last=False)
-        return result
+
+    def _size(self) -> int:
+        return sum(max(fold.size, _LEAST_BYTES) for fold in self._folds.values())
+
+
+def _bytes_in(value: Any) -> int:
+    """Return the size of an array, or of all those inside an object."""
+    if isinstance(value, np.ndarray):
+        return value.nbytes
+    if isinstance(value, type):
+        return 0
+    return sum(map(_bytes_in, value if isinstance(value, tuple) else getattr(value, "__dict__", {}).values()))
 
 
 SHARED = SharedWork()

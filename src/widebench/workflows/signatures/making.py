@@ -13,10 +13,10 @@ from widebench.console.terminal import Terminal
 from widebench.data.dataset import Dataset
 from widebench.data.detection import filled, filled_rows
 from widebench.errors import counted
-from widebench.models.estimators.selecting import added_scores, tamed
 from widebench.models.refitting import Refitted, refit
 from widebench.models.spec import Device, ModelSpec
 from widebench.models.stability import stability
+from widebench.models.steps.ranking import added_scores, tamed
 from widebench.models.weights import MOST_SHUFFLED, shuffled_losses, standard_weights
 from widebench.protocol.grid import Cell, Size
 from widebench.report.wording import metric_label
@@ -155,7 +155,7 @@ def _weight_in_words(fitted: Refitted, positive: int | None) -> str:
         what = f"{'log odds' if has_probabilities else 'decision value'} of {whose}"
     else:
         what = TASKS[dataset.task].linear_scale
-    of = "the feature on its log scale" if fitted.model.scale else "the feature"
+    of = "the feature on its log scale" if "scale" in fitted.model.step_values else "the feature"
     return f"change in the {what} for one standard deviation of {of}"
 
 

@@ -1,0 +1,108 @@
+"""The one pass over a fold's table, and the one product of its rows, that ridge, PLS and the kernel models share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from widebench.models import forms
+from widebench.models.builtin import MOST_LANDMARKS
+from widebench.models.estimators.scaling import BalancedScaler
+from widebench.models.estimators.sharing import SHARED
+from widebench.models.forms.kernels import squares_of
+
+_SPARSE = 1 / 3  # the share of bits that are set. Markers that are coded 0 and 1 have more, and gain by standardising.
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Centres and scales columns. A gap becomes the mean."""
+
+    centres: NDArray
+    scales: NDArray
+    has_bits: bool  # whether the features are sparse bits, and were left at that scale
+
+    def form(self) -> forms.Form:
+        return forms.Chain((forms.Fill(self.centres), forms.Scale(self.centres, self.scales)))
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled:
+    """A table in single precision, with its covariates first, and how it was scaled."""
+
+    table: NDArray
+    scaling: Scaling
+    n_covariates: int
+
+    @property
+    def covariates(self) -> NDArray:
+        return self.table[:, : self.n_covariates].astype(float)
+
+    @property
+    def features(self) -> NDArray:
+        return self.table[:, self.n_covariates :]
+
+
+def scaled(X: NDArray, covariates: int, blocks: NDArray | None, sparse: bool = False) -> Scaled:
+    """Return the table with standardised columns. `sparse` is as in `BalancedScaler`.
+
+    Sparse bits, such as fingerprints, are only centred, or the rarest would count the most.
+    """
+    return SHARED.once(_scaled, X, covariates=covariates, blocks=blocks, sparse=sparse and blocks is not None)
+
+
+def _scaled(X: NDArray, covariates: int, blocks: NDArray | None, sparse: bool) -> Scaled:
+    centres = X.mean(0, dtype=float).astype(np.float32)
+    gaps = np.flatnonzero(np.isnan(centres))
+    centres[gaps] = np.nanmean(X[:, gaps], 0, dtype=float)
+    table = np.subtract(X, centres, dtype=np.float32, order="C")
+    table[:, gaps] = np.nan_to_num(table[:, gaps])
+    has_bits = blocks is None and _are_bits(X[:1, covariates:]) and _are_bits(X[:, covariates:])
+    has_bits = has_bits and bool(centres[covariates:].sum() < _SPARSE * (X.shape[1] - covariates))
+    if covariates or blocks is not None:
+        scales = BalancedScaler(covariates, blocks, sparse).fit(table).scale_
+    else:
+        scales = _spreads(table)
+    if has_bits:
+        scales[covariates:] = 1
+    scales = scales.astype(np.float32)
+    table /= scales
+    return Scaled(table, Scaling(centres, scales, has_bits), covariates)
+
+
+def _are_bits(features: NDArray) -> bool:
+    return bool(((features == 0) | (features == 1) | np.isnan(features)).all())
+
+
+def _spreads(centred: NDArray) -> NDArray:
+    squares = np.einsum("ij,ij->j", centred, centred).astype(float)
+    extreme = np.flatnonzero(~(squares > 1e-30) | np.isinf(squares))  # beyond the range of single precision
+    squares[extreme] = np.square(centred[:, extreme], dtype=float).sum(0)
+    return np.where(squares > 0, np.sqrt(squares / len(centred)), 1)
+
+
+@dataclass(frozen=True)
+class Products:
+    """The products of every row's features with those of the landmarks: all the rows, or a sample if they are many."""
+
+    landmarks: NDArray  # their positions
+    values: NDArray  # rows x landmarks
+    squares: NDArray  # of each row with itself
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.landmarks) == len(self.values)
+
+
+def products_of(X: NDArray, rows: Scaled) -> Products:
+    """Return the products of the rows that `scaled` made of X."""
+    return SHARED.once(_products, X, rows=rows)
+
+
+def _products(X: NDArray, rows: Scaled) -> Products:
+    features = rows.features
+    if len(features) <= MOST_LANDMARKS:
+        values = (features @ features.T).astype(float)
+        return Products(np.arange(len(values)), values, values.diagonal())
+    landmarks = np.sort(np.random.default_rng(0).permutation(len(features))[:MOST_LANDMARKS])
+    return Products(landmarks, (features @ features[landmarks].T).astype(float), squares_of(features))
