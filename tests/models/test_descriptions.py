@@ -1,16 +1,19 @@
 """The methods' words follow the task, and what the inner folds kept together."""
 
+from dataclasses import replace
+
 import pytest
 
+from widebench.data.facts import DatasetFacts
 from widebench.models.catalogue import BUILTIN, COVARIATES_ONLY, named
 from widebench.models.descriptions import describe_fit
 
-PLAIN = {"samples": 90, "groups": None, "splits": "cross-validation", "folds": 5, "classes": [], "task": "regression"}
+PLAIN = DatasetFacts(digest="", task="regression", samples=90, features=9, splits="cross-validation", folds=5)
 
 
 def described(name, **facts):
     (model,) = named([name])
-    return describe_fit(model.name, model.identity(), PLAIN | facts)
+    return describe_fit(model.name, model.identity(), replace(PLAIN, **facts))
 
 
 @pytest.mark.parametrize(

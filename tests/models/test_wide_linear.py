@@ -166,6 +166,16 @@ def test_markers_that_are_coded_0_and_1_are_standardised_as_any_other_values():
     np.testing.assert_allclose(as_bits, rescaled, atol=1e-4)
 
 
+@pytest.mark.parametrize("kind", [OurRidge, Lasso, LeastSquaresSvm, TunedNeighbours])
+def test_gaps_are_filled_with_the_training_median(kind):
+    X, y, new = table(columns=12)
+    X, new = np.exp(X / 9), np.exp(new / 9)
+    X[::3, :4] = new[::2, :4] = np.nan
+    filled, new_filled = (np.where(np.isnan(values), np.nanmedian(X, 0), values) for values in (X, new))
+    expected = kind("regression").fit(filled, y).predict(new_filled)
+    np.testing.assert_allclose(kind("regression").fit(X, y).predict(new), expected, atol=1e-4)
+
+
 def test_calibration_finds_the_slope_and_intercepts_that_made_the_classes():
     rng = np.random.default_rng(4)
     scores, intercepts = rng.normal(size=(20_000, 3)), np.array([1.0, 0, -1])
@@ -216,7 +226,7 @@ def test_models_that_share_a_fold_predict_as_they_do_alone_and_make_one_product(
     for name in ("estimators.prepared", "estimators.products", "linear.ridge"):
         monkeypatch.setattr(f"widebench.models.{name}.SHARED", shared)
     multiply = products._products
-    monkeypatch.setattr(products, "_products", lambda *given: made.append(1) or multiply(*given))
+    monkeypatch.setattr(products, "_products", lambda X, rows: made.append(1) or multiply(X, rows))
     rows = shared.rows("fold", "train", X.copy)
     for model, expected in zip(WIDE, alone, strict=True):
         np.testing.assert_array_equal(model.build("regression", 0).fit(rows, y).predict(new), expected)

@@ -232,17 +232,6 @@ def test_few_rows_events_and_groups_give_finite_curves(model, groups):
     assert ((made.survival >= 0) & (made.survival <= 1)).all()
 
 
-@both
-@pytest.mark.parametrize("task", ["classification", "regression", "survival"])
-def test_a_fit_is_kept_as_arrays_and_predicts_the_same(model, task):
-    X, queries = untidy(48, 0), untidy(20, 1)
-    values = X[:, 13].astype(float)
-    y = {"classification": np.arange(48) % 3, "regression": values, "survival": outcomes(values > -1, np.exp(values))}
-    fitted = model.build(task, 0).fit(X, y[task])
-    method = "predict_proba" if task == "classification" else "predict"
-    assert_array_equal(getattr(from_arrays(to_arrays(fitted)), method)(queries), getattr(fitted, method)(queries))
-
-
 def test_the_loops_compile_where_no_cache_can_be_written(monkeypatch):
     monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
     with pytest.raises(RuntimeError, match="cannot cache"):

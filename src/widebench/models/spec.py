@@ -72,6 +72,10 @@ class ModelSpec(ABC):
         return self.step_values.get("top")
 
     @property
+    def least_prevalence(self) -> int | None:
+        return self.step_values.get("least prevalence")
+
+    @property
     def view_steps(self) -> tuple[ViewStep, ...]:
         """Those of its steps that choose among a dataset's rows and columns."""
         return tuple(step for step in self.steps if isinstance(step, ViewStep))
@@ -89,10 +93,6 @@ class ModelSpec(ABC):
     @abstractmethod
     def identity(self) -> dict[str, Any]:
         """Return everything but library versions that decides its predictions, as JSON data."""
-
-    def fit_identity(self, grouped: bool) -> dict[str, Any]:
-        """Return the identity that goes into the keys of its fits on a dataset with or without groups."""
-        return self.identity()
 
     @property
     def takes_groups(self) -> bool:

@@ -39,9 +39,6 @@ class Variant(ModelSpec):
     def identity(self) -> dict[str, Any]:
         return self.of.identity() | ({"variant of": self.of.name, **self.step_values} if self.steps else {})
 
-    def fit_identity(self, grouped: bool) -> dict[str, Any]:
-        return self.of.fit_identity(grouped) | self.identity()
-
     def group_warning(self) -> str | None:
         return self.of.group_warning()
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.models import forms
 from widebench.models.builtin import MOST_LANDMARKS
+from widebench.models.estimators.medians import medians
 from widebench.models.estimators.scaling import BalancedScaler
 from widebench.models.estimators.sharing import SHARED
+from widebench.models.forms import Chain, Fill, Form, Scale
 from widebench.models.forms.kernels import squares_of
 
 _SPARSE = 1 / 3  # the share of bits that are set. Markers that are coded 0 and 1 have more, and gain by standardising.
@@ -16,14 +17,15 @@ _SPARSE = 1 / 3  # the share of bits that are set. Markers that are coded 0 and 
 
 @dataclass(frozen=True)
 class Scaling:
-    """Centres and scales columns. A gap becomes the mean."""
+    """Fills gaps, and then centres and scales columns."""
 
+    fill: NDArray  # the median; or the mean, which needs no sorting, in a column that had no gaps
     centres: NDArray
     scales: NDArray
     has_bits: bool  # whether the features are sparse bits, and were left at that scale
 
-    def form(self) -> forms.Form:
-        return forms.Chain((forms.Fill(self.centres), forms.Scale(self.centres, self.scales)))
+    def form(self) -> Form:
+        return Chain((Fill(self.fill), Scale(self.centres, self.scales)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +55,12 @@ def scaled(X: NDArray, covariates: int, blocks: NDArray | None, sparse: bool = F
 
 def _scaled(X: NDArray, covariates: int, blocks: NDArray | None, sparse: bool) -> Scaled:
     centres = X.mean(0, dtype=float).astype(np.float32)
-    gaps = np.flatnonzero(np.isnan(centres))
-    centres[gaps] = np.nanmean(X[:, gaps], 0, dtype=float)
+    gappy, fill = np.flatnonzero(np.isnan(centres)), centres.copy()
+    fill[gappy] = medians(X[:, gappy])
+    filled = Fill(fill[gappy])(X[:, gappy])
+    centres[gappy] = filled.mean(0, dtype=float)
     table = np.subtract(X, centres, dtype=np.float32, order="C")
-    table[:, gaps] = np.nan_to_num(table[:, gaps])
+    table[:, gappy] = filled - centres[gappy]
     has_bits = blocks is None and _are_bits(X[:1, covariates:]) and _are_bits(X[:, covariates:])
     has_bits = has_bits and bool(centres[covariates:].sum() < _SPARSE * (X.shape[1] - covariates))
     if covariates or blocks is not None:
@@ -67,7 +71,7 @@ def _scaled(X: NDArray, covariates: int, blocks: NDArray | None, sparse: bool) -
         scales[covariates:] = 1
     scales = scales.astype(np.float32)
     table /= scales
-    return Scaled(table, Scaling(centres, scales, has_bits), covariates)
+    return Scaled(table, Scaling(fill, centres, scales, has_bits), covariates)
 
 
 def _are_bits(features: NDArray) -> bool:

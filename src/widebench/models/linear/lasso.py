@@ -143,7 +143,7 @@ class Lasso(Formed):
         weights = np.zeros((len(used), len(Y)))
         weights[slots, outputs] = whole.weights[len(Y) :] / scales[columns]
         scorer = Affine(weights, whole.weights[: len(Y)] - centres[used] @ weights)
-        self.form_ = Chain((Take(used), Fill(centres[used]), scorer, Softmax() if is_logistic else Rounded()))
+        self.form_ = Chain((Take(used), Fill(rows.scaling.fill[used]), scorer, Softmax() if is_logistic else Rounded()))
         return self
 
 

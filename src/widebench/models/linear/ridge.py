@@ -102,7 +102,7 @@ class Ridge(Formed):
             on_rows[products_of(X, rows).landmarks] = on_landmarks
             weights = np.vstack([on_covariates, (on_rows.T @ rows.features).T])
         centres, weights = rows.scaling.centres, weights / rows.scaling.scales[:, None]
-        self.form_ = Chain((Fill(centres), Affine(weights, scorer.intercept - centres @ weights), link))
+        self.form_ = Chain((Fill(rows.scaling.fill), Affine(weights, scorer.intercept - centres @ weights), link))
         return self
 
     def _fit_on(self, axes: Axes, y: NDArray, groups: NDArray | None) -> AxesFit:

@@ -103,14 +103,6 @@ class Model(ModelSpec):
     def identity(self) -> dict[str, Any]:
         return self._fingerprint.facts
 
-    def fit_identity(self, grouped: bool) -> dict[str, Any]:
-        from widebench.models.estimators.searches import group_arguments
-
-        # Earlier versions passed no groups, so their fits of such a model must not pass for these.
-        if grouped and any(map(group_arguments, self.estimators.values())):
-            return self.identity() | {"groups": "passed"}
-        return self.identity()
-
     @property
     def takes_groups(self) -> bool:
         from widebench.models.estimators.searches import group_arguments

@@ -1,0 +1,3 @@
+from widebench.models.user.survival import WithCurves
+
+__all__ = ["WithCurves"]

@@ -1,0 +1,3 @@
+from widebench.models.blend import BLEND
+
+__all__ = ["BLEND"]
