@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import Broken, cohort, long_errors, shared
+from support import Broken, cohort, long_errors
 
 import widebench as wb
 from widebench.analysis.result import TABLES
@@ -92,10 +92,13 @@ def test_the_methods_say_what_the_fits_did():
     assert "averaged over folds" not in grouped
 
 
-def test_the_constant_is_not_tied_with_a_model_that_is_better_than_chance():
-    data = wb.load(shared("tables/soynam_yield.parquet"), "target", "group")
-    result = wb.analyze(wb.benchmark(data, "ridge-cv", metric="pearson", repeats=1, jobs=1, progress=False))
-    (found,) = result.estimate.itertuples()
-    standings = result.comparisons.set_index("model")
-    assert (found.better_than_chance, standings.at["constant", "standing"]) == (True, "worse")
-    assert standings.at["ridge-cv", "score"] == pytest.approx(found.apparent)
+def test_the_constant_is_worse_exactly_when_the_score_is_better_than_chance():
+    rng, answers = np.random.default_rng(0), []
+    for number, strength in enumerate(np.linspace(0.1, 0.6, 12)):
+        X = rng.normal(size=(60, 3))
+        data = wb.Dataset(X, strength * X[:, 0] + rng.normal(size=60), np.arange(60) // 4)
+        result = wb.analyze(wb.benchmark(data, "linear", metric="pearson", out=f"run{number}", **QUICK))
+        constant = result.comparisons.set_index("model").loc["constant"]
+        answers.append((result.estimate["better_than_chance"].item(), constant["standing"] == "worse", constant["p"]))
+    assert {(better, worse) for better, worse, _ in answers} == {(True, True), (False, False)}
+    assert any(better and p > 0.05 for better, _, p in answers)  # where the paired test alone would say "tied"

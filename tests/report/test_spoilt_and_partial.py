@@ -117,7 +117,7 @@ def test_a_stopped_run_gives_the_verdict_of_its_whole_repeats_marked_everywhere(
     assert mark in cli("analyze", run, "--format", "csv").err
     assert all(mark in files[name] for name in ("page", "methods.txt", "differences.tex"))
     assert pd.read_csv("f/captions.csv")["caption"].str.contains(mark).all()
-    assert "3-fold cross-validation (seed" in files["methods.txt"]
+    assert "3-fold cross-validation, run once" in files["methods.txt"]
 
 
 @pytest.mark.parametrize(

@@ -320,8 +320,11 @@ class Result:
     def scores(self) -> pd.DataFrame:
         """A row for each dataset and model: its mean over folds, their spread, and its standing against the best."""
         scores = self.standings.scores
-        if self.only_choice:  # one cohort has one standing for a model: that of its verdict
-            compared = self.choice(self.only_choice.dataset, only_this_cell=True).comparisons.set_index("model")
+        best = self.only_choice
+        if best and best.cell != self.options.cell:
+            best = choose(self._whole, best.dataset, self.options, only_this_cell=True)
+        if best:  # one cohort has one standing for a model: that of its verdict
+            compared = best.comparisons.set_index("model")
             standing = scores["model"].map(compared["standing"].replace("chosen", "best"))
             tied = standing.isin(["best", "tied", "too few groups"]).astype("boolean").mask(standing.isna())
             scores = scores.assign(tied_with_best=tied, standing=standing, p_value=scores["model"].map(compared["p"]))
