@@ -19,6 +19,7 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 
 import widebench as wb
+from widebench.data.facts import ClassSize, DatasetFacts
 from widebench.protocol.grid import PAPER_FEATURES, PAPER_SAMPLES, grid
 from widebench.protocol.splits import Splits
 from widebench.store.records import DatasetRecord, FitRecord, ModelRecord, Settings, UnitRecord
@@ -74,20 +75,11 @@ def write(folder):
             truth = positions % classes if classes else rng.normal(size=rows)
             task, labels = "classification" if classes else "regression", list(range(classes))
             partitions = (positions // max(1, classes) % 5)[None]
-            record = DatasetRecord(
-                name,
-                name,
-                task,
-                f"modality {number % 7}",
-                30_000,
-                labels,
-                positions,
-                truth,
-                None,
-                Splits(partitions, 1, 0),
-                [],
-                [],
+            sizes = tuple(ClassSize(label, int((truth == label).sum())) for label in labels)
+            facts = DatasetFacts(
+                digest=name, task=task, samples=rows, features=30_000, modality=f"modality {number % 7}", classes=sizes
             )
+            record = DatasetRecord(name, facts, positions, truth, None, Splits(partitions, 1, 0), [])
             units = [
                 UnitRecord(name, cell.features, cell.samples, fold, model.name, f"{name} {cell} {fold} {model.name}")
                 for cell, fold, model in product(grid(PAPER_FEATURES, PAPER_SAMPLES), range(5), MODELS)

@@ -67,17 +67,23 @@ def test_every_metric_has_an_estimate_within_its_bounds(small_run, metric):
     assert (optimism < 0 if metric in ("rmse", "r2") else optimism >= 0).all()
 
 
+def score_of(rows, metric):
+    if metric == "rmse":
+        return oracle.root_mean_squared_error(rows["truth"], rows["prediction"])
+    return oracle.f1_score(rows["truth"].astype(str), rows["prediction"].astype(str), average="macro")
+
+
 @pytest.mark.parametrize("alpha", [0.05, 0.5])
-def test_differences_agree_with_the_scores_and_the_calibrated_test(small_run, alpha):
+def test_differences_are_those_of_the_scores_over_all_samples(small_run, alpha):
     result = wb.analyze(small_run, alpha=alpha)
     assert len(result.differences) == 6
     assert result.cohorts.empty
     for row in result.differences.itertuples():
         chosen = result.estimate.set_index("dataset").loc[row.dataset]
         assert chosen.model == (row.model if row.versus == "constant" else row.versus)
-        scores = wb.analyze(small_run, cell=chosen.cell).scores.set_index(["dataset", "model"]).loc[row.dataset]
-        assert row.difference == pytest.approx(scores["mean_score"][row.model] - scores["mean_score"][row.versus])
-        assert row.p == pytest.approx(scores["p_value"][[row.model, row.versus]].min())
+        made = small_run.predictions(parse_cell(chosen.cell), dataset=row.dataset)
+        by_repeat = made.groupby(["model", made["fold"] // 5]).apply(score_of, row.metric, include_groups=False)
+        assert row.difference == pytest.approx(by_repeat[row.model].mean() - by_repeat[row.versus].mean())
         assert (row.p < alpha) == (not row.low <= 0 <= row.high)
 
 
@@ -107,7 +113,7 @@ def test_a_model_with_a_failed_fit_is_never_chosen():
 def test_unequal_folds_get_a_warning_and_a_score_over_all_rows():
     table = cohort(rows=200).assign(patient=np.minimum(np.arange(200), 12))
     run = wb.benchmark(wb.load(table, "y", "patient"), ["knn"], repeats=1, out="run", progress=False)
-    result = wb.analyze(run)
+    result = wb.analyze(run, metric="macro_f1")
     assert any("of its 200 rows" in warning for warning in result.warnings)
     made = run.predictions().query("model == 'knn'")
     over_rows = oracle.f1_score(made["truth"], made["prediction"], average="macro")
@@ -167,7 +173,8 @@ def test_a_useful_score_is_not_ruled_out_for_a_model_that_ranks_well_but_calls_n
     y = (np.arange(rows) % 20 == 0) * 1
     data = wb.Dataset(np.random.default_rng(0).normal(size=(rows, 2)) + shift * y[:, None], y)
     timid = wb.Model("timid", classifier=LogisticRegression(C=1e-4))
-    (found,) = wb.analyze(wb.benchmark(data, [timid], repeats=1, out="run", progress=False)).estimate.itertuples()
+    run = wb.benchmark(data, [timid], metric="macro_f1", repeats=1, out="run", progress=False)
+    (found,) = wb.analyze(run).estimate.itertuples()
     assert not found.better_than_chance
     assert (found.ranks_well, found.too_few_data) == expected
     assert found.ranking_score == wb.analyze("run", metric="auroc").estimate["corrected"].item()

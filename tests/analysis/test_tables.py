@@ -180,7 +180,7 @@ def test_a_scikit_learn_search_is_ranked_as_it_ranks_itself():
 def test_a_runs_own_scores_give_its_ranking(small_run):
     options = {"cell": "5x20", "metric": "mcc"}
     from_table = wb.analyze(small_run.scores(), reference=["constant"], **options).leaderboard
-    columns = ["model", "elo", "mean_score", "sufficient"]
+    columns = ["model", "elo", "mean_score", "paper_sufficient"]
     pd.testing.assert_frame_equal(from_table[columns], wb.analyze(small_run, **options).leaderboard[columns])
 
 

@@ -90,9 +90,8 @@ def test_only_memory_failures_fall_back_to_a_smaller_budget(small_run):
             units.loc[chosen & (units["fold"] == fold), ["status", "reason", "error"]] = ["failed", reason, 0.9]
         return units
 
-    adaptive = Analysis(replace(result_set, units=failing), AnalysisOptions(failures="adaptive"))
-    adaptive.grid()
-    assert "linear (1 of 30) with all features x 20 training samples" in adaptive.warnings[-1]
+    adaptive = Analysis(replace(result_set, units=failing, unscored=None), AnalysisOptions(failures="adaptive"))
+    assert "failed for linear (2 of 90): with at most 5 features x 20 training samples and" in adaptive.warnings[-1]
     assert rows(adaptive.fallbacks(), "dataset", "fold", "used_samples") == [["three", 0, 20], ["three", 1, None]]
     scores = small_run.scores().query("dataset == 'three' and model == 'linear' and features == 'full'")
     by_budget = {budget: part["macro_f1"].tolist() for budget, part in scores.groupby("samples")}
@@ -107,7 +106,7 @@ def test_cells_are_compared_on_their_common_datasets():
     # m2 would lead the small cell, but only by datasets that the large one lacks.
     table = on_grid({(10, 20): [[1, 2, 3]] * 2 + [[3, 2, 1]] * 3, (10, 50): [[2, 1, 3]] * 2 + [[nan] * 3] * 3})
     result = wb.analyze(table)
-    assert "no results in this cell, and are left out: d02, d03 and d04" in result.warnings[0]
+    assert "no results in this cell, and are left out: d02, d03 and d04" in " ".join(result.warnings)
     assert result.grid().query("samples == 20")["model"].iat[0] == "m2"
     assert rows(result.rank_paths(), "samples", "model", "datasets") == [
         *([20, model, 2] for model in ("m0", "m1", "m2")),

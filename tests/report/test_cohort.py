@@ -115,7 +115,7 @@ def test_the_figures_have_captions_and_numbers_and_failed_fits_are_marked(sites)
     assert "not for the next one" in captions[f"{own}/cohorts"]
 
     assert pd.read_csv(f"f/{own}/differences.csv", index_col="model")["failed_fits"].to_dict().items() >= {
-        ("broken", 3),
+        ("broken", 4),
         ("knn", 0),
     }
     for name in (f"{own}/differences.tex", f"{own}/differences.svg"):

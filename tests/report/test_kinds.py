@@ -32,7 +32,7 @@ def clinical_table():
 @pytest.fixture(scope="module")
 def clinical(tmp_path_factory):
     data = wb.load(clinical_table(), "y", covariates=["age", "stage"], blocks="rna=gene*,dust=dust*", name="clinic")
-    return wb.benchmark(data, "linear", select=[3, 8], out=tmp_path_factory.mktemp("clinical"), **QUICK | {"folds": 5})
+    return wb.benchmark(data, "linear", select=[3, 8], out=tmp_path_factory.mktemp("clinical"), **QUICK)
 
 
 @pytest.fixture(scope="module")
@@ -195,7 +195,7 @@ def test_the_methods_count_as_the_store_does_and_list_what_they_cite(kind, reque
     assert [int(count or 0) for count in counts.groups()] == [len(ranked) - variants, variants, len(run.datasets)]
     for name, record in run.datasets.items():
         sentence = re.search(rf"The dataset {name} had ([^.]*)\.", text)[1]
-        facts = [f"{len(record.truth)} samples", f"{record.features} features"]
+        facts = [f"{len(record.truth)} samples", f"{record.facts.features} features"]
         if record.task == "survival":
             facts += [f"{record.truth['event'].sum()} events", f"{(~record.truth['event']).sum()} censored"]
         facts += [f"{(record.truth == code).sum()} {label}" for code, label in enumerate(record.classes)]

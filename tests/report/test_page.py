@@ -57,9 +57,13 @@ def assert_shows(report, analysis):
     assert [label.partition(" (")[0] for label in ranked["Model"]] == board["model"].tolist()
     in_words = board["win_rate"].map({0: "below all", 1: "above all"})
     assert [text.lstrip("~") for text in ranked["Elo"]] == in_words.fillna(board["elo"].map("{:.0f}".format)).tolist()
-    assert ranked["Irreplaceable"] == [f"{row.irreplaceable} ({row.confirmed})" for row in board.itertuples()]
-    for title in ("Sufficient", "Redundant", "Fallible"):
-        assert ranked[title] == board[title.lower()].astype(str).tolist()
+    for status in ("irreplaceable", "sufficient", "redundant", "fallible"):
+        counts = board[status].astype(str)
+        if analysis.settings["test"] != "wilcoxon":
+            counts += board[f"paper_{status}"].map(" ({})".format)
+        elif status == "irreplaceable":
+            counts += board["confirmed"].map(" ({})".format)
+        assert ranked[status.capitalize()] == counts.tolist()
     (mean,) = (texts for title, texts in ranked.items() if title.startswith("Mean"))
     np.testing.assert_allclose(np.array(mean, float), board["mean_score"], atol=6e-4)
     for text, row in zip(ranked.get("95% interval", []), board.itertuples(), strict=False):
@@ -101,7 +105,7 @@ def test_tables_sort_by_keyboard_and_stay_sorted(page, open_report):
     report = open_report(page)
     report.page.locator("table[data-name=leaderboard] button", has_text="Fallible").press("Enter")
     for _ in range(2):
-        counts = [int(text) for text in report.table("leaderboard")["Fallible"] if text != "-"]
+        counts = [int(text.split()[0]) for text in report.table("leaderboard")["Fallible"] if text != "-"]
         assert counts == sorted(counts, reverse=True) != sorted(counts)
         report.choose(metric="mcc")
     report.page.locator("table[data-name=leaderboard] button", has_text="Model").click()
@@ -170,7 +174,7 @@ def test_a_large_report_says_which_settings_it_lacks(run, open_report, monkeypat
     assert "--cell fullx20 --metric auroc" in report.page.locator("#notice").inner_text()
     assert_shows(report.choose(test="calibrated"), wb.analyze(run, cell="fullx20", test="calibrated"))
     assert_shows(report.choose(modality="rna"), wb.analyze(run, cell="fullx20", modality="rna"))
-    assert report.page.input_value("select[name=test]") == "wilcoxon"
+    assert report.page.input_value("select[name=test]") == "calibrated"
 
 
 def test_an_unfinished_run_has_a_page_that_says_so(run, open_report):
@@ -180,7 +184,7 @@ def test_an_unfinished_run_has_a_page_that_says_so(run, open_report):
         "DELETE FROM fits WHERE key IN (SELECT fit FROM units WHERE samples = 20 OR (model = 'knn' AND fold = 0))",
     )
     report = open_report(write_with_metrics("half", "half.html", "macro_f1"))
-    assert "The run is unfinished" in report.text("answer")
+    assert "so this result leaves out knn as unfinished" in report.text("answer")
     assert "are still to do" in report.text("completeness")
     assert "no model has a score" in report.choose(cell="fullx20").text("answer")
     assert not report.page.locator("#leaderboard").is_visible()

@@ -48,7 +48,9 @@ def test_features_that_add_are_said_to_and_lead_the_signature():
     run = wb.benchmark(adjusted(table), "linear", select=2, **QUIET)
     assert run.models["covariates-only"].role == "reference"
     (row,) = wb.analyze(run).added_value.to_dict("records")
-    means = run.scores().groupby("model")["auroc"].mean()
+    means = wb.analyze(run).comparisons.set_index("model")["score"]
+    by_fold = run.scores().query("model == 'covariates-only'")["auroc"]
+    assert means["covariates-only"] == pytest.approx(by_fold.mean(), abs=0.01)
     assert (row["adds"], row["metric"]) == (True, "auroc")
     assert row["covariates_score"] == pytest.approx(means["covariates-only"])
     assert 0 < row["low"] < row["difference"] <= means[row["model"]] - means["covariates-only"] + 1e-12

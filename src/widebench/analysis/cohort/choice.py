@@ -20,7 +20,7 @@ from widebench.analysis.significance import holm_adjusted
 from widebench.analysis.ties import against_the_best
 from widebench.data.facts import DatasetFacts
 from widebench.data.findings import Finding
-from widebench.protocol.grid import Cell, main_cell, parse_cell
+from widebench.protocol.grid import FULL, Cell, main_cell, parse_cell
 from widebench.tasks import METRICS, TASKS
 from widebench.tasks.task import HeldOut, Metric
 
@@ -158,8 +158,7 @@ class Choice:
         """Return the rows of the models that have every fold, the chosen one first and then the best."""
         folds, metric, alpha = self.folds, self.metric, self.options.alpha
         keys = folds.table(self.cell, "fit").dropna()  # the constant model's where a fit failed
-        is_fixed = folds.result_set.has_fixed_folds(self.dataset, self.cell)
-        scores, test = calibrated_pooled(list(folds.repeats(keys)), metric, is_fixed)
+        scores, test = calibrated_pooled(list(folds.repeats(keys)), metric, all_rows=self.cell.samples == FULL)
         sign = -1 if metric.higher_is_better else 1
         errors, chosen = sign * scores, keys.index.get_loc(self.model)
         models = sorted(np.flatnonzero(np.isfinite(errors)).tolist(), key=lambda at: (at != chosen, errors[at]))

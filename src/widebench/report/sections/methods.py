@@ -14,7 +14,7 @@ from widebench.analysis.inputs.origins import baselines, environments_of, taken_
 from widebench.analysis.result import Result
 from widebench.data.facts import DatasetFacts
 from widebench.errors import counted, listed
-from widebench.models.descriptions import describe_fit
+from widebench.models.descriptions import describe_fit, describe_variants
 from widebench.models.stability import BOUND_ASSUMES, STABLE_SHARE
 from widebench.protocol.grid import FULL, Size, size_order
 from widebench.protocol.splits import COHORTS, describe_splits
@@ -151,32 +151,13 @@ def _candidates(result: Result) -> Iterator[str]:
     bases = listed(dict.fromkeys(_model(result, name) for name in ranked), _MOST_NAMED)
     if kinds := models_and_variants(result, ranked):
         yield f"We {verb} {kinds} on {datasets}. The models were {bases}."
-        yield from _steps([identity_of(result, name) for name in ranked])
+        yield from describe_variants(identity_of(result, name) for name in ranked)
     else:
         yield f"We {verb} {counted(len(ranked), 'model')} on {datasets}: {bases}."
     if others := listed((_model(result, name) for name in roles.index[roles != "ranked"]), _MOST_NAMED):
         yield f"For reference only, we also scored {others}."
     if any(_summary(result, name) for name in roles.index):
         yield "The models of widebench learned any imputation, scaling, tuning or early stopping from training samples."
-
-
-def _steps(identities: list[Mapping[str, Any]]) -> Iterator[str]:
-    steps = {
-        "block": "one block alone ({})",
-        "least prevalence": "the features that were present in at least {}% of the training samples",
-        "top": "the {} features with the strongest univariate association with the outcome in the training samples, "
-        "after any covariates were regressed out",
-    }
-    values = {key: [identity[key] for identity in identities if key in identity] for key in steps}
-    scales = {identity.get("scale") for identity in identities}
-    used = [words.format(_either(values[key])) for key, words in steps.items() if values[key]]
-    if "log" in scales:
-        used.append("the features on a log scale")
-    if "log-cpm" in scales:
-        used.append("counts per million on a log scale")
-    yield f"A variant was a model that was given {'; and/or '.join(used)}."
-    if scales - {None}:
-        yield "The log was asinh(x / c), with c the 5% quantile of the training values' sizes that were not zero."
 
 
 def _model(result: Result, name: str) -> str:
@@ -189,7 +170,7 @@ def _summary(result: Result, name: str) -> str | None:
     """Return what a built-in model did on each dataset, unless the run's model is another or an older one."""
     identity, alike = identity_of(result, name), defaultdict(list)
     for dataset, about in result.stored.facts.items():
-        if phrase := describe_fit(name, identity, about.as_json()):
+        if phrase := describe_fit(name, identity, about):
             alike[phrase].append(dataset)
     if len(alike) < 2:
         return next(iter(alike), None)

@@ -5,6 +5,7 @@ from typing import Any
 
 from widebench.analysis.result import Result
 from widebench.errors import counted
+from widebench.models.descriptions import describe_steps
 
 
 def identity_of(result: Result, model: str) -> Mapping[str, Any]:
@@ -23,17 +24,7 @@ def explained(result: Result, model: str) -> str:
     identity = identity_of(result, model)
     if "variant of" not in identity:
         return model
-    features = "the features"
-    if top := identity.get("top"):
-        features = f"the {counted(top, 'strongest feature')}"
-    if block := identity.get("block"):
-        features += f" of {block}"
-    if prevalence := identity.get("least prevalence"):
-        features += f" that are present in {prevalence}% of samples or more"
-    if scale := identity.get("scale"):
-        logs = "log counts per million" if scale == "log-cpm" else "a log scale"
-        features = logs if features == "the features" else f"{features}, on {logs}"
-    return f"{model} ({identity['variant of']} on {features})"
+    return f"{model} ({identity['variant of']} on {describe_steps(identity)})"
 
 
 def models_and_variants(result: Result, models: Iterable[str]) -> str:
