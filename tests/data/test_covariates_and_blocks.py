@@ -10,6 +10,7 @@ from scipy.stats import rankdata
 from support import cohort, shared
 
 import widebench as wb
+from widebench.data.detection import is_below, is_gap
 from widebench.data.schema import Schema
 
 RNG = np.random.default_rng(0)
@@ -48,7 +49,7 @@ def test_covariates_are_coded_as_pandas_codes_them_wherever_they_come_from():
         np.testing.assert_array_equal(data.X, plain.X)
     assert len({data.digest for data in datasets} - {plain.digest}) == 1
     assert wb.load(TABLE.assign(age=TABLE["age"] + 1), "y", covariates=names).digest != datasets[0].digest
-    assert (plain.covariate_matrix, plain.blocks, plain.preparation) == (None, {}, {"filters": [], "transform": None})
+    assert (plain.covariate_matrix, plain.blocks, plain.facts.covariate_summary) == (None, {}, None)
 
 
 def test_words_for_unknown_are_gaps_but_levels_and_zeros_are_not():
@@ -59,10 +60,12 @@ def test_words_for_unknown_are_gaps_but_levels_and_zeros_are_not():
     )
     table.to_csv("cohort.csv", index=False)
     data = wb.load("cohort.csv", "y", covariates=["crp", "therapy", "nodes"], missing=[-999, 0, "failed"])
-    assert data.covariate_frame.isna().sum().tolist() == [4, 3, 0]
+    assert data.covariate_frame.isna().sum().tolist() == [3, 3, 0]
     assert [covariate.levels for covariate in data.covariates] == [None, ("-", "ND", "None"), ("0", "1", ">3")]
-    assert np.isnan(data.covariate_matrix[:3, :4]).all()
-    assert "'<LOD' (1)" in " ".join(data.notes)
+    assert is_below(data.covariate_matrix[:4, 0]).tolist() == [True, False, False, False]
+    assert is_gap(data.covariate_matrix[1:3, :4]).all()
+    assert data.covariate_matrix[3, 0] == 200
+    assert "'unknown' (1)" in " ".join(data.notes)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +94,7 @@ def test_the_summary_is_of_the_rows_kept_and_singles_nobody_out():
     table["psa"] = np.where(CASE | (table.index == 5), 7.25 + table.index, np.nan)
     whole = wb.load(table, "y", covariates=["age", "stage", "psa"])
     data, kept = whole.take(whole.y != "rare", "Dropped some."), table[4:]
-    summary = json.loads(json.dumps(data.preparation["covariate_summary"]))
+    summary = json.loads(json.dumps(data.facts.as_json()["covariate_summary"]))
     age, stage, psa = summary["covariates"]
     assert (summary["columns"], summary["samples"]) == (["All", "case", "control"], [56, 28, 28])
     assert age["quartiles"][1] == kept["age"][CASE[4:]].quantile([0.25, 0.5, 0.75]).tolist()
@@ -121,8 +124,8 @@ def test_new_samples_get_the_training_levels_and_an_unseen_one_is_a_gap():
     schema = Schema.from_json(wb.load(TABLE, "y", covariates=["age", "stage"]).schema.to_json())
     new = pd.DataFrame({"stage": ["iii", "IV", "unknown"], "age": [50, ">89", 70]})
     matrix, warnings = schema.covariate_matrix(new.__getitem__, np.arange(3), "new")
-    np.testing.assert_array_equal(matrix, [[50, 0, 0, 1], [np.nan] * 4, [70, *[np.nan] * 3]])
-    assert ["'IV', which no training sample had" in warning for warning in warnings] == [False, True, False]
+    np.testing.assert_array_equal(matrix, [[50, 0, 0, 1], [89, *[np.nan] * 3], [70, *[np.nan] * 3]])
+    assert ["'IV', which the model does not know" in warning for warning in warnings] == [False, True, False]
     with pytest.raises(wb.UserError, match="lacks the covariate 'age'"):
         schema.covariate_matrix(new[["stage"]].__getitem__, np.arange(3), "new")
 
@@ -134,7 +137,7 @@ def test_each_block_is_transformed_by_itself_and_covariates_never():
     expected = [(rankdata(rna, axis=1) - 0.5) / 3, np.log10(taxa / taxa.sum(1, keepdims=True) + 1e-5), table[["extra"]]]
     np.testing.assert_allclose(data.X, np.hstack(expected), rtol=1e-6)
     np.testing.assert_array_equal(data.covariate_matrix[:, 0], table["age"])
-    assert data.preparation["blocks"] == {"rna": 3, "taxa": 3, "other": 1}
+    assert data.facts.blocks == {"rna": 3, "taxa": 3, "other": 1}
     assert "extra" in " ".join(note for note in data.notes if note.startswith("The block 'other'"))
     np.testing.assert_array_equal(
         wb.load_new(table.iloc[:1, ::-1], Schema.from_json(data.schema.to_json())).X, data.X[:1]
@@ -231,7 +234,7 @@ def test_a_block_that_only_the_cases_have_gives_them_away():
 
 def test_the_real_blocks_and_who_lacks_one(cli):
     path, blocks = shared("cohorts/breast_tcga_multiomics.parquet"), "mrna=mrna:*,mirna=mirna:*,protein=protein:*"
-    assert wb.load(path, "target", blocks=blocks).preparation["blocks"] == {"mrna": 200, "mirna": 184, "protein": 142}
+    assert wb.load(path, "target", blocks=blocks).facts.blocks == {"mrna": 200, "mirna": 184, "protein": 142}
     printed = cli("check", path, "--target", "target", "--blocks", blocks, "--quick").out
     assert "'protein' is missing in 70 of 220" in printed
     assert printed.count("Warning") == 1  # ids such as A12V and A12L are not one person's

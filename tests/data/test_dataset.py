@@ -5,7 +5,6 @@ from scipy import sparse
 from support import cohort
 
 import widebench as wb
-from widebench.data.checks.leaks import target_copies
 
 
 def with_target(y, **options):
@@ -131,13 +130,3 @@ def test_columns_labelled_with_numbers_can_be_named():
     assert (data.y.tolist(), data.groups.tolist(), data.feature_names) == ([1, 0], ["7", "8"], ["1"])
     with pytest.raises(wb.UserError, match="group must name one column"):
         wb.load(cohort(), "y", ["a", "b"])
-
-
-@pytest.mark.parametrize("classes", [0, 3])
-def test_a_column_that_restates_the_target_is_named(classes):
-    table = cohort(classes=classes).assign(flat=1.0)
-    assert target_copies(wb.load(table, "y")) == []
-    copy = pd.factorize(table["y"])[0] if classes else 3 - table["y"] / 7
-    copy = np.where(table.index == 4, np.nan, copy)
-    (finding,) = target_copies(wb.load(table.assign(outcome=copy), "y"))
-    assert "read straight from 'outcome'" in finding.message

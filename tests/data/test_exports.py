@@ -9,8 +9,7 @@ import pytest
 from support import SHARED, shared
 
 import widebench as wb
-from widebench.data.checks.quick import quick_findings
-from widebench.tasks.task import FEWEST_ROWS
+from widebench.data.checks.actions import quick_findings
 
 
 def commands():
@@ -28,7 +27,10 @@ def test_an_export_gives_its_expected_values(folder, command, expected, monkeypa
     _, file, *words = shlex.split(command.replace("--transpose", "--transpose yes"))
     options = {flag[2:].replace("-", "_"): value for flag, value in zip(words[::2], words[1::2], strict=True)}
     data = wb.load(file, **options)
-    classes = {label: count for label, count in Counter(map(str, data.y)).items() if count >= FEWEST_ROWS}
-    assert (classes, data.X.shape[1]) == (expected["classes"], expected["features"])
+    classes = Counter(map(str, data.y))
+    assert {
+        label: count for label, count in classes.items() if count >= 10 or label in expected["classes"]
+    } == expected["classes"]
+    assert data.X.shape[1] == expected["features"]
     assert np.isnan(data.X).sum() == expected.get("missing_values", 0)
     assert not {"unmatched_ids", "repeated_people"} & {finding.kind for finding in quick_findings(data)}

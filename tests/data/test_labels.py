@@ -97,9 +97,9 @@ def test_labels_of_one_column_need_no_target(layout):
 def test_ids_without_a_partner_are_reported_on_both_sides():
     data = load(labels=ABOUT.replace({"12-A": "12-a"}).to_csv(index=False))
     assert data.rows.tolist() == [0, 1, *range(3, 24)]
-    ((kind, severity, message),) = data.findings
-    assert (kind, severity) == ("unmatched_ids", "warning")
-    assert "1 sample of 24 had no partner in labels.csv and took no part: 12-A." in revealed(message)
+    (found,) = data.findings
+    assert (found.kind, found.action) == ("unmatched_ids", "ask")
+    assert "1 sample of 24 had no partner in labels.csv: 12-A." in revealed(found.message)
     assert "1 id in labels.csv had no partner in the data: 12-a." in data.notes
 
 
@@ -301,7 +301,7 @@ def test_linked_files_keep_their_names_for_a_rerun():
     for name, write in {"data.parquet": GENES.to_parquet, "labels.parquet": ABOUT.to_parquet}.items():
         write(name[0])
         Path(name).symlink_to(name[0])
-    origin = wb.load("data.parquet", "y", "patient", labels="labels.parquet").origin
+    origin = wb.load("data.parquet", "y", "patient", labels="labels.parquet").study_entry
     assert wb.load(origin.pop("data"), **origin).digest == CLEAN.digest
 
 

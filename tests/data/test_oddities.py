@@ -1,5 +1,6 @@
 """What is odd in ordinary tables: words for missing values, metadata, wrapped ids, short rows and lost precision."""
 
+import json
 import random
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from vendor_files import LABELS, WIDE, X, Y, tsv
 
 import widebench as wb
 from widebench.data import limits
-from widebench.data.metadata import metadata_columns
+from widebench.data.metadata import judge_columns
 from widebench.data.readers import delimited
 from widebench.data.tables import streams
 from widebench.data.wrapped_ids import unwrapped
@@ -31,7 +32,7 @@ def with_values(column, value, table=TABLE):
     return table.assign(**{column: table[column].astype(object).mask(table.index < 3, value)})
 
 
-@pytest.mark.parametrize("word", ["<LOD", "< LLOQ", ">ULOQ", "n.d.", "BLQ", "<0.05", "OOR <", "Filtered", "unknown"])
+@pytest.mark.parametrize("word", ["unknown", "not done", "No Call", "OOR"])
 def test_a_word_for_no_measurement_is_missing_and_counted(word):
     data = wb.load(with_values("gene1", word), "y")
     assert data.digest == wb.load(with_values("gene1", np.nan), "y").digest
@@ -64,7 +65,7 @@ def test_a_word_for_unknown_is_no_class_unless_asked_for(word):
 def test_a_target_keeps_words_that_may_be_classes():
     assert len(wb.load(with_values("y", "ND"), "y").classes) == 3
     assert len(wb.load(TABLE.assign(y=["known", "unknown"] * 15), "y").classes) == 2
-    data = wb.load(with_values("y", "<LOD", cohort(30, classes=0)), "y")
+    data = wb.load(with_values("y", "ND", cohort(30, classes=0)), "y")
     assert (data.task, len(data.y)) == ("regression", 27)
 
 
@@ -86,21 +87,28 @@ def series(form, count=30):
         ([*series("gene{}"), "stage"], []),
         (series("gene{}"), ["stage", "tumour grade"]),
         (series("OTU{}") + series("metabolite_{}", 10), []),
+        (series("gene{}", 60), ["stage"]),
+        ([f"{one}{other}ine" for one in "abcdefgh" for other in "abcdefgh"], ["age", "tumor_size"]),
+        (["_DCA", *(f"C{n:05}_{chr(65 + n)}ine" for n in range(25))], ["_age"]),
         (series("meta_mOTU_v2_{}", 4) + series("ref_mOTU_v2_{}"), []),
     ],
 )
 def test_only_names_that_stand_apart_are_metadata(features, metadata):
     for names in (features + metadata, metadata + features):
-        assert np.array(names)[metadata_columns(names)].tolist() == metadata
+        assert np.array(names)[judge_columns(names)[0]].tolist() == metadata
 
 
-@pytest.mark.parametrize("folder", ["tables", "cohorts"])
-def test_no_real_feature_is_taken_for_metadata(folder):
-    described = {"Age", "BMI", "Gender", "time", "event", "age", "diameter", "posnodes"}
-    for file in shared(folder).glob("*.parquet"):
-        names = [field.name for field in pq.read_schema(file) if "string" not in str(field.type)]
-        names = [name for name in names if name not in ("target", "group", "batch", "sample_id")]
-        assert {name for name, found in zip(names, metadata_columns(names), strict=True) if found} <= described
+@pytest.mark.parametrize("folder", ["tables", "cohorts", "suite"])
+def test_the_metadata_of_real_tables_is_told_from_their_features(folder):
+    for about in json.loads(shared(f"{folder}/catalog.json").read_text()):
+        schema = pq.read_schema(shared(folder) / about["file"])
+        names = [field.name for field in schema if "string" not in str(field.type)]
+        names = np.array(
+            [name for name in names if name not in ("target", "time", "event", "group", "batch", "cohort")]
+        )
+        is_metadata, is_doubtful = judge_columns(names.tolist())
+        assert set(names[is_metadata]) == set(names) & set(about["non_feature_columns"]) - {"sample_id"}
+        assert not is_doubtful.any()
 
 
 def test_metadata_is_named_serves_the_options_and_can_be_kept():

@@ -4,12 +4,12 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import shared
 
 import widebench as wb
 from widebench.cli.run import DEMO
-from widebench.data.load import molecule_dataset
 from widebench.datasets.access import Access
 from widebench.datasets.download.downloader import Downloader
 from widebench.datasets.registry.entries import registry
@@ -57,7 +57,7 @@ def test_offline_a_wheel_is_not_asked_for(wheel):
 
 def test_salts_are_stripped_repeats_merged_and_scaffolds_grouped():
     smiles = ["Cc1ccccc1", "c1ccccc1C", "Cc1ccccc1.Cl", "Oc1ccccc1", "CCO", "CCC"]
-    data = molecule_dataset(smiles, [1.0, 2.0, 9.0, 4.5, 5.5, 6.5], "regression", "toy")
+    data = wb.load(pd.DataFrame({"smiles": smiles, "y": [1.0, 2.0, 9.0, 4.5, 5.5, 6.5]}), "y", smiles="smiles")
     assert data.y.tolist() == [6.5, 5.5, 2.0, 4.5]  # sorted by SMILES, with the median of toluene
     assert data.groups.tolist() == ["acyclic CCC", "acyclic CCO", "c1ccccc1", "c1ccccc1"]
 
@@ -65,7 +65,7 @@ def test_salts_are_stripped_repeats_merged_and_scaffolds_grouped():
 @pytest.mark.parametrize(("smiles", "message"), [("C(", "RDKit cannot read"), ("OCC", "labels disagree")])
 def test_losing_over_one_percent_of_the_molecules_is_an_error(smiles, message):
     with pytest.raises(wb.UserError, match=message):
-        molecule_dataset(["CCO", "CCC", smiles], ["a", "b", "b"], "classification", "toy")
+        wb.load(pd.DataFrame({"smiles": ["CCO", "CCC", smiles], "y": ["a", "b", "b"]}), "y", smiles="smiles")
 
 
 def test_the_demo_has_both_tasks_and_both_modalities():

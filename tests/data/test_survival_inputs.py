@@ -111,7 +111,7 @@ def test_a_time_of_zero_stays_and_rows_without_an_outcome_go():
     data = load(table, missing=[-999, 9, 0], where=["sample_id!=s5"])
     assert (data.rows[:2].tolist(), data.y["time"][0]) == ([0, 6], 0)
     assert "Dropped 4 rows without a time or an event." in data.notes
-    assert data.preparation["events"] == SEEN[data.rows].sum()
+    assert data.facts.events == SEEN[data.rows].sum()
 
 
 def test_arrays_and_a_structured_array_give_the_files_dataset():
@@ -139,7 +139,7 @@ def test_every_layout_gives_the_same_dataset(monkeypatch):
     first = load("turned.tsv", **options)
     monkeypatch.setattr("widebench.data.load.read_samples", None)
     again = load("turned.tsv", **options)
-    assert (again.digest, again.schema, again.preparation) == (first.digest, first.schema, first.preparation)
+    assert (again.digest, again.schema, again.facts) == (first.digest, first.schema, first.facts)
 
 
 def test_cbioportals_files_work_as_they_are(cli):
@@ -221,7 +221,7 @@ def test_the_ovarian_studies_predict_the_outcome():
     path = shared("cohorts/ovarian_3studies.parquet")
     for options in ({}, {"cohort": "cohort"}):
         data = wb.load(path, time="time", event="event", **options)
-        assert (data.X.shape, data.preparation["events"]) == ((277, 2258), 150)
+        assert (data.X.shape, data.facts.events) == ((277, 2258), 150)
         assert "'GSE8842' has 15 events" in kinds(data)["batch_confounding"]
 
 
@@ -231,5 +231,5 @@ def test_the_nki_cohort_with_its_covariates():
     data = wb.load(path, time="time", event="event", covariates=[*names, "vasc.invasion"])
     assert data.X.shape == (295, 4919)
     assert data.y["time"].tolist() == table["time"].tolist()
-    assert data.preparation["covariate_summary"]["samples"] == [295, 79, 216]
+    assert data.facts.covariate_summary.samples == (295, 79, 216)
     assert data.covariate_frame["vasc.invasion"].tolist() == table["vasc.invasion"].tolist()

@@ -46,7 +46,7 @@ def test_neither_a_run_nor_its_report_holds_them(host, cli, monkeypatch):
     Path("private.toml").write_text(ENTRY)
     monkeypatch.setenv("WIDEBENCH_REGISTRY", "private.toml")
     datasets = [wb.load("private"), wb.load("https://SECRET@example.org/x.csv?token=SECRET/SECRET", "y")]
-    assert [data.provenance["source"] for data in datasets] == ["https://example.org/x.csv"] * 2
+    assert [data.facts.provenance.source for data in datasets] == ["https://example.org/x.csv"] * 2
     assert host.asked[0].query == {"token": "SECRET"}
     wb.benchmark(datasets, models=["knn"], repeats=1, jobs=1, out="run")
     assert cli("report", "run").code == 0

@@ -146,7 +146,7 @@ def test_a_reanalysis_changes_no_table_and_is_warned_of_unless_a_pipeline_is_pin
     host.routes[new["url"].replace(NEW, f"study-summaries/{NEW}")] = host.routes.pop(new["url"])
     data = wb.load("mgnify:MGYS1", "pen")
     (finding,) = data.findings
-    assert (counts(data)["ers0"], data.provenance["release"], finding.kind) == ([1, 11], OLD, "unpinned")
+    assert (counts(data)["ers0"], data.facts.provenance.release, finding.kind) == ([1, 11], OLD, "unpinned")
     assert all(fact in finding.message for fact in (OLD, NEW, "pipeline=4.1"))
     for pipeline, expected in {"4.1": [1, 11], "6": [3, 13], "6.0": [3, 13]}.items():
         data = wb.load(f"mgnify:MGYS1?pipeline={pipeline}", "pen")
@@ -161,5 +161,5 @@ def test_a_table_without_an_address_is_named(host):
     with pytest.raises(Unavailable, match=f"{OLD} for MGYS1, but gives no address"):
         wb.load("mgnify:MGYS1?pipeline=4.1", "pen")
     data = wb.load("mgnify:MGYS1", "pen")
-    assert data.provenance["release"] == NEW
+    assert data.facts.provenance.release == NEW
     assert f"{OLD} (which has no address)" in data.findings[0].message

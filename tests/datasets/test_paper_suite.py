@@ -146,11 +146,20 @@ def test_each_recipe_builds_the_table_that_its_miniature_was_made_from(name, hos
     assert (data.groups is not None) == (fact["split"]["grouped"] or entry.version > 1)
     assert {file["url"] for file in fact["files"] if file.get("role") != "raw"} <= {asked.url for asked in host.asked}
     assert [found.kind for found in data.findings] == ["known_fault"] * bool(entry.warning) + ["drift"]
-    assert data.provenance.keys() >= {"id", "version", "title", "source", "licence", "citation", "split_unit", "inputs"}
+    assert data.facts.provenance.as_json().keys() >= {
+        "id",
+        "version",
+        "title",
+        "source",
+        "licence",
+        "citation",
+        "split_unit",
+        "inputs",
+    }
 
     host.asked.clear()
     again = fetch(entry)
-    assert (again.digest, again.provenance, again.notes, host.asked) == (data.digest, data.provenance, data.notes, [])
+    assert (again.digest, again.facts, again.notes, host.asked) == (data.digest, data.facts, data.notes, [])
 
 
 @pytest.mark.parametrize(

@@ -88,8 +88,8 @@ def test_one_small_file_adds_a_dataset(monkeypatch):
     monkeypatch.setenv("WIDEBENCH_REGISTRY", os.pathsep.join(["own", "own/mine.toml"]))
     data = wb.load("mine", positive="case")
     assert data.digest == wb.load("own/cohort.csv", "y", ignore=["gene0"]).digest
-    assert (data.origin, data.positive) == ({"data": "mine@1", "positive": "case"}, "case")
-    assert (data.provenance["licence"], data.provenance["source"]) == ("CC0-1.0", "cohort.csv")
+    assert (data.study_entry, data.positive) == ({"data": "mine@1", "positive": "case"}, "case")
+    assert (data.facts.provenance.licence, data.facts.provenance.source) == ("CC0-1.0", "cohort.csv")
 
 
 def test_an_entry_records_the_digest_of_its_labels_and_its_exact_share(monkeypatch):
@@ -99,9 +99,9 @@ def test_an_entry_records_the_digest_of_its_labels_and_its_exact_share(monkeypat
     monkeypatch.setenv("WIDEBENCH_REGISTRY", "own")
     data = wb.load("mine")
     assert "non-zero in 0.5%" in " ".join(data.notes)
-    assert data.least_nonzero_share == data.preparation["least_nonzero_share"] == 0.005
+    assert data.least_nonzero_share == data.facts.least_nonzero_share == 0.005
     digests = {name: sha256(Path("own", name).read_bytes()) for name in ("cohort.csv", "labels.csv")}
-    assert {receipt["url"]: receipt["sha256"] for receipt in data.provenance["inputs"]} == digests
+    assert {receipt.url: receipt.sha256 for receipt in data.facts.provenance.inputs} == digests
 
 
 def test_an_entry_of_survival_with_covariates_and_the_files_of_blocks(host, monkeypatch):
@@ -116,9 +116,9 @@ def test_an_entry_of_survival_with_covariates_and_the_files_of_blocks(host, monk
     monkeypatch.setenv("WIDEBENCH_REGISTRY", "own")
     data = wb.load("mine")
     assert data.feature_names == ["rna:gene0", "rna:gene1", "taxa:gene2"]
-    facts = [data.preparation[key] for key in ("events", "covariates", "block_transforms")]
+    facts = [data.facts.events, list(data.facts.covariates), data.facts.block_transforms]
     assert facts == [40, ["y"], {"rna": "rank"}]
-    assert {receipt["name"] for receipt in data.provenance["inputs"]} == {"cohort.csv", "rna.csv", "taxa.csv"}
+    assert {receipt.name for receipt in data.facts.provenance.inputs} == {"cohort.csv", "rna.csv", "taxa.csv"}
     write(entry.replace('event = "status"', ""))
     with pytest.raises(wb.UserError, match="'event' is missing"):
         read_registry_file(Path("own/mine.toml"))
@@ -135,7 +135,7 @@ def test_an_entry_records_the_files_that_are_read_beside_those_it_names(monkeypa
     monkeypatch.setenv("WIDEBENCH_REGISTRY", "own")
     read = ("snps.bed", "snps.bim", "snps.fam", "data_clinical_sample.txt", "data_clinical_patient.txt")
     digests = {name: sha256(Path("own", name).read_bytes()) for name in read}
-    assert {receipt["url"]: receipt["sha256"] for receipt in wb.load("mine").provenance["inputs"]} == digests
+    assert {receipt.url: receipt.sha256 for receipt in wb.load("mine").facts.provenance.inputs} == digests
 
 
 @pytest.mark.parametrize(
@@ -217,7 +217,7 @@ def test_a_run_goes_on_without_a_dataset_names_it_last_and_adds_it_later(cli, ho
     assert "1 of 3 datasets could not be had and took no part: two@1." in last_words
     assert "one@1: It leaks." in last_words
     assert "three: the table differs from its registry entry, with 30 samples, not 31" in last_words
-    assert wb.open_run("runs/one+two+three").datasets["one"].provenance["version"] == 1
+    assert wb.open_run("runs/one+two+three").datasets["one"].facts.provenance.version == 1
 
     host.routes[f"{mini.OPENML}/3"] = whole
     assert "could not be had" not in cli(*command).err

@@ -139,7 +139,7 @@ def test_gdc_pages_cut_archives_and_a_last_batch_of_one(host, monkeypatch):
     data = wb.load("gdc:tcga-uvm")
     mini.assert_built(data, known)
     assert [len(asked.body["ids"]) for asked in host.requests(f"{mini.GDC}/data")] == [3, 3, 3, 3, 1]
-    assert (data.feature_names[1:], data.provenance["release"]) == (["ENSG02.5", "ENSG02.5_PAR_Y"], "45.0")
+    assert (data.feature_names[1:], data.facts.provenance.release) == (["ENSG02.5", "ENSG02.5_PAR_Y"], "45.0")
     assert "1 further file" in " ".join(data.notes)
 
 
@@ -214,7 +214,7 @@ def test_chembl_of_another_release_goes_on_with_a_warning(host, monkeypatch):
     host.routes[f"{mini.CHEMBL}/status.json"] = recorded("chembl/status.json")
     data = wb.load("CHEMBL206")
     mini.assert_built(data, known)
-    assert data.provenance["release"] == "ChEMBL_36"
+    assert data.facts.provenance.release == "ChEMBL_36"
     assert re.search("from ChEMBL_36.*ChEMBL_37", data.findings[0].message)
     assert "with 30 samples, not 4,544" in data.findings[1].message
     wanted = {"target_chembl_id": "CHEMBL206", "pchembl_value__isnull": "false", "order_by": "activity_id"}
@@ -242,7 +242,7 @@ def test_a_chembl_release_during_the_download_is_not_kept(host):
     host.first[f"{mini.CHEMBL}/status.json"] = [{"chembl_db_version": "ChEMBL_37"}]
     with pytest.raises(Unavailable, match="moved from ChEMBL_37 to ChEMBL_38"):
         wb.load("chembl:CHEMBL206")
-    assert wb.load("chembl:CHEMBL206").provenance["release"] == "ChEMBL_38"
+    assert wb.load("chembl:CHEMBL206").facts.provenance.release == "ChEMBL_38"
 
 
 def test_tdc_follows_dataverses_redirect_and_refuses_another_file(host):
@@ -307,8 +307,8 @@ def test_zenodo_gives_the_checksum_the_licence_and_the_choice_of_files(host):
     host.routes[url], host.first[url] = table, [table[:-30]]
     data = wb.load("zenodo:7834392/my table #1.csv", "y", ignore=["gene0"])
     assert data.digest == wb.load(pd.read_csv(io.StringIO(table)), "y", ignore=["gene0"]).digest
-    assert (data.name, data.provenance["citation"]) == ("my table #1", "10.5281/zenodo.7834392")
-    assert data.provenance["licence"] == record["metadata"]["license"]["id"]
+    assert (data.name, data.facts.provenance.citation) == ("my table #1", "10.5281/zenodo.7834392")
+    assert data.facts.provenance.licence == record["metadata"]["license"]["id"]
     with pytest.raises(wb.UserError, match="has the files .*Name one: zenodo:7834392/FILE"):
         wb.load("zenodo:7834392", "y")
     with pytest.raises(wb.UserError, match="stands for all versions of a record. Name the latest: 7834392"):
@@ -326,7 +326,7 @@ def test_dryad_says_where_to_put_the_file_and_reads_it_there(host):
 def test_a_plain_address_with_a_query_and_a_name_of_its_own(host):
     host.routes["https://example.org/get"] = cohort().to_csv(index=False, sep="\t")
     data = wb.load(source := f"https://example.org/get?token={'x' * 300}#file=cohort.tsv", "y")
-    assert (data.name, data.X.shape, data.origin["data"]) == ("cohort", (60, 12), source)
+    assert (data.name, data.X.shape, data.study_entry["data"]) == ("cohort", (60, 12), source)
     assert host.asked[0].query == {"token": "x" * 300}
 
 

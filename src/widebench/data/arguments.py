@@ -36,7 +36,7 @@ def target_given(
         if event_value is not None:
             raise UserError(f"{name} has an event_value but no event. Pass event= too.")
         return read_target(column_given(y, "y", X, rows), task, name)
-    if task is not None and not TASKS[task].is_censored:
+    if task is not None and "event" not in TASKS[task].outcome_options:
         raise UserError(f"{name} has an event, so its task is survival and not {task}. Leave out one of the two.")
     time, seen = column_given(y, "y", X, rows), column_given(event, "event", X, rows)
     happened = [] if event_value is None else [str(value) for value in as_list(event_value)]

@@ -40,9 +40,9 @@ class BlockFile:
         """Keep the ignored columns, and those named as one of the `roles`, out of its features. Return the kept."""
         samples, names = self.samples, set(roles)
         samples.taken.update(position for position, name in enumerate(samples.table.names) if name in names)
-        for pattern in self._own(options.ignore):
+        for pattern in self._its_patterns(options.ignore):
             samples.ignore(pattern)
-        return [position for pattern in self._own(options.keep or ()) for position in samples.find(pattern)]
+        return [position for pattern in self._its_patterns(options.keep or ()) for position in samples.find(pattern)]
 
     def rows_of(self, rows: NDArray) -> NDArray[np.intp]:
         """Return its rows for those of these rows of the main table that it has."""
@@ -60,34 +60,35 @@ class BlockFile:
             [*self.notes, *(f"{self.samples.where}: {note}" for note in found.notes)],
             findings=[*self.samples.table.findings, *found.findings],
             kept=self._prefixed(found.kept),
+            doubtful=self._prefixed(found.doubtful),
         )
 
     def add_to(self, table: Table) -> Table:
         """Return the main table with all of this one's columns after its own."""
-        own, present = self.samples.table, self.rows >= 0
-        numbers = _with_gaps(copy_values(own.numbers, self.rows[present], np.arange(len(own.names))), present)
+        added, present = self.samples.table, self.rows >= 0
+        numbers = _with_gaps(copy_values(added.numbers, self.rows[present], np.arange(len(added.names))), present)
         words = is_word(numbers)
         numbers[words] = words_at(word_places(numbers[words]) + len(table.words))
         return replace(
             table,
-            names=[*table.names, *self._prefixed(distinct_names(own.names)[0])],
+            names=[*table.names, *self._prefixed(distinct_names(added.names)[0])],
             numbers=np.hstack([table.numbers, numbers]),
-            words=[*table.words, *own.words],
+            words=[*table.words, *added.words],
         )
 
-    def names_own(self, pattern: str) -> bool:
+    def is_named_by(self, pattern: str) -> bool:
         """Return whether a pattern of --ignore or --keep is for this file."""
         return pattern.startswith(f"{self.name}:")
 
-    def _own(self, patterns: Iterable[str]) -> list[str]:
+    def _its_patterns(self, patterns: Iterable[str]) -> list[str]:
         start = 0 if self._is_prefixed() else len(self.name) + 1
-        return [pattern[start:] for pattern in patterns if self.names_own(pattern)]
+        return [pattern[start:] for pattern in patterns if self.is_named_by(pattern)]
 
     def _is_prefixed(self) -> bool:
-        return any(map(self.names_own, self.samples.table.names))
+        return any(map(self.is_named_by, self.samples.table.names))
 
     def _prefixed(self, names: list[str]) -> list[str]:
-        return [name if self.names_own(name) else f"{self.name}:{name}" for name in names]
+        return [name if self.is_named_by(name) else f"{self.name}:{name}" for name in names]
 
 
 def read_block_files(samples: Samples, options: DatasetOptions) -> list[BlockFile]:
@@ -124,7 +125,7 @@ def _read(name: str, path: Path, ids: list[str], options: DatasetOptions) -> Blo
         unused = f"{path.name}: {counted(len(strangers), 'sample')} had no partner in {options.name}, so took no part"
         notes.append(sentence(unused, Identifying(f": {listed(strangers, most=5)}"), "."))
     samples.table.notes, samples.table.findings = about_reading, findings  # those of the join speak of labels
-    read_words(samples.table, Declared.of(options), path.name)
+    read_words(samples.table, Declared.of(options), path.name, prefix=f"{name}:")
     notes += [sentence(f"{path.name}: ", note) for note in samples.table.notes]
     return BlockFile(name, samples, np.array([rows.get(id, -1) for id in ids]), notes)
 

@@ -1,16 +1,18 @@
 """The features that the reading options choose: from the table and the blocks' files, divided into blocks."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 
 from widebench.data.block_files import BlockFile
 from widebench.data.blocks import find_blocks
 from widebench.data.columns import Features, choose_features
-from widebench.data.findings import ALL, Finding
+from widebench.data.findings import ALL, Answer, Finding, question
 from widebench.data.follow_up import follow_up_columns
 from widebench.data.options import DatasetOptions
 from widebench.data.samples import Samples
-from widebench.data.tables.table import Table
+from widebench.data.tables.table import Table, as_patterns
 from widebench.data.transforms import block_transforms
 from widebench.errors import UserError, listed
 
@@ -18,15 +20,18 @@ from widebench.errors import UserError, listed
 def chosen_features(samples: Samples, files: list[BlockFile], rows: NDArray, options: DatasetOptions) -> Features:
     """Return the features of these rows. The columns that have other roles must have been taken."""
 
-    def is_own(pattern: str) -> bool:
-        return not any(file.names_own(pattern) for file in files)
+    def of_the_table(patterns: Iterable[str]) -> list[str]:
+        return [pattern for pattern in patterns if not any(file.is_named_by(pattern) for file in files)]
 
-    ignored = [name for pattern in filter(is_own, options.ignore) for name in samples.ignore(pattern)]
-    kept = [position for pattern in filter(is_own, options.keep or ()) for position in samples.find(pattern)]
+    ignored = [name for pattern in of_the_table(options.ignore) for name in samples.ignore(pattern)]
+    kept = [position for pattern in of_the_table(options.keep or ()) for position in samples.find(pattern)]
     features = _of_table(samples, rows, kept, options, may_be_none=bool(files))
-    ignored += [pattern for pattern in options.ignore if not is_own(pattern)]
+    ignored += [pattern for pattern in options.ignore if not of_the_table([pattern])]
     if ignored:
         features.notes.append(f"Ignored: {listed(ignored, most=30)}.")
+    aside = features.aside | samples.for_checks(_roles(samples, options))
+    outcome = {name.casefold() for name in (options.outcome_column or samples.default_target, options.event) if name}
+    features.aside = {name: values for name, values in aside.items() if name.casefold() not in outcome}
     if options.blocks:
         joined = {}
         for file in files:
@@ -35,6 +40,21 @@ def chosen_features(samples: Samples, files: list[BlockFile], rows: NDArray, opt
         _divide(features, joined, options)
     block_transforms(options.transform, features.blocks)  # refuses a misspelt block before the checks take their time
     return features
+
+
+def doubtful_features(names: list[str], where: str, in_files: bool) -> list[Finding]:
+    """Return a question if there are features that may describe the samples instead of measuring them."""
+    if not names:
+        return []
+    typed = as_patterns(names)
+    answers = [Answer("To leave them out", ("--ignore", typed)), Answer("If they are features", ("--keep", typed))]
+    if not in_files and typed == ",".join(names):
+        answers.insert(1, Answer("To see what the features add to them", ("--covariates", typed)))
+    message = (
+        f"{where}: these columns may describe the samples rather than measure them, and would count towards the "
+        f"features' score: {listed(names, most=30)}."
+    )
+    return [question("doubtful_features", message, *answers)]
 
 
 def _of_table(
@@ -72,7 +92,7 @@ def _roles(samples: Samples, options: DatasetOptions) -> list[str]:
 
 def _divide(features: Features, joined: dict[str, Features], options: DatasetOptions) -> None:
     """Add the features of the blocks' files, and set the blocks."""
-    own, of_files = features.names, {}
+    in_the_table, of_files = features.names, {}
     for block, added in joined.items():
         if repeated := sorted(set(features.names) & set(added.names)):
             raise UserError(
@@ -84,7 +104,8 @@ def _divide(features: Features, joined: dict[str, Features], options: DatasetOpt
         features.notes += added.notes
         features.findings += added.findings
         features.kept += added.kept
+        features.doubtful += added.doubtful
     if joined:
         features.matrix = np.hstack([features.matrix, *(added.matrix for added in joined.values())])
-    features.blocks, notes = find_blocks(options.blocks or (), own, of_files, options.name)
+    features.blocks, notes = find_blocks(options.blocks or (), in_the_table, of_files, options.name)
     features.notes += notes

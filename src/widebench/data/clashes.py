@@ -25,7 +25,7 @@ def check_options(options: DatasetOptions) -> None:
 
 
 def _check_survival_options(options: DatasetOptions) -> None:
-    is_survival = options.task is not None and TASKS[options.task].is_censored
+    is_survival = options.task is not None and "time" in TASKS[options.task].outcome_options
     if not (options.time or options.event or options.event_value or is_survival):
         return
     if options.target:

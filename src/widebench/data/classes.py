@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from widebench.data.rows import rows_equal_to, rows_with
-from widebench.data.targets import as_text
+from widebench.data.tables.frames import field_texts
+from widebench.data.targets import as_text, clean_texts
 from widebench.errors import UserError, listed
 
 
@@ -39,7 +41,8 @@ def choose_classes(target: pd.Series, entries: Sequence[str], where: str) -> Cho
     names = np.full(len(target), None, object)
     merged: dict[str, list[str]] = {}
     for name, members in (chosen for entry in entries for chosen in labels.classes_in(entry)):
-        rows = rows_with(target, members, labels.what)
+        rows_with(target, members, labels.what)  # refuses a label that no row has
+        rows = np.any([_rows_of(target, member, labels.what) for member in members], axis=0)
         if len(twice := labels.text[rows & pd.notna(names) & (names != (name or ""))]):
             raise UserError(f"--classes puts {str(twice[0])!r} into two classes. Name each label once.")
         names[rows] = name or ""
@@ -58,15 +61,26 @@ def merge_classes(target: pd.Series, merged: Mapping[str, Sequence[str]]) -> pd.
     renamed = target.astype(object)
     for name, labels in merged.items():
         for label in labels:
-            renamed = renamed.mask(rows_equal_to(target, label, "The target"), name)
+            renamed = renamed.mask(_rows_of(target, label, "The target"), name)
     return renamed
+
+
+def _rows_of(target: pd.Series, label: str, what: str) -> NDArray[np.bool_]:
+    """Return the rows with a label. One such as Null, which would be read as missing, is matched as it is written."""
+    if clean_texts([label]) == [""]:
+        return _as_written(target) == label.strip()
+    return rows_equal_to(target, label, what)
+
+
+def _as_written(target: pd.Series) -> NDArray[np.str_]:
+    return np.array([field.strip() for field in field_texts(target)], dtype=str)
 
 
 class _Labels:
     """A target's labels, which settle how the text of --classes divides."""
 
     def __init__(self, target: pd.Series, what: str) -> None:
-        self.text, self.what = as_text(target), what
+        self.text, self.what = _as_written(target), what
         self._distinct = target.drop_duplicates()
 
     def classes_in(self, entry: str) -> list[tuple[str | None, list[str]]]:
@@ -108,5 +122,5 @@ class _Labels:
 
     def _has(self, label: str) -> bool:
         with suppress(UserError):
-            return bool(label.strip() and rows_equal_to(self._distinct, label, self.what).any())
+            return bool(label.strip() and _rows_of(self._distinct, label, self.what).any())
         return False

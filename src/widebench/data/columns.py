@@ -11,8 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from widebench.data.findings import Finding
-from widebench.data.metadata import clinical_names, judge_columns
-from widebench.data.names import EXCEL_DATE, ID, OF_SAMPLES, R_ROW_NUMBER, READ_COUNTER, SAMPLE_ID, matching
+from widebench.data.metadata import judge_columns
+from widebench.data.names import EXCEL_DATE, ID, OF_SAMPLES, R_ROW_NUMBER, READ_COUNTER, in_a_scheme, matching
+from widebench.data.samples import MOST_COLUMNS_FOR_CHECKS
 from widebench.data.tables.precision import lost_precision
 from widebench.data.tables.table import Table, as_fields, column_blocks, is_word, row_blocks
 from widebench.errors import UserError, counted, listed
@@ -20,8 +21,13 @@ from widebench.errors import UserError, counted, listed
 _FEWEST_ROWS_TO_SEE_A_PATTERN = 10
 _SHARE_THAT_MAKES_A_COLUMN_NUMERIC = 0.05  # of numbers to words: most of a column can be "<LOD"
 _BEYOND_A_LIMIT = re.compile(r"(?i)[<>].*[a-z].*")  # not the band "<50"
-_PLAIN_ID = re.compile(r"(?i)|id|(record|row|barcode|lab|tube|visit)[ _.-]?id|barcode|accession")
-_ALSO_A_MEASUREMENT = re.compile(r"(?i)pt|pat|[fp]id")  # prothrombin time, platinum, detectors
+_ENDS = 50  # the first and last columns of a table, where its ids stand
+_SHARE_IN_A_SCHEME = 0.7
+# Ids whatever they hold, such as 12.1 for a second biopsy.
+_PLAIN_ID = re.compile(
+    r"(?i)|#?i?id|mrn|accession|[a-z_ .]+[ _.-](id|barcode)|#?(sample|specimen|patient|subject|participant|donor"
+    r"|individual|case|record|batch|plate)[ _.-]?(id|no\.?|nr|num|number|name|code|#)?"
+)
 _FORMATTED_NUMBER = re.compile(r"[+-]?([\d.,]+\s?%|\d{1,3}([.,'\s])\d{3}(\2\d{3})*((?!\2)[.,]\d+)?)")
 
 
@@ -38,6 +44,7 @@ class Features:
     findings: list[Finding] = field(default_factory=list)
     blocks: dict[str, NDArray[np.intp]] = field(default_factory=dict)  # the positions of each one's features
     kept: list[str] = field(default_factory=list)  # the features that --keep names
+    doubtful: list[str] = field(default_factory=list)  # those that may describe the samples
 
 
 def choose_features(
@@ -52,27 +59,24 @@ def choose_features(
 
     Given `kept`, the columns to use whatever their names, it also leaves out those that are named like metadata.
     """
-    free = np.ones(len(table.names), bool)
-    free[list(taken)] = False
-    doubted = ~np.isin(np.arange(len(free)), list(kept or ()))
+    every = np.arange(len(table.names))
+    free, is_kept = ~np.isin(every, list(taken)), np.isin(every, list(kept or ()))
+    is_id, is_text = (_numbered(table) | _named_as_ids(table)) & ~is_kept, table.count_words(rows) > 0
+    for_checks = np.flatnonzero(free & (is_id | is_text))[:MOST_COLUMNS_FOR_CHECKS].tolist()
     kinds = {
-        "the format's own metadata": np.isin(np.arange(len(free)), table.metadata) & doubted,
-        "ids": (_numbered(table) | _named_as_ids(table)) & doubted,
-        "text": table.count_words(rows) > 0,
-        "counts of unassigned reads": matching(READ_COUNTER, table.names) & doubted,
+        "the format's own metadata": np.isin(every, table.metadata) & ~is_kept,
+        "ids": is_id,
+        "text": is_text,
+        "counts of unassigned reads": matching(READ_COUNTER, table.names) & ~is_kept,
     }
-    judges_names = kept is not None and not table.all_features
-    may_be_metadata = np.zeros(len(free), bool)
-    if judges_names:
+    is_metadata, is_doubtful = np.zeros((2, len(every)), bool)
+    if kept is not None and not table.all_features:
         numeric = free & ~np.any(list(kinds.values()), axis=0)
-        for position in np.flatnonzero(free & kinds["text"] & ~kinds["ids"]).tolist():  # an age may be "over 90"
+        for position in np.flatnonzero(free & is_text & ~is_id).tolist():  # an age may be "newborn"
             numeric[position] = not np.isnan(table.numbers[:, position]).all()
-        kind = "metadata, by their names" if kept else "metadata, by their names (--keep overrides this)"
-        is_metadata = np.zeros(len(free), bool)
-        is_metadata[numeric], may_be_metadata[numeric] = judge_columns(list(compress(table.names, numeric.tolist())))
-        kinds = {kind: is_metadata & doubted} | kinds
+        is_metadata[numeric], is_doubtful[numeric] = judge_columns(list(compress(table.names, numeric.tolist())))
     notes = []
-    for kind, is_kind in kinds.items():
+    for kind, is_kind in {"metadata, by their names (--keep overrides this)": is_metadata & ~is_kept, **kinds}.items():
         found = np.flatnonzero(free & is_kind).tolist()
         free &= ~is_kind
         if kind == "text":
@@ -86,22 +90,17 @@ def choose_features(
 
     positions = np.flatnonzero(free)
     names, about_names = distinct_names([table.names[position] for position in positions.tolist()])
-    for_checks = np.flatnonzero(~free & matching(OF_SAMPLES, table.names)).tolist()
-    aside = {table.names[position]: table.column(position) for position in for_checks}
-    doubtful = [table.names[position] for position in np.flatnonzero(may_be_metadata & free & doubted).tolist()]
-    if judges_names and not kept and (clinical := [name for name in clinical_names(names) if name not in doubtful]):
-        notes.append(f"Used as features, though named like clinical data: {listed(clinical)}.")
-    blurred = [table.names[position] for position in table.blurred if free[position]]
-    findings = lost_precision(blurred, len(names), where)
-    if doubtful:
-        message = (
-            f"{where}: used as features, though they may describe the samples: {listed(doubtful, most=30)}. Add each "
-            "to --ignore or --covariates if it does, or to --keep if it is a feature."
-        )
-        findings.append(Finding("doubtful_features", "warning", message))
-    matrix = copy_values(table.numbers, rows, positions)
-    named = list(compress(names, ~doubted[positions])) if kept else []
-    return Features(matrix, names, rows, notes + about_names, aside, findings=findings, kept=named)
+    for_checks += np.flatnonzero(~free & matching(OF_SAMPLES, table.names)).tolist()
+    return Features(
+        copy_values(table.numbers, rows, positions),
+        names,
+        rows,
+        notes + about_names,
+        aside={table.names[position]: table.column(position) for position in sorted(for_checks)},
+        findings=lost_precision([table.names[at] for at in table.blurred if free[at]], len(names), where),
+        kept=[names[at] for at in np.flatnonzero(is_kept[positions])],
+        doubtful=[names[at] for at in np.flatnonzero((is_doubtful & ~is_kept)[positions])],
+    )
 
 
 def copy_values(numbers: NDArray, rows: NDArray, columns: NDArray) -> NDArray[np.float32]:
@@ -117,23 +116,18 @@ def copy_values(numbers: NDArray, rows: NDArray, columns: NDArray) -> NDArray[np
 
 
 def _named_as_ids(table: Table) -> NDArray[np.bool_]:
-    found = np.zeros(len(table.names), bool)
+    names, found = table.names, np.zeros(len(table.names), bool)
     if not table.all_features:
-        for position in np.flatnonzero(matching(ID, table.names) | matching(OF_SAMPLES, table.names)).tolist():
-            values = table.numbers[:, position]
+        for position in np.flatnonzero(matching(ID, names) | matching(OF_SAMPLES, names)).tolist():
+            name, values = names[position], table.numbers[:, position]
+            # A fraction is a measurement under a name such as PT or Mouse, and so is a count of the gene PID.
+            is_gene = name.isalpha() and name.isupper() and _ENDS <= position < len(names) - _ENDS
             is_whole = np.all(np.isnan(values) | (values == np.round(values)))
-            found[position] = is_whole or _is_plainly_an_id(table.names[position])
-        for position in np.flatnonzero(matching(R_ROW_NUMBER, table.names)).tolist():
+            found[position] = bool(_PLAIN_ID.fullmatch(name)) or (is_whole and not is_gene)
+        for position in np.flatnonzero(matching(R_ROW_NUMBER, names)).tolist():
             found[position] = _distinct_whole_numbers(table.numbers[:, position])
     found[list(table.ids)] = True
     return found
-
-
-def _is_plainly_an_id(name: str) -> bool:
-    """Return whether a column of this name is an id even if it holds fractions, such as 12.1 for a second biopsy."""
-    if _ALSO_A_MEASUREMENT.fullmatch(name):
-        return False
-    return any(pattern.fullmatch(name) for pattern in (SAMPLE_ID, OF_SAMPLES, _PLAIN_ID))
 
 
 def _numbered(table: Table) -> NDArray[np.bool_]:
@@ -143,9 +137,14 @@ def _numbered(table: Table) -> NDArray[np.bool_]:
     if not numbered.any():
         return numbered
     for above, row in pairwise(numbers):
-        numbered &= (row > above) & (row == np.round(row))
+        numbered &= row > above
         if not numbered.any():
             break
+    if fractional := [at for at in np.flatnonzero(numbered).tolist() if not _distinct_whole_numbers(numbers[:, at])]:
+        # The table may be sorted by a measurement, so its name must stand out from the features'.
+        is_usual = in_a_scheme(table.names)
+        stands_out = len(numbers) >= 2 * _FEWEST_ROWS_TO_SEE_A_PATTERN and is_usual.mean() > _SHARE_IN_A_SCHEME
+        numbered[fractional] = stands_out & ~is_usual[fractional]
     if _distinct_whole_numbers(numbers[:, 0]):
         # A leading column of distinct whole numbers could be counts, but then others look the same.
         others = numbers[:, 1:50].T

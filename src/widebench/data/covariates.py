@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 from widebench.data.detection import ABOVE, ABOVE_TEXT, BELOW, BELOW_TEXT, filled, is_beyond, is_gap, settled
+from widebench.data.facts import CovariateRow, CovariateTable
 from widebench.data.findings import Finding
 from widebench.data.missing import covariate_findings, known_covariates
 from widebench.data.names import ID, PERSON, SAMPLE_ID
@@ -140,32 +141,31 @@ def each_covariate(covariates: Sequence[Covariate], matrix: NDArray | None) -> I
         yield from zip(covariates, np.split(matrix, ends[:-1], axis=1), strict=True)
 
 
-def summarise(covariates: Sequence[Covariate], matrix: NDArray, parts: Sequence[tuple[str, NDArray]]) -> dict[str, Any]:
-    """Return a paper's Table 1 as JSON data, with a column for all the samples and one for each named part of them."""
-    names = ["All", *(name for name, _ in parts)]
+def summarise(covariates: Sequence[Covariate], matrix: NDArray, parts: Sequence[tuple[str, NDArray]]) -> CovariateTable:
+    """Return a paper's Table 1, with a column for all the samples and one for each named part of them."""
     masks = [np.ones(len(matrix), bool), *(mask for _, mask in parts)]
-    described = []
-    for covariate, columns in each_covariate(covariates, matrix):
-        gaps = is_gap(columns[:, 0])
-        entry: dict[str, Any] = {"name": covariate.name, "missing": [int(gaps[mask].sum()) for mask in masks]}
+    rows = []
+    for covariate, columns in each_covariate(covariates, filled(matrix)):
+        gaps = np.isnan(columns[:, 0])
+        row = CovariateRow(covariate.name, tuple(int(gaps[mask].sum()) for mask in masks))
         if covariate.levels is None:
-            entry["quartiles"] = [_quartiles(filled(columns)[mask & ~gaps, 0]) for mask in masks]
+            rows.append(replace(row, quartiles=tuple(_quartiles(columns[mask & ~gaps, 0]) for mask in masks)))
         else:
             counts = np.array([(columns[mask] == 1).sum(0) for mask in masks]).T
-            entry["levels"] = _level_counts(covariate.levels, counts)
-        described.append(entry)
-    return {"columns": names, "samples": [int(mask.sum()) for mask in masks], "covariates": described}
+            rows.append(replace(row, levels=_level_counts(covariate.levels, counts)))
+    names = ("All", *(name for name, _ in parts))
+    return CovariateTable(names, tuple(int(mask.sum()) for mask in masks), tuple(rows))
 
 
-def _quartiles(values: NDArray) -> list[float] | None:
+def _quartiles(values: NDArray) -> tuple[float, ...] | None:
     if len(values) < FEWEST_TO_SUMMARISE:
         return None
-    return [float(f"{value:.4g}") for value in np.quantile(values.astype(float), [0.25, 0.5, 0.75])]
+    return tuple(float(f"{value:.4g}") for value in np.quantile(values.astype(float), [0.25, 0.5, 0.75]))
 
 
-def _level_counts(levels: Sequence[str], counts: NDArray) -> dict[str, list[int]]:
+def _level_counts(levels: Sequence[str], counts: NDArray) -> dict[str, tuple[int, ...]]:
     rare = counts[:, 0] < FEWEST_TO_SUMMARISE
-    shown = {level: row.tolist() for level, row, is_rare in zip(levels, counts, rare, strict=True) if not is_rare}
+    shown = {levels[at]: tuple(counts[at].tolist()) for at in np.flatnonzero(~rare)}
     if counts[rare].any():
-        shown[_RARE_LEVELS] = counts[rare].sum(0).tolist()
+        shown[_RARE_LEVELS] = tuple(counts[rare].sum(0).tolist())
     return shown

@@ -1,6 +1,5 @@
 """A dataset: a float32 matrix, a target, and optional groups, covariates and blocks."""
 
-import copy
 import hashlib
 import json
 from collections.abc import Sequence
@@ -18,11 +17,11 @@ from widebench.data.blocks import lacks_block
 from widebench.data.columns import Features
 from widebench.data.covariates import Covariate, each_covariate, read_covariates, summarise
 from widebench.data.detection import settled
-from widebench.data.facts import ClassSize, DatasetFacts
+from widebench.data.facts import ClassSize, CovariateTable, DatasetFacts, Preparation, Provenance
 from widebench.data.findings import ALL, Finding, Identifying, anonymous, revealed
 from widebench.data.kinds import kind_of
-from widebench.data.options import as_list, checked_kinds
-from widebench.data.rows import preparation, rows_with
+from widebench.data.options import Origin, ReadOptions, as_list, checked_kinds
+from widebench.data.rows import rows_with
 from widebench.data.schema import Block, Schema
 from widebench.data.tables.table import row_blocks
 from widebench.data.targets import as_text
@@ -30,6 +29,7 @@ from widebench.errors import UserError, counted, listed, require_known
 from widebench.tasks import TASKS, TaskName
 
 _CONTENT = ("X", "y", "groups", "cohorts", "rows", "task", "covariates", "covariate_matrix", "blocks")
+_COMPUTED_ONCE = ("classes", "truth", "group_codes", "cohort_codes", "digest")
 
 
 class Dataset:
@@ -91,14 +91,11 @@ class Dataset:
             require_known("task", task, TASKS)
         self.name = str(name)
         self.modality = modality
-        self.origin: dict[str, Any] | None = None  # the arguments of `load`, for the run's study file
-        self.reading: dict[str, Any] = {"accept": checked_kinds(as_list(accept))} if accept else {}  # for any source
-        self.provenance: dict[str, Any] = {}  # a registry entry's version, source, licence and so on, as JSON data
-        self.preparation = preparation([], None)
+        self.options = ReadOptions.model_construct(accept=checked_kinds(as_list(accept)) or None)  # it was read with
+        self.loaded_as: Origin | None = None
+        self.prepared = Preparation()
         self.findings: list[Finding] = []  # made while it was read or fetched
         self.is_put_right = self.is_checked = False  # see data/checks/actions.py
-        self.positive: Any = None  # the class that curves and sensitivity refer to
-        self.of_molecules = False  # its rows are the fingerprints of distinct structures
         clinical = covariates_given(covariates, X, self.name)
         features = features_given(X, [name for name, _ in clinical], self.name)
         if blocks:
@@ -132,8 +129,7 @@ class Dataset:
         self.aside = {name: as_text(column)[self.rows] for name, column in features.aside.items()}
         self._lock_arrays()
         self._refuse_empty_blocks()
-        self._summarise()
-        self.choose_positive(positive)
+        self.positive = None if positive is None else self._class_named(positive)
 
     @classmethod
     def restored(cls, attributes: dict[str, Any]) -> Self:
@@ -147,18 +143,12 @@ class Dataset:
         # The digest, the classes and the group codes are computed once, and must stay true.
         if name in _CONTENT and name in vars(self):
             raise AttributeError(f"A Dataset's {name} cannot be changed. Make a new one with wb.Dataset(X, y, groups).")
+        vars(self).pop("facts", None)
         super().__setattr__(name, value)
 
-    def choose_positive(self, label: Any) -> None:
-        """Set the class that curves and sensitivity refer to, unless `label` is None."""
-        if label is None:
-            return
-        if not self.has_classes:
-            raise UserError(f"{self.name} is a {self.task}, so it has no positive class {label!r}. Leave that out.")
-        named = self.classes[rows_with(pd.Series(self.classes), [str(label)], f"The target of {self.name}")]
-        if len(named) != 1:
-            raise UserError(f"The positive class of {self.name} cannot be {label!r}. Name one class.")
-        (self.positive,) = named.tolist()
+    def with_positive(self, label: Any) -> Self:
+        """Return a copy whose curves and sensitivity refer to this class, or itself if `label` is None."""
+        return self if label is None else self.changed(positive=self._class_named(label))
 
     @cached_property
     def classes(self) -> NDArray:
@@ -186,27 +176,87 @@ class Dataset:
         if self.cohort_codes is not None:
             digest.update(json.dumps({"cohorts": self.cohort_codes.tolist()}).encode())
         if self.covariate_matrix is not None:
-            digest.update(json.dumps({"covariates": [len(own.columns) for own in self.covariates]}).encode())
+            digest.update(json.dumps({"covariates": [len(one.columns) for one in self.covariates]}).encode())
             digest.update(np.ascontiguousarray(self.covariate_matrix, "<f4").data)
         if self.blocks:
             digest.update(json.dumps({"blocks": [positions.tolist() for positions in self.blocks.values()]}).encode())
         digest.update(np.ascontiguousarray(self.X, "<f4").data)
         return digest.hexdigest()
 
-    @property
+    @cached_property
     def facts(self) -> DatasetFacts:
         """What a run records of it, but for its splits and findings."""
+        task, (samples, features) = TASKS[self.task], self.X.shape
         kinds = {name: kind_of(self.X[:, positions]) for name, positions in self.blocks.items()}
-        shape = {"digest": self.digest, "task": self.task, "samples": self.X.shape[0], "features": self.X.shape[1]}
         return replace(
-            DatasetFacts.from_json(self.preparation | shape | {"provenance": self.provenance}),
+            DatasetFacts.after(self.prepared, digest=self.digest, task=self.task, samples=samples, features=features),
             modality=self.modality,
             groups=None if self.groups is None else len(np.unique(self.groups)),
-            classes=tuple(ClassSize(*one) for one in TASKS[self.task].class_sizes(self.y).items()),
+            events=task.events(self.y),
+            classes=tuple(ClassSize(label, size) for label, size in task.class_sizes(self.y).items()),
             positive=self.positive,
+            covariates=tuple(covariate.name for covariate in self.covariates),
+            covariate_summary=self._covariate_summary(),
+            blocks={name: len(positions) for name, positions in self.blocks.items()},
+            lacking_block={name: int(lacks_block(self.X, at).sum()) for name, at in self.blocks.items()},
             kind=kind_of(self.X) if len(kinds) < 2 else None,
             block_kinds=kinds,
         )
+
+    @property
+    def study_entry(self) -> dict[str, Any] | None:
+        """The table of a study file that would load it again, or None if it was made from values in memory."""
+        if (origin := self.loaded_as) is None:
+            return None
+        named = {"name": None if self.name == origin.default_name else self.name, "modality": origin.modality}
+        return {"data": origin.data} | {key: value for key, value in named.items() if value} | origin.given.given()
+
+    @property
+    def words_for_values(self) -> dict[str, list[str]]:
+        """The options with which new samples have their words and codes read as its own were."""
+        options, prepared = self.options, self.prepared
+        words = {
+            "missing": [*(options.missing or ()), *prepared.missing_codes],
+            "below_limit": [*(options.below_limit or ()), *prepared.below_limit],
+            "above_limit": [*(options.above_limit or ()), *prepared.above_limit],
+        }
+        return {name: list(dict.fromkeys(entries)) for name, entries in words.items()}
+
+    # TRANSITION: these four go once their users read `prepared`, `facts`, `options` and `study_entry`.
+    @property
+    def reading(self) -> dict[str, Any]:
+        return {name: value for name, value in self.options.given().items() if name != "labels"}
+
+    @property
+    def origin(self) -> dict[str, Any] | None:
+        return self.study_entry
+
+    @origin.setter
+    def origin(self, _: Any) -> None:
+        pass
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        return self.prepared.provenance.as_json()
+
+    @provenance.setter
+    def provenance(self, value: Any) -> None:
+        self.prepared = replace(self.prepared, provenance=Provenance.from_json(value))
+
+    @property
+    def preparation(self) -> dict[str, Any]:
+        about = self.facts.as_json()
+        more = {
+            key: about[key]
+            for key in ("events", "covariates", "covariate_summary", "blocks", "lacking_block", "kind", "block_kinds")
+            if about[key]
+        }
+        return {key: value for key, value in self.prepared.as_json().items() if key != "provenance"} | more
+
+    @property
+    def of_molecules(self) -> bool:
+        """Whether its rows are the fingerprints of distinct structures."""
+        return bool(self.options.smiles or self.prepared.provenance.rdkit)
 
     @property
     def has_classes(self) -> bool:
@@ -227,16 +277,16 @@ class Dataset:
     def covariate_frame(self) -> pd.DataFrame:
         """The covariates as numbers and text, with a row for each sample."""
         parts = each_covariate(self.covariates, self.covariate_matrix)
-        return pd.DataFrame({own.name: own.values(columns) for own, columns in parts}, index=range(len(self.X)))
+        return pd.DataFrame({one.name: one.values(columns) for one, columns in parts}, index=range(len(self.X)))
 
     @property
     def schema(self) -> Schema:
         """Its columns, and how new samples are brought to them."""
-        transforms = self.preparation.get("block_transforms", {})
+        transforms = self.prepared.block_transforms
         return Schema(
             name=self.name,
             features=tuple(self.feature_names),
-            transform=self.preparation["transform"],
+            transform=self.prepared.transform,
             of_molecules=self.of_molecules,
             covariates=self.covariates,
             blocks=tuple(
@@ -248,16 +298,12 @@ class Dataset:
     @property
     def least_nonzero_share(self) -> float:
         """The share of a fit's training rows in which a column must be non-zero, for the fit to use it."""
-        return self.preparation.get("least_nonzero_share", 0.0)
+        return self.prepared.least_nonzero_share
 
     @property
     def notes(self) -> list[str]:
         """What was done in reading it. These may name samples."""
         return [revealed(note) for note in self.guarded_notes]
-
-    @notes.setter
-    def notes(self, notes: list[str]) -> None:
-        self.guarded_notes = list(notes)
 
     @property
     def anonymous_notes(self) -> list[str]:
@@ -266,18 +312,21 @@ class Dataset:
 
     def accepts(self, kind: str) -> bool:
         """Return whether the user, or a registry entry, has said that a finding of this kind is no fault."""
-        return not {kind, ALL}.isdisjoint(self.reading.get("accept", ()))
+        return not {kind, ALL}.isdisjoint(self.options.accept or ())
 
     def changed(self, **attributes: Any) -> Self:
         """Return a copy with other values of some attributes. It shares the arrays that stay."""
-        other = copy.copy(self)
-        vars(other).update(attributes)
-        if attributes.keys() & set(_CONTENT):
-            for cached in ("classes", "truth", "group_codes", "cohort_codes", "digest"):
-                vars(other).pop(cached, None)
-            other._lock_arrays()
-            other._summarise()
-        return other
+        if "preparation" in attributes:  # TRANSITION
+            attributes["prepared"] = Preparation.from_json(
+                attributes.pop("preparation") | {"provenance": self.provenance}
+            )
+        assert attributes.keys() <= vars(self).keys(), attributes.keys()
+        stale = {"facts", *(_COMPUTED_ONCE if attributes.keys() & set(_CONTENT) else ())}
+        return self.restored({name: value for name, value in vars(self).items() if name not in stale} | attributes)
+
+    def with_provenance(self, provenance: Provenance) -> Self:
+        """Return a copy that is known to come from there."""
+        return self.changed(prepared=replace(self.prepared, provenance=provenance))
 
     def take(self, keep: NDArray[np.bool_], note: str) -> Self:
         """Return a copy with only some rows."""
@@ -335,20 +384,21 @@ class Dataset:
                     "Leave it out of --blocks, and its features out with --ignore."
                 )
 
-    def _summarise(self) -> None:
-        """Put into `preparation` what a report says of the events, covariates and blocks of these rows."""
-        facts: dict[str, Any] = {}
-        parts = [(str(label), self.y == label) for label in self.classes.tolist()] if self.covariates else []
+    def _covariate_summary(self) -> CovariateTable | None:
+        if self.covariate_matrix is None:
+            return None
+        parts = [(str(label), self.y == label) for label in self.classes.tolist()]
         if self.is_censored:
-            facts["events"] = int(self.y["event"].sum())
             parts = [("Event", self.y["event"]), ("Censored", ~self.y["event"])]
-        if self.covariate_matrix is not None:
-            facts["covariates"] = [covariate.name for covariate in self.covariates]
-            facts["covariate_summary"] = summarise(self.covariates, self.covariate_matrix, parts)
-        if self.blocks:
-            facts["blocks"] = {name: len(positions) for name, positions in self.blocks.items()}
-            facts["lacking_block"] = {name: int(lacks_block(self.X, at).sum()) for name, at in self.blocks.items()}
-        self.preparation = self.preparation | facts
+        return summarise(self.covariates, self.covariate_matrix, parts)
+
+    def _class_named(self, label: Any) -> Any:
+        if not self.has_classes:
+            raise UserError(f"{self.name} is a {self.task}, so it has no positive class {label!r}. Leave that out.")
+        named = self.classes[rows_with(pd.Series(self.classes), [str(label)], f"The target of {self.name}")]
+        if len(named) != 1:
+            raise UserError(f"The positive class of {self.name} cannot be {label!r}. Name one class.")
+        return named.item()
 
     def _settle_values(self) -> None:
         """Give NaN and zero one bit pattern each, so that equal tables have equal digests."""

@@ -57,14 +57,6 @@ class Filter:
     left_out: int  # rows
 
 
-@dataclass(frozen=True)
-class MissingCode:
-    """A number, such as -999, that was read as a missing value."""
-
-    code: float
-    columns: tuple[str, ...] | None  # None where no feature could really have that value
-
-
 @dataclass(frozen=True, kw_only=True)
 class Preparation:
     """How a dataset came to be: what cannot be told from its rows."""
@@ -78,7 +70,7 @@ class Preparation:
     small_class_samples: int = 0
     below_limit: tuple[str, ...] = ()  # the words that were read as low values of features
     above_limit: tuple[str, ...] = ()
-    missing_codes: tuple[MissingCode, ...] = ()
+    missing_codes: tuple[str, ...] = ()  # such as -999, as --missing takes them
     transform: str | None = None  # with blocks, only if they all have it
     block_transforms: dict[str, str] = field(default_factory=dict)
     least_nonzero_share: float = 0  # of a fit's training rows, for it to use a column
@@ -162,7 +154,9 @@ class DatasetFacts(Preparation):
 
     def as_json(self) -> dict[str, Any]:
         """Return them as JSON data, without any sample's id."""
-        return super().as_json() | {"findings": [finding.as_dict() for finding in self.findings]}
+        table = _adapter(CovariateTable | None).dump_python(self.covariate_summary, mode="json", exclude_none=True)
+        findings = [finding.as_dict() for finding in self.findings]
+        return super().as_json() | {"covariate_summary": table, "findings": findings}
 
     @classmethod
     def after(cls, preparation: Preparation, *, digest: str, task: TaskName, samples: int, features: int) -> Self:
@@ -172,5 +166,5 @@ class DatasetFacts(Preparation):
 
 
 @cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
+def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from widebench.data.findings import Finding, Identifying, sentence
+from widebench.data.findings import Finding, Identifying, accepting, question, sentence
 from widebench.data.matching import (
     Key,
     Match,
@@ -28,6 +28,7 @@ from widebench.data.tables.table import Request, Table, columns_named
 from widebench.data.targets import as_text
 from widebench.errors import UserError, counted, listed
 
+_SHARE_UNMATCHED_BY_A_SLIP = 0.2  # of the samples, on both sides
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+([eE][+-]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
@@ -75,16 +76,7 @@ def join(table: Table, labels: Labels, request: Request, id_column: str | None, 
         left_out = f"Left out {counted(len(controls), 'blank or QC sample')} without labels"
         table.notes.append(sentence(left_out, names_of_controls, "."))
     if lost := [row for row in unmatched if not NOT_A_SPECIMEN.fullmatch(ids[row])]:
-        message = sentence(
-            f"{where}: {counted(len(lost), 'sample')} of {len(ids):,} had no partner in {labels.where} and took no "
-            "part: ",
-            Identifying(
-                listed((ids[row] or "a blank id" for row in lost), most=5),
-                listed((f"sample {row + 1}" for row in lost), most=5),
-            ),
-            ". If that is not intended, correct their ids.",
-        )
-        table.findings.append(Finding("unmatched_ids", "warning", message))
+        table.findings.append(_unmatched(match, ids, lost, where, labels.where))
 
     others = [name for name in frame if name != match.labels.name and not ID.fullmatch(name) and name != "#FID"]
     others = others or [name for name in frame if name.lower() == "group"]
@@ -94,6 +86,30 @@ def join(table: Table, labels: Labels, request: Request, id_column: str | None, 
     taken = {match.data.position} if table.facts is None and match.data.position is not None else set()
     of_people = PERSON.fullmatch(match.data.name) and not match.data.is_distinct  # the samples have ids of their own
     return Samples(table, where, aligned, rows >= 0, None if of_people else ids, taken, target)
+
+
+def _unmatched(match: Match, ids: list[str], lost: list[int], where: str, labels_name: str) -> Finding:
+    """Return what is done about samples without labels: a question, if spare labels may be theirs."""
+    found = sentence(
+        f"{where}: {counted(len(lost), 'sample')} of {len(ids):,} had no partner in {labels_name}: ",
+        Identifying(
+            listed((ids[row] or "a blank id" for row in lost), most=5),
+            listed((f"sample {row + 1}" for row in lost), most=5),
+        ),
+    )
+    spare = set(match.labels.ids) - {"", *match.partners.values()}
+    if not set(map(_loosely, spare)).isdisjoint(_loosely(ids[row]) for row in lost):
+        why = "The labels have an id that differs only in case, punctuation or leading zeros"
+    elif min(len(lost), len(spare)) > _SHARE_UNMATCHED_BY_A_SLIP * len(ids):
+        why = f"The labels have {len(spare):,} ids without a partner too"
+    else:
+        return Finding("unmatched_ids", "info", sentence(found, ". A sample without labels takes no part."), "fix")
+    message = sentence(found, f". {why}. If they are the same samples, spell their ids alike.")
+    return question("unmatched_ids", message, accepting("unmatched_ids", "To go on without them"))
+
+
+def _loosely(id: str) -> str:
+    return re.sub(r"[\W_]|(?<!\d)0+(?=\d)", "", id.casefold())
 
 
 def _join_by_position(table: Table, labels: Labels, request: Request, where: str) -> Samples:
@@ -127,8 +143,8 @@ def _with_samples_in_rows(frame: pd.DataFrame, data_keys: list[Key], target: str
         return frame
     fields = np.array([names, *frame.to_numpy().tolist()], object).T
     if match.labels.ids[0] in match.partners.values():  # the rows have no names
-        own = [target or "label"] if len(frame) == 1 else [f"row {row + 1}" for row in range(len(frame))]
-        return pd.DataFrame(fields, columns=["sample_id", *own])
+        headings = [target or "label"] if len(frame) == 1 else [f"row {row + 1}" for row in range(len(frame))]
+        return pd.DataFrame(fields, columns=["sample_id", *headings])
     return pd.DataFrame(fields[1:], columns=fields[0])
 
 

@@ -1,9 +1,7 @@
 """The one path to a dataset: any input becomes `Samples`, of which the reading options make a `Dataset`."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,15 +10,16 @@ from numpy.typing import NDArray
 from widebench.data.block_files import BlockFile, read_block_files
 from widebench.data.blocks import block_files
 from widebench.data.checks.actions import put_right
-from widebench.data.chosen_features import chosen_features
+from widebench.data.chosen_features import chosen_features, doubtful_features
 from widebench.data.clashes import check_covariates, conditions_of
 from widebench.data.classes import choose_classes
 from widebench.data.columns import Features
 from widebench.data.dataset import Dataset
 from widebench.data.detection import is_gap
+from widebench.data.facts import Filter, Preparation
 from widebench.data.features.molecules import read_molecules
 from widebench.data.findings import sentence
-from widebench.data.follow_up import censored_target
+from widebench.data.follow_up import survival_question
 from widebench.data.joining import join
 from widebench.data.layouts.arrange import arrange
 from widebench.data.missing import Declared, bounded_targets, declared_covariates, doubtful_targets, known_targets
@@ -29,7 +28,7 @@ from widebench.data.options import DatasetOptions
 from widebench.data.outcomes import read_outcome
 from widebench.data.readers.formats import is_delimited, is_slow_to_read, read_table
 from widebench.data.readers.labels import Labels, labels_from_frame, read_labels
-from widebench.data.rows import choose_rows, compile_pattern, make_groups, preparation
+from widebench.data.rows import choose_rows, compile_pattern, make_groups
 from widebench.data.samples import Samples
 from widebench.data.table_cache import cached
 from widebench.data.table_words import read_words
@@ -41,8 +40,6 @@ from widebench.data.transforms import block_transforms, transform
 from widebench.errors import UserError, counted, listed
 from widebench.tasks import TASKS, TaskName
 
-_READ_BY_THE_CHECKS = ("target", "time", "event", "task", "group", "batch", "covariates", "ignore", "keep", "accept")
-
 
 def load_local(data: Path | pd.DataFrame, options: DatasetOptions) -> Dataset:
     """Return the dataset in a file or a data frame."""
@@ -51,18 +48,12 @@ def load_local(data: Path | pd.DataFrame, options: DatasetOptions) -> Dataset:
     def make() -> Dataset:
         samples = read_samples(data, labels, options)
         target = _target(samples, options)
-        if not options.time:
-            wanted = [*(options.classes or ()), *filter(None, [options.positive])]
-            target, findings = bounded_targets(target, options.target or "", Declared.of(options), options.name)
-            target, notes = known_targets(target, options.missing or (), wanted)
-            samples.table.notes += notes
-            samples.table.findings += findings + doubtful_targets(target, wanted, options.name)
-            samples.table.findings += censored_target(samples, options.target or "", options.name)
-        return make_dataset(samples, target, options)
+        return make_dataset(samples, target if options.time else _without_words(target, samples, options), options)
 
     # The cache knows neither RDKit's version, on which molecules depend, nor the content of a block's file.
     if isinstance(data, Path) and is_slow_to_read(data) and not (options.smiles or block_files(options.blocks or ())):
-        return cached(data, lambda: dict(options) | {"labels": labels and labels.as_json()}, make)
+        found = cached(data, lambda: dict(options) | {"labels": labels and labels.as_json()}, make)
+        return found.changed(options=options.without_values())  # the same labels may lie elsewhere by now
     return make()
 
 
@@ -127,17 +118,21 @@ def make_dataset(samples: Samples, target: pd.Series, options: DatasetOptions) -
     For survival, `target` is the time.
     """
     files = read_block_files(samples, options)
-    dataset = _dataset(samples, files, target, options)
+    dataset, doubtful = _dataset(samples, files, target, options)
     if files and (unmeasured := is_gap(dataset.X).all(1)).any():
         # A table of patients often lists more than any assay has.
         who = dataset.sample_names(np.flatnonzero(unmeasured))
         note = sentence(f"Left out {counted(int(unmeasured.sum()), 'sample')} with no value in any block: ", who, ".")
         measured = np.ones(len(target), bool) if samples.has_partner is None else samples.has_partner.copy()
         measured[dataset.rows[unmeasured]] = False
-        dataset = _dataset(replace(samples, has_partner=measured), files, target, options)
-        dataset.guarded_notes.append(note)
+        dataset, doubtful = _dataset(replace(samples, has_partner=measured), files, target, options)
+        dataset = dataset.changed(guarded_notes=[*dataset.guarded_notes, note])
     # A transform such as clr would hide a column that restates the target, and spread it over the others.
-    return _transformed(put_right(dataset), None if options.smiles else options.transform)
+    dataset = put_right(dataset)
+    doubtful = [name for name in doubtful if name in dataset.feature_names]
+    questions = doubtful_features(doubtful, options.name, in_files=bool(files))
+    dataset = dataset.changed(findings=[*dataset.findings, *questions])
+    return _transformed(dataset, None if options.smiles else options.transform)
 
 
 def _transformed(dataset: Dataset, text: str | None) -> Dataset:
@@ -153,55 +148,58 @@ def _transformed(dataset: Dataset, text: str | None) -> Dataset:
         each = listed((f"{block} by {name}" for block, name in transforms.items()), most=30)
         note = f"Transformed each sample, block by block: {each}."
         shared = {transforms.get(block) for block in dataset.blocks}
-        done = {"block_transforms": transforms, "transform": shared.pop() if len(shared) == 1 else None}
+        of_all = shared.pop() if len(shared) == 1 else None
     else:
         transform(features, text, dataset.name)
-        note, done = f"Transformed each sample by {text}.", {"transform": text}
-    return dataset.changed(
-        X=features.matrix, guarded_notes=[*dataset.guarded_notes, note], preparation=dataset.preparation | done
-    )
+        note, of_all = f"Transformed each sample by {text}.", text
+    prepared = replace(dataset.prepared, transform=of_all, block_transforms=transforms)
+    return dataset.changed(X=features.matrix, guarded_notes=[*dataset.guarded_notes, note], prepared=prepared)
 
 
-def _dataset(samples: Samples, files: list[BlockFile], target: pd.Series, options: DatasetOptions) -> Dataset:
+def _dataset(
+    samples: Samples, files: list[BlockFile], target: pd.Series, options: DatasetOptions
+) -> tuple[Dataset, list[str]]:
+    """Return the dataset as it is written, and those of its features that may describe the samples instead."""
     name, conditions = options.name, conditions_of(options)
     partnered = np.ones(len(target), bool) if samples.has_partner is None else samples.has_partner
     classes = choose_classes(target, options.classes or (), name)
-    target = classes.target
-    chosen, filters = choose_rows(partnered, conditions, samples.take, classes.labels, target, name)
+    chosen, filters = choose_rows(partnered, conditions, samples.take, classes.labels, classes.target, name)
     notes = [*classes.notes, *(applied.note for applied in filters)]
     used = {test.column for test in conditions if samples.taken & {*columns_named(samples.table.names, test.column)}}
     if used:
         notes.insert(0, f"Used to choose rows, so not as features: {listed(sorted(used))}.")
     # Targets are read among all the rows, so that a message counts samples as the file does.
-    has_target, y, task, statement = _read_target(samples, target, chosen, options)
+    has_target, y, task, statement = _read_target(samples, classes.target, chosen, options)
     if dropped := int((chosen & ~has_target).sum()):
         notes.append(
             f"Dropped {counted(dropped, 'row')} without {'a time or an event' if options.time else 'a target'}."
         )
     rows = np.flatnonzero(has_target)
-
+    doubtful: list[str] = []
     if options.smiles:
-        dataset = molecule_dataset(as_text(samples.take(options.smiles))[rows].tolist(), y.tolist(), task, name, rows)
-        dataset.guarded_notes.append("Features are ECFP4 fingerprints, grouped by scaffold. No other column is used.")
+        dataset = _of_molecules(as_text(samples.take(options.smiles))[rows], rows, y, task, name)
     else:
-        dataset = _measured_dataset(samples, files, rows, y, task, options)
-    dataset.guarded_notes[:1] = [statement, *samples.table.notes, *notes]
-    dataset.findings += samples.table.findings
-    if TASKS[task].has_classes:
-        dataset.findings += lost_classes(target[chosen & ~has_target], name)
-    dataset.preparation |= preparation(filters, None)
-    dataset.preparation |= {
-        "merged_classes": classes.merged,
-        "unchosen_classes": classes.unchosen,
-        "below_limit": _limit_words("below", samples, files),
-        "above_limit": _limit_words("above", samples, files),
-    }
-    if dataset.blocks:
-        dataset.preparation |= {"block_transforms": {}}
-    dataset.choose_positive(options.positive)
-    answered = {name: value for name, value in options.given().items() if name in _READ_BY_THE_CHECKS}
-    dataset.reading = answered
-    return dataset
+        dataset, doubtful = _of_measurements(samples, files, rows, y, task, options)
+    findings = [*dataset.findings, *samples.table.findings]
+    if not options.time:
+        findings += survival_question(samples, options, target)
+    if dataset.has_classes:
+        findings += lost_classes(target[chosen & ~has_target], dataset.classes.tolist(), options.missing or (), name)
+    prepared = Preparation(
+        provenance=samples.provenance,
+        filters=tuple(Filter(applied.column, applied.left_out) for applied in filters),
+        merged_classes=classes.merged,
+        unchosen_classes=classes.unchosen,
+        below_limit=_limit_words("below", samples, files),
+        above_limit=_limit_words("above", samples, files),
+    )
+    dataset = dataset.changed(
+        guarded_notes=[statement, *samples.table.notes, *notes, *dataset.guarded_notes[1:]],
+        findings=findings,
+        prepared=prepared,
+        options=options.without_values(),
+    )
+    return dataset.with_positive(options.positive), doubtful
 
 
 def _limit_words(side: str, samples: Samples, files: list[BlockFile]) -> tuple[str, ...]:
@@ -212,14 +210,11 @@ def _limit_words(side: str, samples: Samples, files: list[BlockFile]) -> tuple[s
     return tuple(sorted(words - {word for table in tables if files for word in table.undetected}))
 
 
-def molecule_dataset(
-    smiles: Sequence[str], targets: Sequence[Any], task: TaskName, name: str, rows: NDArray | None = None
-) -> Dataset:
-    """Return a dataset with a fingerprint for each distinct structure, grouped by scaffold."""
-    molecules = read_molecules(smiles, targets, task, name, rows)
+def _of_molecules(smiles: NDArray, rows: NDArray, y: NDArray, task: TaskName, name: str) -> Dataset:
+    molecules = read_molecules(smiles.tolist(), y.tolist(), task, name, rows)
+    molecules.features.notes.append("Features are ECFP4 fingerprints, grouped by scaffold. No other column is used.")
     dataset = Dataset(molecules.features, molecules.targets, molecules.groups, name, task=task)
-    dataset.sample_ids, dataset.of_molecules = np.array(molecules.structures), True
-    return dataset
+    return dataset.changed(sample_ids=np.array(molecules.structures))
 
 
 def absolute(path: str | Path) -> Path:
@@ -255,38 +250,53 @@ def _target(samples: Samples, options: DatasetOptions) -> pd.Series:
     return samples.take(name)
 
 
+def _without_words(target: pd.Series, samples: Samples, options: DatasetOptions) -> pd.Series:
+    """Return the target with its words for unknown or for beyond a limit read, and tell the table what was done."""
+    name, table = options.target or samples.default_target or "", samples.table
+    declared = Declared.of(options).in_column(name)
+    wanted = [*(options.classes or ()), *filter(None, [options.positive])]
+    target, findings = bounded_targets(target, name, declared, options.name)
+    target, notes = known_targets(target, declared.missing, wanted)
+    table.notes += notes
+    table.findings += findings
+    if not options.classes:
+        table.findings += doubtful_targets(target, declared.missing, options.name)
+    return target
+
+
 def _read_target(
     samples: Samples, target: pd.Series, chosen: NDArray[np.bool_], options: DatasetOptions
 ) -> tuple[NDArray, NDArray, TaskName, str]:
     if options.event is None:
-        return read_target(target.where(chosen), options.task, options.name)
+        has_target, y, task, statement = read_target(target.where(chosen), options.task or samples.task, options.name)
+        if samples.task and not options.task:
+            statement = f"The task is {task}, as its source has it (--task overrides this)."
+        return has_target, y, task, statement
     known, outcomes, statement = read_outcome(
         target,
         samples.take(options.event),
         options.name,
         column=options.event,
         happened=options.event_value or (),
-        missing=options.missing or (),
+        missing=Declared.of(options).in_column(options.time or "").missing,
         chosen=chosen,
     )
     return known, outcomes, "survival", statement
 
 
-def _measured_dataset(
+def _of_measurements(
     samples: Samples, files: list[BlockFile], rows: NDArray, y: NDArray, task: TaskName, options: DatasetOptions
-) -> Dataset:
+) -> tuple[Dataset, list[str]]:
     ids = samples.sample_ids(options.id_column)
     groups = _groups(samples, ids, rows, y if TASKS[task].has_classes else None, options)
     batch = samples.take(options.batch).iloc[rows] if options.batch else None
     cohorts = samples.take(options.cohort).iloc[rows] if options.cohort else None
     covariates, notes = _covariates(samples, rows, options)
     features = chosen_features(samples, files, rows, options)
-    features.aside |= samples.for_checks()
-    features.aside.pop(options.target or samples.default_target or "", None)
     features.ids = ids
+    features.notes += notes
     dataset = Dataset(features, y, groups, options.name, task=task, batch=batch, cohorts=cohorts, covariates=covariates)
-    dataset.guarded_notes += notes
-    return dataset
+    return dataset, features.doubtful
 
 
 def _covariates(samples: Samples, rows: NDArray, options: DatasetOptions) -> tuple[pd.DataFrame, list[str]]:

@@ -1,7 +1,7 @@
 """Which columns of numbers describe the samples rather than measure them, going by their names.
 
 A wrong guess loses a feature, so a name must plainly stand apart: glucose is a feature beside M1, M2 and M3. Where
-the names leave doubt, the column is kept and pointed out.
+the names leave doubt, the user is asked.
 """
 
 import re
@@ -23,6 +23,8 @@ _MARKED = re.compile(r"(?i)(_|(metadata|meta|clinical|clin|pheno|phenotype)[_.:]
 _NO_MARK = re.compile(
     r"(?i)meta[_.](mOTU|cresol|xyl|tyr|tolu|coumar|hydroxy|methoxy|methyl|chloro|bromo|fluoro|iodo|nitro|amino).*"
 )
+# Where most names are like C00147_Adenine, _DCA only lacks its catalogue number.
+_AFTER_AN_ID = re.compile(r"([A-Z]*\d+|-)?_[^_].*")
 _MAYBE_A_MARK = re.compile(r"(?i)meta[_.].*")
 _BOOKKEEPING = re.compile(
     r"(?i)numotus|n(count|feature)_\w+|n_(genes|counts)\w*|(percent|pct_counts)[._](mt|mito|ribo)"
@@ -32,9 +34,10 @@ _BOOKKEEPING = re.compile(
 )
 _CLINICAL = re.compile(
     r"(?i)(.*[ _.-])?(age|sex|gender|male|female|bmi|race|ethnicity|smok(er|ing)|alcohol|education|stage"
-    r"|grade|(pos|lymph)?nodes|\w*therapy|\w*surgery|treatment|diagnosis|disease|status|outcome|survival"
+    r"|grade|metastasis|histology|(pos|lymph)?nodes|\w*therapy|\w*surgery|treatment|diagnosis|disease|status|outcome|survival"
     r"|mmse|visit|time ?point|days?|weeks?|months?|years?|rin|pmi)([ _.(\[-][^\d]*)?"
     r"|((body|birth|tumou?r)[ _.]?)?(weight|height|diameter)([ _.]?[(\[]?(kg|cm|mm|m)[)\]]?)?"  # not a molecule's
+    r"|tumou?r[ _.]?(size|volume)([ _.(\[-]\D*)?"
     r"|((os|pfs|dfs|rfs)[ _.]?)?(time|event)"
 )
 _DEMOGRAPHIC = re.compile(r"(?i)(.*[ _.-])?(age|sex|gender|bmi)([ _.(\[-]\D*)?")
@@ -65,18 +68,12 @@ _RODENT_SYMBOL = re.compile(r"[A-Z][a-z0-9]+([.-]\w+)*")
 Mask = NDArray[np.bool_]
 
 
-def metadata_columns(names: Sequence[str]) -> NDArray[np.bool_]:
-    """Return which of a table's numeric columns are metadata.
+def judge_columns(names: Sequence[str]) -> tuple[Mask, Mask]:
+    """Return which of a table's numeric columns are metadata, and which others may be.
 
-    >>> names = ["age", "depth (m)", *(f"OTU{n}" for n in range(30))]
-    >>> metadata_columns(names).nonzero()[0].tolist()
+    >>> judge_columns(["age", "depth (m)", *(f"OTU{n}" for n in range(30))])[0].nonzero()[0].tolist()
     [0, 1]
     """
-    return judge_columns(names)[0]
-
-
-def judge_columns(names: Sequence[str]) -> tuple[Mask, Mask]:
-    """Return which of a table's numeric columns are metadata, and which others may be."""
     # Metadata comes before or after the features, and a million names take time to match.
     ends = np.unique(np.r_[: min(len(names), 2 * _MANY), max(0, len(names) - 2 * _MANY) : len(names)])
     found, doubtful = np.zeros((2, len(names)), bool)
@@ -89,6 +86,8 @@ def _among(names: list[str]) -> tuple[Mask, Mask]:
     if found.all() or (found.sum() > _FEW and 2 * found.sum() > len(names)):
         found[:] = False
     clinical = matching(_CLINICAL, names)
+    if 2 * (matching(_AFTER_AN_ID, names) & ~_in_a_series(names)).sum() > len(names):
+        found &= clinical | ~matching(_AFTER_AN_ID, names)
     doubtful = found & matching(_MAYBE_A_MARK, names) & ~_outside(~found & ~clinical) & ~clinical
     found &= ~doubtful
     if len(names) >= _FEWEST_OF_A_PATTERN:
@@ -102,14 +101,17 @@ def _among(names: list[str]) -> tuple[Mask, Mask]:
         return found | (_outside(genes) & ~symbols & ~in_series) | clinical, doubtful
     patterned = in_scheme | in_series | symbols
     others = ~(patterned | clinical | found)
-    has_demographics = matching(_DEMOGRAPHIC, names).any()
-    # One column such as "outcome" may be anything, and the checks say whether it gives the target away.
-    is_clear = clinical.sum() >= 2 or has_demographics
-    if is_clear and (patterned & ~clinical).sum() >= max(_FEWEST_OF_A_PATTERN, 9 * others.sum()):
+    has_demographics, is_wide = matching(_DEMOGRAPHIC, names).any(), (~clinical).sum() >= _FEWEST_OF_A_WIDE_TABLE
+    is_clear = clinical.sum() >= 2 or has_demographics  # or else one such name may be anything
+    is_patterned = (patterned & ~clinical).sum() >= max(_FEWEST_OF_A_PATTERN, 9 * others.sum())
+    clinical &= ~in_series
+    if is_patterned and (is_clear or is_wide):
         like_a_gene = symbols & ~_outside(symbols & ~clinical)
-        return found | (clinical & ~in_series & ~like_a_gene), doubtful | (clinical & ~in_series)
-    if has_demographics and (~clinical).sum() >= _FEWEST_OF_A_PATTERN:
-        doubtful |= (clinical | matching(_OF_A_SPECIMEN, names)) & ~in_series
+        return found | (clinical & ~like_a_gene), doubtful | (clinical & is_clear)
+    if is_wide and clinical.sum() <= _FEW:
+        found |= clinical & _outside(~clinical & ~found)
+    if is_wide or (has_demographics and (~clinical).sum() >= _FEWEST_OF_A_PATTERN):
+        doubtful |= clinical | (matching(_OF_A_SPECIMEN, names) & ~in_series & has_demographics)
     return found, doubtful
 
 
@@ -152,11 +154,3 @@ def _in_a_series(names: list[str]) -> NDArray[np.bool_]:
     stems = [re.sub(r"\d+", "0", name) for name in names]
     counts = Counter(stems)
     return np.array(["0" in stem and counts[stem] >= _FEWEST_OF_A_SCHEME for stem in stems], bool)
-
-
-def clinical_names(names: Sequence[str]) -> list[str]:
-    """Return the features of a wide table that are named like clinical data."""
-    if len(names) < _FEWEST_OF_A_WIDE_TABLE:
-        return []
-    ends = list(dict.fromkeys([*names[:_MANY], *names[-_MANY:]]))
-    return [name for name, is_clinical in zip(ends, matching(_CLINICAL, ends), strict=True) if is_clinical]

@@ -33,7 +33,7 @@ UNKNOWN = re.compile(
     r"|'?--+|\?+|\.|#(value!|ref!|num!|div/0!))[\])]?"
 )
 _PARTLY_UNKNOWN = re.compile(r"(?i)(.*[\W_])?unknown([\W_].*)?")  # "unknown primary" is a diagnosis
-_NINES = re.compile(r"(-9+|99+)(\.0+)?")
+NINES = (-99999, -9999, -999, -99, -9, 99, 999, 9999, 99999, 999999)  # the usual codes for unknown
 _MOST_WORDS_TO_TYPE = 4
 _TEXTS: dict[str, str] = {"below": BELOW_TEXT, "above": ABOVE_TEXT, "missing": ""}
 
@@ -49,6 +49,20 @@ class Declared:
     @classmethod
     def of(cls, options: ReadOptions) -> Self:
         return cls(options.missing or (), options.below_limit or (), options.above_limit or ())
+
+    def in_column(self, name: str) -> Self:
+        """Return what holds for one column. An entry such as 'age=99' holds for that column alone."""
+
+        def entries(given: Sequence[str]) -> list[str]:
+            parts = (entry.rpartition("=") for entry in given)
+            return [*given, *(value for column, _, value in parts if column and column.casefold() == name.casefold())]
+
+        return type(self)(entries(self.missing), entries(self.below), entries(self.above))
+
+    def columns(self) -> set[str]:
+        """Return the names, without their case, that stand before = in any entry."""
+        entries = (*self.missing, *self.below, *self.above)
+        return {entry.rpartition("=")[0].casefold() for entry in entries} - {""}
 
     def meaning(self, word: str) -> Side | Literal["missing"] | None:
         """Return what a word has been declared to be, if anything."""
@@ -128,33 +142,27 @@ def bounded_targets(target: pd.Series, name: str, declared: Declared, where: str
     return target, [Finding("beyond_limit", "info", message, "fix")]
 
 
-def doubtful_targets(target: pd.Series, wanted: Sequence[str], where: str) -> list[Finding]:
+def doubtful_targets(target: pd.Series, missing: Sequence[str], where: str) -> list[Finding]:
     """Return questions on classes that may mean unknown, and on an NA that may be a class."""
     labels = sorted(filter(None, set(as_text(target.drop_duplicates()).tolist())))
-    numbers = parse_fields(labels)[0]
-    doubtful = [label for label in labels if _PARTLY_UNKNOWN.fullmatch(label)]
-    is_nines = np.array([bool(_NINES.fullmatch(label)) for label in labels], bool)
-    if is_nines.any() and len(others := numbers[~is_nines & ~np.isnan(numbers)]) <= MOST_CLASSES_CODED_AS_NUMBERS:
-        is_apart = (np.abs(numbers) > 2 * np.abs(others).max(initial=0)) | ((numbers < 0) & (others >= 0).all())
-        doubtful += compress(labels, is_nines & is_apart)
     findings = []
-    if len(labels) > 2 and (doubtful := [label for label in doubtful if not _is_given(label, _labels_in(wanted))]):
+    if len(labels) > 2 and (doubtful := list(filter(_PARTLY_UNKNOWN.fullmatch, labels))):
         findings.append(
             question(
                 "doubtful_target",
-                f"{where}: the target has {listed(map(repr, doubtful))}, which may be a class or may mean unknown.",
-                Answer("If it means unknown", tuple(f"--missing={label}" for label in doubtful)),
-                accepting("doubtful_target", "If it is a class"),
+                f"{where}: the target has {listed(map(repr, doubtful))}. Is that a class?",
+                accepting("doubtful_target", "If it is"),
+                Answer("If it means unknown", ("--missing", ",".join(doubtful))),
             )
         )
     if labels and all(re.fullmatch("[A-Z]{2}", label) for label in labels):
-        findings += lost_classes(target[target.isin(["NA"])], where, surely_missing=())
+        findings += lost_classes(target[target.isin(["NA"])], labels, missing, where, surely_missing=())
     return findings
 
 
 def declared_covariates(values: pd.Series, name: str, declared: Declared) -> tuple[NDArray[np.str_], list[str]]:
     """Return a covariate's fields with the declared words and codes replaced, and a note."""
-    text = as_text(values)
+    text, declared = as_text(values), declared.in_column(name)
     fields = np.unique(text[text != ""]).tolist()
     words = compress(fields, parse_fields(fields)[1])
     read = {word: _TEXTS[meaning] for word in words if (meaning := declared.meaning(word))}

@@ -182,6 +182,16 @@ FLAGS = {
 LIST_OPTIONS = [name for name, field in ReadOptions.model_fields.items() if "list[" in str(field.annotation)]
 
 
+@dataclass(frozen=True)
+class Origin:
+    """The call of `load` that made a dataset, so that a study file can make it again."""
+
+    data: str  # a file, an address or a registry id
+    given: ReadOptions  # without those that a registry entry sets
+    modality: str | None = None
+    default_name: str | None = None  # the name that needs no saying
+
+
 class DatasetOptions(ReadOptions):
     """The reading options of one dataset, with its name."""
 
@@ -192,6 +202,11 @@ class DatasetOptions(ReadOptions):
     def outcome_column(self) -> str | None:
         """The column of the target, or for survival that of the time."""
         return self.target or self.time
+
+    def without_values(self) -> ReadOptions:
+        """Return the reading options alone, and without labels that are a data frame."""
+        given = {name: value for name, value in self.given().items() if name != "labels" or isinstance(value, str)}
+        return ReadOptions.model_construct(**given)
 
     def required_target(self, hint: str = "") -> str:
         """Return the target, or raise `UserError` if none was given."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from widebench.data.missing import known_events, known_times
+from widebench.data.missing import NINES, known_events, known_times
 from widebench.data.rows import rows_with
 from widebench.data.tables.fields import parse_fields
 from widebench.data.targets import MOST_CLASSES_CODED_AS_NUMBERS, as_text
@@ -54,7 +54,7 @@ def read_outcome(
     seen = rows_with(pd.Series(text), list(happened), what) if happened else _events(text, column or "", what)
     if not happened and seen[text != ""].all():  # a part of R's coding can hold nothing but 1, which is censored
         _events(in_all_rows, column or "", what)
-    times = _times(known_times(time, missing), where)
+    times, codes = _times(known_times(time, missing), where)
     has_time, has_event = ~np.isnan(times), text != ""
     known = has_time & has_event
     if (has_event & ~seen).any() and not (known & ~seen).any():
@@ -70,6 +70,8 @@ def read_outcome(
     statement = f"The task is survival, with {counted(int(seen[known].sum()), 'event')} ({_values(text[known & seen])})"
     censored = text[known & ~seen]
     statement += f" and {len(censored):,} censored ({_values(censored)})." if len(censored) else " and none censored."
+    if codes:
+        statement += f" A time of {listed(codes)} is read as unknown."
     return known, outcomes(seen[known], times[known]), statement
 
 
@@ -118,7 +120,8 @@ def _meaning(field: str) -> bool | None:
     return False if _CENSORED.fullmatch(field) else None
 
 
-def _times(values: pd.Series, where: str) -> NDArray[np.float64]:
+def _times(values: pd.Series, where: str) -> tuple[NDArray[np.float64], list[str]]:
+    """Return the times, and the negative codes such as -999 that stood for unknown among them."""
     text = as_text(values)
     times, is_word = parse_fields(text.tolist())
     if values.dtype.kind == "f":
@@ -128,6 +131,8 @@ def _times(values: pd.Series, where: str) -> NDArray[np.float64]:
             f"The time of {where} must be a number, such as the months of follow-up, but sample {unfit.argmax() + 1} "
             f"has {str(text[unfit.argmax()])!r}. Put a number or nothing there."
         )
+    is_code = np.isin(times, NINES) & (times < 0)
+    codes, times = [f"{code:g}" for code in np.unique(times[is_code])], np.where(is_code, np.nan, times)
     if (negative := times < 0).any():
         raise UserError(
             f"{where} has {counted(int(negative.sum()), 'negative time')}, first {times[negative.argmax()]:g} in "
@@ -136,4 +141,4 @@ def _times(values: pd.Series, where: str) -> NDArray[np.float64]:
         )
     if np.isnan(times).all():
         raise UserError(f"The time of {where} is empty in every row. Choose another column.")
-    return times + 0  # which turns -0 into 0
+    return times + 0, codes  # which turns -0 into 0

@@ -4,7 +4,7 @@ import operator
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -91,11 +91,6 @@ def choose_rows(
         if not chosen.any():
             raise UserError(f"No row of {where} is left after {revealed(option)}. Loosen the conditions.")
     return chosen, applied
-
-
-def preparation(filters: Sequence[Applied], transform: str | None) -> dict[str, Any]:
-    """Return how a dataset was prepared, for a run's record and its methods paragraph, with no value of the data."""
-    return {"filters": [{"column": own.column, "left_out": own.left_out} for own in filters], "transform": transform}
 
 
 def rows_with(values: pd.Series, wanted: list[str], what: str) -> NDArray[np.bool_]:

@@ -1,15 +1,22 @@
 """A table with samples in rows, and everything else that is known of them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from widebench.data.facts import Provenance
 from widebench.data.names import ID, SAMPLE_ID, describes_samples
+from widebench.data.tables.fields import parse_fields
 from widebench.data.tables.frames import field_texts
 from widebench.data.tables.table import Table, columns_like, columns_named, find_column, is_pattern
 from widebench.errors import UserError, suggestion
+from widebench.tasks import TaskName
+
+MOST_COLUMNS_FOR_CHECKS = 50  # beside those that their names mark
 
 
 @dataclass
@@ -24,6 +31,8 @@ class Samples:
     taken: set[int] = field(default_factory=set)  # the table's columns that have a role, so are no features
     default_target: str | None = None
     groups: list[str] | None = None  # where the source gives them
+    task: TaskName | None = None  # likewise
+    provenance: Provenance = field(default_factory=Provenance)
 
     def take(self, name: str) -> pd.Series:
         """Return a column of the labels, or else of the format's facts, or else of the table. It is then no feature."""
@@ -73,9 +82,9 @@ class Samples:
     def choices(self) -> list[str]:
         """Return the columns' names, with the likeliest targets first."""
         table = self.table
-        own = [] if table.all_features else [table.names[at] for at in np.flatnonzero(table.count_words())]
+        text = [] if table.all_features else [table.names[at] for at in np.flatnonzero(table.count_words())]
         named = [name for frame in self._frames() for name in frame.columns]
-        return [name for name in dict.fromkeys([*named, *own, *([] if table.all_features else table.names)]) if name]
+        return [name for name in dict.fromkeys([*named, *text, *([] if table.all_features else table.names)]) if name]
 
     def sample_ids(self, id_column: str | None) -> list[str] | None:
         """Return each sample's id, or None if the table has none."""
@@ -92,10 +101,14 @@ class Samples:
             named.append(0)
         return field_texts(table.column(named[0])) if named else None
 
-    def for_checks(self) -> dict[str, pd.Series]:
-        """Return the columns that may tell people or batches apart."""
-        frames = reversed(self._frames())
-        return {n: c.reset_index(drop=True) for frame in frames for n, c in frame.items() if describes_samples(n)}
+    def for_checks(self, roles: Collection[str]) -> dict[str, pd.Series]:
+        """Return the labels' columns that may tell people or batches apart: by name, or as text without a role."""
+        columns = {str(name): column for frame in reversed(self._frames()) for name, column in frame.items()}
+        taken = {role.casefold() for role in roles}
+        free = (name for name in columns if name.casefold() not in taken)
+        text = (name for name in free if ID.fullmatch(name) or parse_fields(field_texts(columns[name]))[1].any())
+        names = [*filter(describes_samples, columns), *islice(text, MOST_COLUMNS_FOR_CHECKS)]
+        return {name: columns[name].reset_index(drop=True) for name in names}
 
     def _frames(self) -> list[pd.DataFrame]:
         return [frame for frame in (self.labels, self.table.facts) if frame is not None]

@@ -4,7 +4,9 @@ An entry is named by the file's content, all else that went into it, and the sou
 of date. It holds the matrix as .npy, to be mapped, then a checksum, then the rest of the dataset as JSON.
 """
 
+import base64
 import hashlib
+import io
 import json
 import os
 from collections.abc import Callable
@@ -13,21 +15,79 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
 
 from widebench.data.cache import cache_folder, file_state, remembered_digest, replacing
 from widebench.data.covariates import Covariate
 from widebench.data.dataset import Dataset
+from widebench.data.facts import Label, Preparation
 from widebench.data.findings import Answer, Finding, Identifying, anonymous, revealed, sentence
+from widebench.data.options import ReadOptions
+from widebench.tasks import TaskName
 from widebench.version import __version__
 
 _SMALLEST_FILE = 2_000_000  # bytes; a smaller one is read again as quickly
 _MOST_BYTES = 10_000_000_000  # for all entries together
 _LARGEST_FILE = 8_000_000_000  # hashing one this large would hold up its refusal
 _CHECKSUM_BYTES = 32
+
+
+def _packed(array: NDArray) -> str:
+    np.save(file := io.BytesIO(), array, allow_pickle=False)
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def _wordings(text: str) -> tuple[str, str]:
+    return revealed(text), anonymous(text)
+
+
+def _finding(parts: list[Any]) -> Finding:
+    kind, severity, wordings, action, answers = parts
+    answers = tuple(Answer(when, tuple(add), tuple(remove)) for when, add, remove in answers)
+    return Finding(kind, severity, sentence(Identifying(*wordings)), action, answers)
+
+
+_Array = Annotated[
+    Any, PlainSerializer(_packed), PlainValidator(lambda text: np.load(io.BytesIO(base64.b64decode(text))))
+]
+_Note = Annotated[str, PlainSerializer(_wordings), PlainValidator(lambda wordings: sentence(Identifying(*wordings)))]
+_Finding = Annotated[
+    Any, PlainSerializer(lambda found: (*found[:2], _wordings(found.message), *found[3:])), PlainValidator(_finding)
+]
+
+
+class _About(BaseModel):
+    """All of a dataset but its matrix."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    name: str
+    modality: str | None
+    task: TaskName
+    options: ReadOptions
+    loaded_as: None
+    prepared: Preparation
+    feature_names: list[str]
+    kept: list[str]
+    blocks: dict[str, _Array]
+    covariates: tuple[Covariate, ...]
+    covariate_matrix: _Array | None
+    y: _Array
+    positive: Label | None
+    rows: _Array
+    groups: _Array | None
+    cohorts: _Array | None
+    batch: _Array | None
+    sample_ids: _Array | None
+    aside: dict[str, _Array]
+    guarded_notes: list[_Note]
+    findings: list[_Finding]
+    is_put_right: bool
+    is_checked: bool
 
 
 def cached(path: Path, recipe: Callable[[], object], make: Callable[[], Dataset]) -> Dataset:
@@ -59,19 +119,12 @@ def _code_digest() -> str:
 
 
 def _save(dataset: Dataset, entry: Path) -> None:
-    about = {name: value for name, value in vars(dataset).items() if name != "X"}
-    about["guarded_notes"] = list(zip(dataset.notes, dataset.anonymous_notes, strict=True))
-    about["findings"] = [
-        found._replace(message=(revealed(found.message), anonymous(found.message)))  # type: ignore[arg-type]
-        for found in dataset.findings
-    ]
-    about["covariates"] = [covariate.model_dump() for covariate in dataset.covariates]
-    text = json.dumps(about, default=_as_fields).encode()
+    text = _About.model_construct(**{name: getattr(dataset, name) for name in _About.model_fields}).model_dump_json()
     with replacing(entry) as draft:
         draft.touch(0o600)
         with draft.open("wb") as file:
             np.save(file, dataset.X)
-            file.write(_checksum(dataset.X, text) + text)
+            file.write(_checksum(dataset.X, text.encode()) + text.encode())
 
 
 def _load(entry: Path) -> Dataset:
@@ -83,38 +136,13 @@ def _load(entry: Path) -> Dataset:
         raise ValueError(f"{entry} is damaged.")
     with suppress(OSError):
         os.utime(entry)
-    about = json.loads(text, object_hook=_as_array)
-    about["guarded_notes"] = [sentence(Identifying(*wordings)) for wordings in about["guarded_notes"]]
-    about["findings"] = [
-        Finding(
-            kind,
-            severity,
-            sentence(Identifying(*wordings)),
-            action,
-            tuple(Answer(when, tuple(add), tuple(remove)) for when, add, remove in answers),
-        )
-        for kind, severity, wordings, action, answers in about["findings"]
-    ]
-    about["covariates"] = tuple(Covariate(**fields) for fields in about["covariates"])
-    return Dataset.restored(about | {"X": X})
+    return Dataset.restored(dict(_About.model_validate_json(text), X=X))
 
 
 def _checksum(X: NDArray, text: bytes) -> bytes:
     """Return a digest of the text and the rows' sums, which show damage in a fraction of a full hash's time."""
     sums = X.view(np.uint32).sum(1, np.uint32)
     return hashlib.sha256(f"{X.dtype.str}{X.shape}".encode() + sums.tobytes() + text).digest()
-
-
-def _as_fields(array: NDArray) -> dict[str, Any]:
-    return {"array of": np.lib.format.dtype_to_descr(array.dtype), "values": array.tolist()}
-
-
-def _as_array(fields: dict[str, Any]) -> Any:
-    if fields.keys() != {"array of", "values"}:
-        return fields
-    if isinstance(fields["array of"], str):
-        return np.array(fields["values"], fields["array of"])
-    return np.array([*map(tuple, fields["values"])], [*map(tuple, fields["array of"])])  # events with their times
 
 
 def _trim(folder: Path) -> None:

@@ -32,17 +32,18 @@ _MOST_COLUMNS_TO_JUDGE_BY = 500
 _VALUES: dict[Meaning, np.float32] = {"below": BELOW, "above": ABOVE, "missing": np.float32("nan")}
 
 
-def read_words(table: Table, declared: Declared, where: str, others: Collection[int] = ()) -> None:
+def read_words(table: Table, declared: Declared, where: str, others: Collection[int] = (), prefix: str = "") -> None:
     """Give each word among the table's numbers its value, in place, and say so.
 
-    The columns of `others` are no features, so nothing is said of them.
+    The columns of `others` are no features, so nothing is said of them. Options put `prefix` before its names.
     """
     counts = _words_among_numbers(table, declared)
     special = _special_fields(table, declared)
-    if (counts or special) and not table.numbers.flags.writeable:
+    if (counts or special or declared.columns()) and not table.numbers.flags.writeable:
         table.numbers = table.numbers.copy()
     found: dict[Meaning, Counter[str]] = defaultdict(Counter)
     _read_special_fields(table, special, found)
+    _read_codes_of_columns(table, declared, prefix, found)
     said = {place: {at: n for at, n in columns.items() if at not in others} for place, columns in counts.items()}
     meanings = _meanings(table, said, declared, where)
     values = np.zeros(len(table.words), np.float32)
@@ -121,6 +122,16 @@ def _read_special_fields(table: Table, meanings: Mapping[str, Meaning], found: d
         for text, is_field in {text: fields_with(text, block) for text in meanings}.items():
             block[is_field] = _VALUES[meanings[text]]
             found[meanings[text]][text] += int(is_field.sum())
+
+
+def _read_codes_of_columns(table: Table, declared: Declared, prefix: str, found: dict[Meaning, Counter[str]]) -> None:
+    named = declared.columns()
+    for position, name in enumerate(table.names if named else ()):
+        for spelling in {name.casefold(), f"{prefix}{name}".casefold()} & named:
+            for number, meaning in declared.in_column(spelling).numbers().items():
+                is_code = table.numbers[:, position] == as_float32(np.array(number))
+                table.numbers[is_code, position] = _VALUES[meaning]
+                found[meaning][f"{prefix}{name}={number:g}"] += int(is_code.sum())
 
 
 def _meanings(

@@ -1,19 +1,19 @@
 """The target column: its missing values, its task and its labels."""
 
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from widebench.data.findings import Finding
+from widebench.data.findings import Answer, Finding, accepting, question
 from widebench.data.tables.fields import MISSING_LABELS, parse_fields
 from widebench.errors import UserError, listed
 from widebench.tasks import TASKS, TaskName
-from widebench.tasks.task import FEWEST_ROWS
 
 MOST_CLASSES_CODED_AS_NUMBERS = 10
+_FEWEST_OF_A_CLASS = 5
 _MISSING_LABELS = frozenset(MISSING_LABELS)
 _SURELY_MISSING = ("", "NA", "N/A", "n/a", "na", "n.a.", "NaN", "nan", "NULL", "<NA>", "#N/A", "#NA", ".", "?")
 
@@ -30,7 +30,7 @@ def clean_texts(fields: list[str]) -> list[str]:
 
 def read_target(values: pd.Series, task: TaskName | None, where: str) -> tuple[NDArray, NDArray, TaskName, str]:
     """Return which rows have a target, their targets, the task, and a sentence that states the task."""
-    if task is not None and TASKS[task].is_censored:
+    if task is not None and "time" in TASKS[task].outcome_options:
         raise UserError(f"The task of {where} is {task}, which needs a time and an event. Give --time and --event.")
     text = as_text(values)
     numbers, is_word = parse_fields(text.tolist())
@@ -67,19 +67,28 @@ def read_target(values: pd.Series, task: TaskName | None, where: str) -> tuple[N
     return is_number, _numeric_labels(values, text, numbers)[is_number], chosen, statement
 
 
-def lost_classes(values: pd.Series, where: str, surely_missing: Collection[str] = _SURELY_MISSING) -> list[Finding]:
-    """Return warnings of targets that were read as missing but may be classes: "Null" can be a genotype."""
-    counts = values.astype("string").str.strip().value_counts()
-    return [
-        Finding(
-            "lost_class",
-            "warning",
-            f"{where}: {count:,} rows took no part, as their target {word!r} was read as missing. If it is a class, "
-            "give it another name; if not, empty those fields.",
-        )
-        for word, count in counts.items()
-        if count >= FEWEST_ROWS and word not in surely_missing
-    ]
+def lost_classes(
+    values: pd.Series,
+    classes: Sequence[object],
+    missing: Sequence[str],
+    where: str,
+    surely_missing: Collection[str] = _SURELY_MISSING,
+) -> list[Finding]:
+    """Return questions on targets that were read as missing but may be a class: "Null" can be a genotype.
+
+    `classes` are the other labels, or none where those rows cannot be had any more. `missing` is that option.
+    """
+    findings = []
+    for word, count in values.astype("string").str.strip().value_counts().items():
+        if count < _FEWEST_OF_A_CLASS or word in surely_missing or word.casefold() in map(str.casefold, missing):
+            continue
+        message = f"{where}: {count:,} rows have the target {word!r}, which was read as missing. Is it a class?"
+        answers = [accepting("lost_class", "If it means unknown")]
+        if classes:
+            renamed = ",".join([f"class {word}={word}", *map(str, classes)])
+            answers.insert(0, Answer("If it is", ("--classes", renamed)))
+        findings.append(question("lost_class", message, *answers))
+    return findings
 
 
 def as_code(field: str) -> str:

@@ -1,8 +1,8 @@
 """From a registry entry or a source to its dataset, compared with what the entry expects."""
 
 import os.path
-from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,9 +18,8 @@ from widebench.datasets.registry.entry import Entry, Expected
 from widebench.datasets.sources.source import Source
 from widebench.datasets.sources.uris import is_uri
 from widebench.errors import UserError, listed
+from widebench.tasks import TASKS
 from widebench.tasks.task import FEWEST_ROWS
-
-_DESCRIBED_BY_AN_ENTRY = ("id", "version", "title", "licence", "citation", "split_unit")
 
 
 def remote_names() -> list[str]:
@@ -48,30 +47,35 @@ def refuse_options(name: str, options: Mapping[str, Any]) -> None:
         raise UserError(f"{name} is {what} sets its own columns and task. Leave out {listed(extra)}.")
 
 
-def load_entry(name: str, options: Mapping[str, Any]) -> tuple[Dataset, str]:
-    """Return a registry entry's dataset and its pinned id. `options` are the arguments of `load` that were given."""
+def load_entry(name: str, options: Mapping[str, Any]) -> tuple[Dataset, Entry]:
+    """Return a registry entry's dataset, and the entry. `options` are the arguments of `load` that were given."""
     entry = registry().entry(name)
     refuse_options(name, options)
-    dataset = fetch(entry, options.get("name"))
-    dataset.choose_positive(options.get("positive"))
-    return dataset, entry.pinned_id
+    return fetch(entry, options.get("name")).with_positive(options.get("positive")), entry
 
 
 def fetch(entry: Entry, name: str | None = None) -> Dataset:
     """Return an entry's dataset, with a finding if it differs from what the entry expects."""
     dataset = fetch_source(entry.source, entry.options(name))
-    dataset.modality = entry.modality
-    dataset.provenance |= {key: getattr(entry, key) for key in _DESCRIBED_BY_AN_ENTRY}
-    del dataset.guarded_notes[0]  # the task is the entry's, so there is no inference to state
-    if entry.least_nonzero_share:
-        dataset.preparation = dataset.preparation | {"least_nonzero_share": entry.least_nonzero_share}
-        dataset.guarded_notes.append(
-            f"A fit gets the columns that are non-zero in {100 * entry.least_nonzero_share:g}% of its rows."
-        )
-    if entry.warning:
-        dataset.findings.append(Finding("known_fault", "warning", f"{entry.pinned_id}: {entry.warning}"))
-    dataset.findings += drift(dataset, entry)
-    return dataset
+    provenance = replace(
+        dataset.prepared.provenance,
+        id=entry.id,
+        version=entry.version,
+        title=entry.title,
+        licence=entry.licence,
+        citation=entry.citation,
+        split_unit=entry.split_unit,
+    )
+    notes = dataset.guarded_notes[1:]  # the task is the entry's, so there is no inference to state
+    if share := entry.least_nonzero_share:
+        notes.append(f"A fit gets the columns that are non-zero in {100 * share:g}% of its rows.")
+    faults = [Finding("known_fault", "warning", f"{entry.pinned_id}: {entry.warning}")] if entry.warning else []
+    return dataset.changed(
+        modality=entry.modality,
+        prepared=replace(dataset.prepared, provenance=provenance, least_nonzero_share=share),
+        guarded_notes=notes,
+        findings=[*dataset.findings, *faults, *drift(dataset, entry)],
+    )
 
 
 def fetch_source(source: Source, options: DatasetOptions) -> Dataset:
@@ -79,16 +83,14 @@ def fetch_source(source: Source, options: DatasetOptions) -> Dataset:
     check_options(options)
     with Downloader(current_access()) as downloader:
         dataset = source.load(options, downloader)
-    dataset.guarded_notes += downloader.notes
-    known = {key: value for key, value in dataset.provenance.items() if value}
-    unit = "row" if dataset.groups is None else options.group or "group"
-    dataset.provenance = {"source": source.address, "split_unit": unit} | known
-    return dataset
+    known, unit = dataset.prepared.provenance, "row" if dataset.groups is None else options.group or "group"
+    provenance = replace(known, source=source.address, split_unit=known.split_unit or unit)
+    return dataset.with_provenance(provenance).changed(guarded_notes=[*dataset.guarded_notes, *downloader.notes])
 
 
 def measure(dataset: Dataset) -> Expected | None:
     """Return what an entry should expect of this dataset, or None if a run would have no rows to evaluate."""
-    counts = Counter(map(str, dataset.y.tolist())) if dataset.has_classes else Counter()
+    counts = {str(label): size for label, size in TASKS[dataset.task].class_sizes(dataset.y).items()}
     large = {label: count for label, count in sorted(counts.items()) if count >= FEWEST_ROWS}
     evaluated = np.array([not counts or str(label) in large for label in dataset.y.tolist()])
     if not evaluated.any():

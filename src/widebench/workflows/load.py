@@ -15,13 +15,17 @@ from pydantic import ValidationError
 from widebench.data.blocks import with_block_files
 from widebench.data.clashes import check_options
 from widebench.data.dataset import Dataset
+from widebench.data.features.molecules import fingerprints
+from widebench.data.findings import OpenQuestions
 from widebench.data.load import absolute, load_local, read_new_samples
-from widebench.data.options import FLAGS, LIST_OPTIONS, DatasetOptions, as_pairs, as_transform
+from widebench.data.options import FLAGS, LIST_OPTIONS, DatasetOptions, Origin, ReadOptions, as_pairs, as_transform
 from widebench.data.readers.formats import stem_and_format
 from widebench.data.schema import Schema
+from widebench.data.targets import as_text
 from widebench.datasets.load import fetch_source, is_entry, is_remote, load_entry, remote_names
 from widebench.datasets.sources.uris import parse_uri
 from widebench.errors import UserError, suggestion
+from widebench.frozen.matching import all_features
 from widebench.tasks import TaskName
 
 
@@ -124,23 +128,21 @@ def load(
     """
     given = given_options(locals())
     data = source if isinstance(source, str) and is_remote(source) else frame_or_file(source)
-    saved_as = None  # what a study file can name it by
+    origin: Origin | None
     if isinstance(data, str) and is_entry(data):
-        dataset, saved_as = load_entry(data, given)
+        dataset, entry = load_entry(data, given)
+        origin = Origin(entry.pinned_id, ReadOptions(positive=given.get("positive")), modality, entry.id)
     elif isinstance(data, str):
         host, default_name = parse_uri(data)
-        dataset, saved_as = fetch_source(host, checked_options(given, default_name)), data
+        options = checked_options(given, default_name)
+        dataset, origin = fetch_source(host, options), Origin(data, options.without_values(), modality, default_name)
     elif isinstance(data, Path):
-        dataset, saved_as = load_local(data, checked_options(given, stem_and_format(data)[0])), str(absolute(data))
-        given["name"] = dataset.name
+        dataset = load_local(data, checked_options(given, stem_and_format(data)[0]))
+        origin = Origin(str(absolute(data)), dataset.options, modality)
     else:
-        dataset = load_local(data, checked_options(given, "dataset"))
-    dataset.reading = dataset.reading | {name: value for name, value in given.items() if name != "labels"}
-    if modality is not None:
-        dataset.modality = modality
-    if saved_as and not isinstance(labels, pd.DataFrame | pd.Series):
-        dataset.origin = {"data": saved_as, **given}
-    return dataset
+        dataset, origin = load_local(data, checked_options(given, "dataset")), None
+    is_in_memory = isinstance(labels, pd.DataFrame | pd.Series)
+    return dataset.changed(modality=modality or dataset.modality, loaded_as=None if is_in_memory else origin)
 
 
 def given_options(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -241,7 +243,8 @@ def load_new(
     ----------
     source : path or data frame
     like : Dataset, or its `schema`
-        Its features are found by name and put in its order, and its `transform` is applied.
+        Its features are found by name and put in its order, and its `transform` is applied. A dataset also lends its
+        words and codes for missing values and for those beyond a limit.
     transpose, sheet, id_column, smiles, missing, encoding, below_limit, above_limit
         As for `load`.
     blocks : dict, optional
@@ -258,7 +261,13 @@ def load_new(
         raise UserError(f"like is a {type(like).__name__}. Pass the dataset that the model was fitted on.")
     schema = like.schema if isinstance(like, Dataset) else like
     schema.require_smiles(smiles)
+    if isinstance(like, Dataset):
+        given |= {name: [*given.get(name, ()), *words] for name, words in like.words_for_values.items() if words}
     options = checked_options(given, "the new samples" if isinstance(source, pd.DataFrame) else str(source))
     samples = read_new_samples(frame_or_file(source), None, options)
+    if questions := [found for found in samples.table.findings if found.action == "ask"]:
+        raise OpenQuestions(questions)
     ids = samples.sample_ids(options.id_column)
-    return NewSamples(schema.matrix(samples, options.smiles), ids)
+    if smiles:
+        return NewSamples(fingerprints(as_text(samples.take(smiles)).tolist(), samples.where), ids)
+    return NewSamples(all_features(samples.table, schema, samples.where), ids)

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from widebench.data.findings import Finding
+from widebench.data.findings import Answer, Finding, OpenQuestions, question
 from widebench.data.layouts.layout import Layout, choose_part, columns_matching, part_note, without_unnamed_rows
 from widebench.data.limits import require_room
 from widebench.data.names import BATCH, ID, PERSON, SAMPLE_ID, matching
 from widebench.data.tables.frames import column_texts
 from widebench.data.tables.orientation import ID_COLUMN, feature_names
-from widebench.data.tables.table import Request, Table, columns_like, columns_named
+from widebench.data.tables.table import Request, Table, as_patterns, columns_like, columns_named
 from widebench.errors import UserError, counted, listed
 
 _WIDEST = 200
@@ -89,25 +89,30 @@ def pivot_if_long(table: Table, request: Request, part: str | None, where: str) 
         _ask_whether_long(table, grid, values, request, where)
         return None
     if len(values) > 1 and not named and not part:
-        raise UserError(
-            f"{where} is a long table, with a row for each {names[grid.sample]!r} and {names[grid.analyte]!r}, and "
-            f"the values could be {listed(repr(names[at]) for at in values)}. Add all but one to --ignore; or, if "
-            "each row is a sample, add them to --keep."
-        )
+        raise OpenQuestions([_which_values(table, grid, values, where)])
     return grid.pivot(_choose_value(table, values, part, where), [grid.analyte], where)
 
 
 def _ask_whether_long(table: Table, grid: "_Grid", values: list[int], request: Request, where: str) -> None:
-    """Raise `UserError` for what may be analytes or repeated measures, or warn if --group says that rows repeat."""
-    names = table.names
-    message = (
-        f"{where} looks like a long table, with a row for each {names[grid.sample]!r} and {names[grid.analyte]!r}. "
-        f"To pivot it, add all but one of {listed(repr(names[at]) for at in values)} to --ignore; or, if each row is "
-        "a sample, add them to --keep."
+    """Ask about what may be analytes or repeated measures, unless --group says that a sample's rows repeat."""
+    asked = _which_values(table, grid, values, where)
+    if grid.sample not in columns_named(table.names, request.group or "\n"):
+        raise OpenQuestions([asked])
+    table.findings.append(Finding("long_table", "warning", asked.advice))
+
+
+def _which_values(table: Table, grid: "_Grid", values: list[int], where: str) -> Finding:
+    names = [table.names[position] for position in values]
+    return question(
+        "long_table",
+        f"{where} looks like a long table, with a row for each {table.names[grid.sample]!r} and "
+        f"{table.names[grid.analyte]!r}, and the values could be {listed(map(repr, names))}.",
+        *(
+            Answer(f"To pivot it on {name!r}", ("--ignore", as_patterns(others)) if others else ("--sheet", name))
+            for name, others in ((name, [other for other in names if other != name]) for name in names)
+        ),
+        Answer("If each row is a sample", ("--keep", as_patterns(names))),
     )
-    if grid.sample not in columns_named(names, request.group or "\n"):
-        raise UserError(message)
-    table.findings.append(Finding("long_table", "warning", message))
 
 
 def _choose_value(table: Table, values: list[int], part: str | None, where: str) -> int:

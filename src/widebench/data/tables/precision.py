@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.data.findings import Finding
+from widebench.data.findings import Finding, accepting, question
 from widebench.data.tables.table import as_float32
 from widebench.errors import counted
 
@@ -58,7 +58,7 @@ def blurred_columns(values: NDArray) -> list[int]:
 
 
 def lost_precision(names: list[str], total: int, where: str) -> list[Finding]:
-    """Return a warning if there are such features."""
+    """Return a question if there are such features."""
     if not names:
         return []
     message = (
@@ -66,4 +66,4 @@ def lost_precision(names: list[str], total: int, where: str) -> list[Finding]:
         f"{counted(total, 'feature')}, such as {names[0]!r}, so they look constant and samples can look alike. "
         "float32 keeps 7 digits, and nothing below 1e-45. Subtract the large offset, or rescale the tiny values."
     )
-    return [Finding("lost_precision", "warning", message)]
+    return [question("lost_precision", message, accepting("lost_precision", "If those differences do not matter"))]

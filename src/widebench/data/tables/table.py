@@ -155,6 +155,11 @@ def columns_like(names: Sequence[str], patterns: Iterable[str]) -> list[int]:
     return found
 
 
+def as_patterns(names: Iterable[str]) -> str:
+    """Return the value of --ignore or --keep that names these columns. A comma within a name would divide it."""
+    return ",".join(name.replace(",", "?") for name in names)
+
+
 def is_pattern(name: str) -> bool:
     return "*" in name or "?" in name
 

@@ -60,7 +60,7 @@ class Entry(Settings):
 
     @model_validator(mode="after")
     def _has_an_outcome(self) -> Self:
-        needed = ("time", "event") if TASKS[self.task].is_censored else ("target",)
+        needed = TASKS[self.task].outcome_options
         for key in ("target", "time", "event"):
             if key in needed and getattr(self, key) is None:
                 raise UserError(f"{key!r} is missing, which the task {self.task} needs. Add it above [source].")
@@ -74,8 +74,8 @@ class Entry(Settings):
 
     def options(self, name: str | None = None) -> DatasetOptions:
         """Return all its reading options, for a dataset of this name. It states its own groups and columns."""
-        own = {key: getattr(self, key) for key in ("target", "time", "event", "group", "task")}
-        return DatasetOptions(name=name or self.id, **self.reading.given() | own | {"accept": [ALL]})
+        stated = {key: getattr(self, key) for key in ("target", "time", "event", "group", "task")}
+        return DatasetOptions(name=name or self.id, **self.reading.given() | stated | {"accept": [ALL]})
 
     def as_table(self) -> dict[str, Any]:
         """Return it as a registry file would have it."""

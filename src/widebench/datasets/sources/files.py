@@ -10,6 +10,7 @@ from pydantic import PositiveInt, StringConstraints
 from widebench.data.blocks import block_files, with_block_files
 from widebench.data.cache import cache_folder
 from widebench.data.dataset import Dataset
+from widebench.data.facts import Provenance
 from widebench.data.load import load_local
 from widebench.data.options import DatasetOptions
 from widebench.data.readers.genotypes import plink_partners
@@ -56,8 +57,7 @@ class OneFile(Source):
             also_read += [Path(labels), *clinical_partners(Path(labels))]
         for file in dict.fromkeys(also_read):
             downloader.record(file.name, file.name, digests_of(file))
-        dataset.provenance = facts | {"inputs": downloader.receipts}
-        return dataset
+        return dataset.with_provenance(Provenance.from_json(facts | {"inputs": downloader.receipts}))
 
     def _verified(self, path: Path, pin: Digests, downloader: Downloader) -> Path:
         """Return a file that the user has put in place, once it is checked and recorded."""

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import PositiveInt
 
-from widebench.data.features.molecules import require_rdkit
-from widebench.data.load import molecule_dataset
+from widebench.data.features.molecules import read_molecules, require_rdkit
 from widebench.data.options import DatasetOptions
 from widebench.data.tables.table import find_column
 from widebench.data.targets import read_target
@@ -28,12 +27,12 @@ _ACTIVITY_FIELDS = ("activity_id", "canonical_smiles", "pchembl_value", "standar
 
 
 def fingerprints(smiles: Sequence[str], targets: Sequence[Any], task: TaskName, name: str) -> Built:
-    made = molecule_dataset(smiles, targets, task, name)
-    assert made.groups is not None
-    assert made.sample_ids is not None
+    made = read_molecules(smiles, targets, task, name)
+    X, names, notes = made.features.matrix.astype(np.uint8), made.features.names, made.features.notes
     facts = {"split_unit": "scaffold", "rdkit": version("rdkit")}
-    X, groups, ids = made.X.astype(np.uint8), made.groups.tolist(), made.sample_ids.tolist()
-    return Built(X, made.feature_names, made.y.tolist(), groups, task, ids, notes=made.anonymous_notes[1:], facts=facts)
+    return Built(
+        X, names, np.array(made.targets).tolist(), made.groups, task, made.structures, notes=notes, facts=facts
+    )
 
 
 def _as_in_the_paper(built: Built) -> Built:

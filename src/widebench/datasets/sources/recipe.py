@@ -9,7 +9,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -19,18 +19,19 @@ from numpy.typing import NDArray
 
 from widebench.data.cache import cache_or_temporary_folder, replacing
 from widebench.data.dataset import Dataset
+from widebench.data.facts import Provenance
 from widebench.data.findings import Finding
 from widebench.data.load import make_dataset
 from widebench.data.options import FLAGS, DatasetOptions
 from widebench.data.samples import Samples
 from widebench.data.tables.fields import parse_fields
 from widebench.data.tables.table import Table, as_float32, find_column, find_columns
-from widebench.data.targets import lost_classes
+from widebench.data.targets import lost_classes, read_target
 from widebench.datasets.access import Unavailable, making
 from widebench.datasets.download.downloader import Downloader
 from widebench.datasets.sources.source import Source
 from widebench.errors import UserError, counted, listed
-from widebench.tasks import TaskName
+from widebench.tasks import TASKS, TaskName
 
 _MALFORMED = (LookupError, TypeError, AttributeError, ValueError, EOFError, zlib.error, csv.Error, tarfile.TarError)
 _PASSES = 3
@@ -72,15 +73,13 @@ class Built:
         table = Table(self.features, self.X, notes=list(self.notes), facts=about, all_features=True)
         table.findings = [Finding("drift", "warning", f"{options.name}: {text}") for text in self.warnings]
         table.findings += [Finding("unpinned", "warning", f"{options.name}: {text}") for text in self.doubts]
-        samples = _BuiltSamples(table, options.name, ids=self.ids, groups=self.groups)
         target = pd.Series(self.y, dtype=object).infer_objects()
-        dataset = make_dataset(samples, target, options.model_copy(update={"task": options.task or self.task}))
-        if self.task and not (options.task or options.time):
-            dataset.guarded_notes[0] = f"The task is {self.task}, as its source has it (--task overrides this)."
-        if dataset.has_classes and not options.classes:
-            dataset.findings += lost_classes(pd.Series(self.unlabelled, dtype=object), options.name)
-        dataset.provenance, dataset.of_molecules = self.facts, "rdkit" in self.facts
-        return dataset
+        if self.unlabelled and not (options.classes or options.time):
+            task = read_target(target, options.task or self.task, options.name)[2]
+            if TASKS[task].has_classes:
+                table.findings += lost_classes(pd.Series(self.unlabelled, dtype=object), (), (), options.name)
+        samples = _BuiltSamples(table, options.name, ids=self.ids, groups=self.groups, task=self.task)
+        return make_dataset(replace(samples, provenance=Provenance.from_json(self.facts)), target, options)
 
 
 class Recipe(Source):

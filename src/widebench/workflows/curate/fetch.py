@@ -56,7 +56,7 @@ def _fetch_one(name: str, checked: bool, columns: Mapping[str, Any], terminal: T
         "status": "differs" if drift else status,
         "samples": dataset.X.shape[0],
         "features": dataset.X.shape[1],
-        "release": dataset.provenance.get("release"),
+        "release": dataset.prepared.provenance.release,
         "digest": dataset.digest,
         "message": " ".join(drift) or None,
     }

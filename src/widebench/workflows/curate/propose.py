@@ -122,7 +122,7 @@ def _table(
         "modality": about.modality,
         "task": dataset.task,
         **{key: options[key] for key in ("target", "time", "event", "group") if key in options},
-        "split_unit": about.split_unit or dataset.provenance.get("split_unit", unit),
+        "split_unit": about.split_unit or dataset.prepared.provenance.split_unit or unit,
         "licence": about.licence,
         "citation": about.citation,
         "source": _source(data, about.url, dataset, folder),
@@ -135,13 +135,13 @@ def _table(
 def _source(data: str, url: str | None, dataset: Dataset, folder: Path) -> dict[str, Any]:
     """Return the entry's [source], with a digest wherever one can pin it."""
     if is_remote(data):
-        source = parse_uri(data)[0]
+        source, provenance = parse_uri(data)[0], dataset.prepared.provenance
         settings = {"kind": source.kind} | source.model_dump(exclude_defaults=True)
         if "sha256" in type(source).model_fields:
-            files = [receipt for receipt in dataset.provenance["inputs"] if not receipt["name"].endswith(".json")]
-            settings["sha256"] = files[0]["sha256"]
+            files = [receipt for receipt in provenance.inputs if not receipt.name.endswith(".json")]
+            settings["sha256"] = files[0].sha256
         if "release" in type(source).model_fields:
-            settings["release"] = dataset.provenance["release"]
+            settings["release"] = provenance.release
         return settings
     path = Path(data).expanduser()
     place = {"kind": "url", "url": url, "file": path.name} if url else {"kind": "file", "path": _relative(path, folder)}
