@@ -41,7 +41,7 @@ def frozen(tmp_path_factory):
     data = wb.load(TRAIN, "y", **BLOCKS, **COVARIATES)
     run = wb.benchmark(data, MODELS, folds=2, repeats=1, jobs=1, out=folder / "run", progress=False)
     for name in MODELS:
-        wb.freeze(run, folder / name, model=name, progress=False)
+        wb.freeze(run, folder / name, model=name, keep_rows=True, progress=False)
     return run, data, folder
 
 
@@ -76,11 +76,20 @@ def test_the_printed_formula_gives_the_predictions_against_a_reference_level(fro
 
 def test_covariates_that_differ_are_named(frozen):
     model = opened(frozen, "covariates-only")
-    unseen, gap = model.predict(NEW.assign(stage="IV")), model.predict(NEW.assign(stage=np.nan))
+    unseen, gap = model.predict(NEW.assign(stage="IV"), insist=True), model.predict(NEW.assign(stage=np.nan))
     pd.testing.assert_frame_equal(unseen, gap)
-    assert "'IV', which no training sample had" in " ".join(unseen.attrs["warnings"])
-    assert "'age' is far outside" in " ".join(model.predict(NEW.assign(age=NEW["age"] * 365)).attrs["warnings"])
-    for new, message in [(NEW.drop(columns="age"), "lacks the covariate 'age'"), (np.ones((2, 20)), "no covariates")]:
+    one = model.predict(
+        NEW.assign(stage=NEW["stage"].mask(NEW.index == 3, "IV"), age=NEW["age"].mask(NEW.index == 4, 9999))
+    )
+    assert "'IV', which the model does not know" in " ".join(one.attrs["warnings"])
+    assert np.flatnonzero(one["prediction"].isna()).tolist() == [4]
+    assert model.predict(NEW.assign(age=NEW["age"] + 45))["prediction"].notna().all()  # older, and in years
+    for new, message in [
+        (NEW.assign(stage="IV"), "Spell its levels"),
+        (NEW.assign(age=NEW["age"] * 12), "'age' seems to be on another scale"),
+        (NEW.drop(columns="age"), "lacks the covariate 'age'"),
+        (np.ones((2, 20)), "no covariates"),
+    ]:
         with pytest.raises(wb.UserError, match=message):
             model.predict(new)
     NEW[["sample_id", "age", "stage"]].to_csv("clinical.csv", index=False)
@@ -108,8 +117,8 @@ def test_each_block_is_judged_by_itself(frozen, cli):
     zeroed = NEW.assign(**{"taxa:5": NEW["taxa:5"] * 0})  # the gaps stay
     pd.testing.assert_frame_equal(model.predict(NEW.drop(columns="taxa:5")), model.predict(zeroed))
     assert "training median" in " ".join(model.predict(NEW.drop(columns="rna:5")).attrs["warnings"])
-    unlogged = model.predict(NEW.assign(**np.exp2(NEW[RNA])))
-    assert "block 'rna' of the new samples seem to be on another scale" in " ".join(unlogged.attrs["warnings"])
+    with pytest.raises(wb.UserError, match="block 'rna' of the new samples seem to be on another scale"):
+        model.predict(NEW.assign(**np.exp2(NEW[RNA])))
 
     NEW.drop(columns=TAXA).to_csv("new.csv", index=False)
     NEW[["sample_id", *TAXA]].dropna().rename(columns=lambda name: name.replace("taxa:", "")).to_csv(
@@ -124,9 +133,9 @@ def test_each_block_is_judged_by_itself(frozen, cli):
 
 def test_a_model_from_python_stands_for_its_chosen_variant():
     table = cohort(40, 150)
-    data, own = wb.load(table, "y"), wb.Model("own", LogisticRegression())
-    run = wb.benchmark(data, [own], select=[3], folds=2, repeats=1, jobs=1, out="run", progress=False)
-    model = wb.freeze(run.folder, "model.wb", model=own, data=data, progress=False)
-    assert (model.card.model, model.features) == ("own@top3", ["gene0", "gene1", "gene2"])
+    data, mine = wb.load(table, "y"), wb.Model("mine", LogisticRegression())
+    run = wb.benchmark(data, [mine], select=[3], folds=2, repeats=1, jobs=1, out="run", progress=False)
+    model = wb.freeze(run.folder, "model.wb", model=mine, data=data, keep_rows=True, progress=False)
+    assert (model.card.model, model.features) == ("mine@top3", ["gene0", "gene1", "gene2"])
     direct = LogisticRegression().fit(data.X[:, :3], data.y).predict_proba(data.X[:, :3])
     assert_allclose(model.predict(table[model.features]).filter(like="probability"), direct, atol=1e-6)

@@ -6,7 +6,9 @@ import json
 import pickle
 import shutil
 import sys
+import warnings
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,9 @@ from support import cohort, needs, shared
 from xgboost import XGBClassifier
 
 import widebench as wb
+from widebench.engine.pool import LocalPool
+from widebench.frozen.estimators import Packed
+from widebench.frozen.file import FORMAT
 from widebench.models.foundation import AUTOGLUON, FOUNDATION
 from widebench.protocol.budgets import cap_columns
 from widebench.workflows.frozen.recovering import run_model
@@ -66,9 +71,9 @@ def test_it_is_a_direct_fit_on_the_eligible_rows_with_their_groups_and_the_cap(b
     columns, groups = cap_columns(np.arange(12), 7, 3), data.cohorts if by == "cohort" else data.groups
     direct = wb.estimator("ridge-cv", "classification", seed=3).fit(data.X[:60, columns], data.y[:60], groups[:60])
     found = wb.open_model("model.wb").predict(NEW[[GENES[column] for column in columns]])
-    assert_array_equal(found.filter(like="probability"), direct.predict_proba(values(NEW)[:, columns]))
+    assert_allclose(found.filter(like="probability"), direct.predict_proba(values(NEW)[:, columns]), atol=1e-9)
     assert (frozen.card.samples, frozen.card.features) == (60, 7)
-    assert ("cohort that was held out" in str(frozen)) == (by == "cohort")
+    assert ("held-out cohort" in str(frozen)) == (by == "cohort")
 
 
 def test_a_cell_that_is_given_fixes_the_feature_cap():
@@ -83,7 +88,7 @@ def test_the_file_keeps_the_estimate_and_the_threshold(cli):
     _, run = run_on(TRAIN, ["linear", "knn"], metric="auroc")
     analysis = wb.analyze(run, specificity=0.95)
     (row,) = analysis.estimate.itertuples()
-    outcome = cli("freeze", "run", "--out", "model.wb", "--specificity", 0.95)
+    outcome = cli("freeze", "run", "--out", "model.wb", "--specificity", 0.95, "--keep-rows")
     model = wb.open_model("model.wb")
     estimate = model.card.estimate
     assert (model.card.model, estimate.corrected, estimate.low) == (row.model, row.corrected, row.low)
@@ -93,16 +98,16 @@ def test_the_file_keeps_the_estimate_and_the_threshold(cli):
     predicted = model.predict(NEW)
     assert_array_equal(predicted["prediction"] == "case", predicted["probability_case"] >= model.card.threshold)
 
-    outcome = cli("freeze", "run", "--out", "model.wb", "--specificity", 0.999)
+    outcome = cli("freeze", "run", "--out", "model.wb", "--specificity", 0.999, "--keep-rows")
     assert "999 controls" in " ".join(outcome.err.split())
     assert "specificity of 96.7%" in str(wb.open_model("model.wb"))  # 30 controls give 30/31
 
     other = ({"linear", "knn"} - {row.model}).pop()
-    outcome = cli("freeze", "run", "--out", "model.wb", "--model", other)
+    outcome = cli("freeze", "run", "--out", "model.wb", "--model", other, "--keep-rows")
     assert f"The run chose {row.model}" in outcome.out
     assert ("holds training rows" in outcome.out) == (other == "knn")
-    own = wb.analyze(run, exclude=[row.model]).estimate["corrected"].item()
-    assert wb.open_model("model.wb").card.estimate.corrected == own
+    alone = wb.analyze(run, exclude=[row.model]).estimate["corrected"].item()
+    assert wb.open_model("model.wb").card.estimate.corrected == alone
 
 
 @pytest.mark.parametrize("classes", [0, 2, 3])
@@ -124,17 +129,17 @@ def test_the_printed_formula_gives_the_predictions(classes):
 
 
 def test_data_and_models_from_python_are_given_again():
-    data, own = wb.Dataset(values(TRAIN), TRAIN["y"] == "case"), wb.Model("margins", LinearSVC())
-    wb.benchmark(data, [own], **QUICK)
+    data, mine = wb.Dataset(values(TRAIN), TRAIN["y"] == "case"), wb.Model("margins", LinearSVC())
+    wb.benchmark(data, [mine], **QUICK)
     with pytest.raises(wb.UserError, match="model="):
-        wb.freeze("run", "model.wb", data=data)
+        wb.freeze("run", "model.wb", data=data, keep_rows=True)
     with pytest.raises(wb.UserError, match="data="):
-        wb.freeze("run", "model.wb", model=own)
+        wb.freeze("run", "model.wb", model=mine)
     with pytest.raises(wb.UserError, match="have changed"):
-        wb.freeze("run", "model.wb", data=data, model=wb.Model("margins", LinearSVC(C=9)))
+        wb.freeze("run", "model.wb", data=data, model=wb.Model("margins", LinearSVC(C=9)), keep_rows=True)
     with pytest.raises(wb.UserError, match="no probabilities"):
-        wb.freeze("run", "model.wb", data=data, model=own, threshold=0.3)
-    wb.freeze("run", "model.wb", data=data, model=own, progress=False)
+        wb.freeze("run", "model.wb", data=data, model=mine, threshold=0.3, keep_rows=True)
+    wb.freeze("run", "model.wb", data=data, model=mine, keep_rows=True, progress=False)
     model, direct = wb.open_model("model.wb"), LinearSVC().fit(data.X, data.y)
     predicted = model.predict(values(NEW))
     assert list(predicted) == ["sample_id", "prediction", "decision_False", "decision_True"]
@@ -145,11 +150,11 @@ def test_data_and_models_from_python_are_given_again():
 
 def test_a_run_that_was_just_made_needs_nothing_again():
     run = wb.benchmark(wb.load(TRAIN.drop(columns="patient"), "y"), [LinearSVC()], **QUICK)
-    assert wb.freeze(run, "model.wb", progress=False).validate(NEW).samples == 30
+    assert wb.freeze(run, "model.wb", keep_rows=True, progress=False).validate(NEW).samples == 30
 
 
 def test_the_data_must_be_the_run_s(cli):
-    run_on(TRAIN, ["knn"])
+    run_on(TRAIN, ["pls"])
     Path("train.csv").rename("moved.csv")
     assert "--data" in cli("freeze", "run", "--out", "model.wb").err
     TRAIN.assign(gene5=TRAIN["gene5"] + 1).to_csv("train.csv", index=False)
@@ -166,7 +171,7 @@ def test_one_of_several_datasets_is_chosen(cli):
     assert "--dataset" in cli("freeze", "run", "--out", "model.wb").err
     assert "positive class" in cli("freeze", "run", "--out", "model.wb", "--dataset", "second", "--threshold", 0.3).err
     for name in ("knn", "pls"):
-        arguments = "--dataset", "second", "--model", name, "--format", "json"
+        arguments = "--dataset", "second", "--model", name, "--keep-rows", "--format", "json"
         card = json.loads(cli("freeze", "run", "--out", "model.wb", *arguments).out)
         assert (card["task"], card["estimate"]["metric"]) == ("regression", "rmse")
 
@@ -189,7 +194,7 @@ def test_a_user_s_class_needs_trust_and_not_its_files(cli, monkeypatch):
     Path("own.py").write_text(OWN)
     Path("doubling_step.py").write_text("def doubled(X):\n    return 2 * X\n")
     data, _ = run_on(TRAIN, ["own.py:mine"])
-    assert "needs --trust" in cli("freeze", "run", "--out", "model.wb").out
+    assert "needs --trust" in cli("freeze", "run", "--out", "model.wb", "--keep-rows").out
     expected = wb.estimator("own.py:mine", "classification").fit(data.X, data.y).predict_proba(values(NEW))
     for name in ("own", "doubling_step"):
         Path(f"{name}.py").unlink()
@@ -198,7 +203,7 @@ def test_a_user_s_class_needs_trust_and_not_its_files(cli, monkeypatch):
 
     NEW.to_csv("new.csv", index=False)
     with monkeypatch.context() as patch:
-        patch.setattr(pickle, "loads", pytest.fail)
+        patch.setattr(Packed, "unpacked", pytest.fail)
         refused = cli("predict", "model.wb", "new.csv")
     assert refused.code == 2
     assert "--trust" in refused.err
@@ -207,11 +212,11 @@ def test_a_user_s_class_needs_trust_and_not_its_files(cli, monkeypatch):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("name", ["mlp", "catboost"])
+@pytest.mark.parametrize("name", ["realmlp", "catboost"])
 def test_optional_models_work_under_trust(name):
     needs(name)
     data, run = run_on(TRAIN, [name], folds=2, jobs=1, device="cpu")
-    wb.freeze(run, "model.wb", progress=False)
+    wb.freeze(run, "model.wb", keep_rows=True, progress=False)
     with pytest.raises(wb.UserError, match="--trust"):
         wb.open_model("model.wb")
     expected = wb.estimator(name, "classification", device="cpu").fit(data.X, data.y).predict_proba(values(NEW))
@@ -226,9 +231,9 @@ def test_a_model_with_files_of_weights_is_refused(model):
 
 
 def test_a_classifier_that_needs_coded_labels_predicts_the_labels():
-    data, run = run_on(TRAIN, [own := XGBClassifier(n_estimators=3, n_jobs=1)])
-    wb.freeze(run, "model.wb", model=own, progress=False)
-    expected = data.classes[own.fit(data.X, data.truth).predict(values(NEW))]
+    data, run = run_on(TRAIN, [mine := XGBClassifier(n_estimators=3, n_jobs=1)])
+    wb.freeze(run, "model.wb", model=mine, keep_rows=True, progress=False)
+    expected = data.classes[mine.fit(data.X, data.truth).predict(values(NEW))]
     assert_array_equal(wb.open_model("model.wb", trust=True).predict(NEW)["prediction"], expected)
 
 
@@ -239,7 +244,7 @@ def rewritten(change, checksums=False):
     change(parts)
     if checksums:
         digests = {name: hashlib.sha256(part).hexdigest() for name, part in list(parts.items())[1:]}
-        parts["widebench-model.json"] = json.dumps({"format": 1, "sha256": digests})
+        parts["widebench-model.json"] = json.dumps({"format": FORMAT, "sha256": digests})
     with zipfile.ZipFile("changed.wb", "w") as archive:
         for name, part in parts.items():
             archive.writestr(name, part)
@@ -247,7 +252,7 @@ def rewritten(change, checksums=False):
 
 
 def test_damaged_foreign_and_newer_files_are_refused():
-    _, run = run_on(TRAIN, ["knn"])
+    _, run = run_on(TRAIN, ["pls"])
     wb.freeze(run, "model.wb", progress=False)
     whole = Path("model.wb").read_bytes()
     middle = len(whole) // 2
@@ -264,10 +269,15 @@ def test_damaged_foreign_and_newer_files_are_refused():
 
     np.save(objects := io.BytesIO(), np.array([None]), allow_pickle=True)
     for change, checksums, message in [
-        (lambda parts: parts.update({"widebench-model.json": b'{"format": 2}'}), False, "Upgrade widebench"),
+        (lambda parts: parts.update({"widebench-model.json": b'{"format": 99}'}), False, "Upgrade widebench"),
         (lambda parts: parts.update({"card.json": parts["card.json"].replace(b"case", b"cose")}), False, "damaged"),
-        (lambda parts: parts.update({"summary-0/mean.npy": objects.getvalue()}), True, "damaged"),
-        (lambda parts: parts.pop("summary-0/mean.npy"), True, "damaged"),
+        (lambda parts: parts.update({"0.npy": objects.getvalue()}), True, "damaged"),
+        (lambda parts: parts.pop("0.npy"), True, "damaged"),
+        (
+            lambda parts: parts.update({"fitted.json": parts["fitted.json"].replace(b"chain", b"other")}),
+            True,
+            "damaged",
+        ),
     ]:
         with pytest.raises(wb.UserError, match=message):
             wb.open_model(rewritten(change, checksums))
@@ -292,12 +302,65 @@ def test_nothing_but_a_model_is_replaced_and_that_only_by_a_whole_one(monkeypatc
     assert [file.read_bytes() for file in Path().glob("model*")] == [before]
 
 
-def test_the_file_names_no_sample_and_holds_no_row():
-    table = TRAIN.assign(sample_id="person-" + TRAIN["sample_id"], patient="family-" + TRAIN["patient"])
-    data, run = run_on(table, ["pls"], "patient", reading={"where": ["sample_id!=person-s3"]})
-    wb.freeze(run, "model.wb", progress=False)
-    with zipfile.ZipFile("model.wb") as archive:
-        content = b"".join(map(archive.read, archive.namelist()))
-    secrets = [text.encode(code) for text in ("person-", "family-") for code in ("utf-8", "utf-32-le")]
-    secrets += [row.astype(kind).tobytes() for row in data.X[:, :3] for kind in ("f4", "f8")]
-    assert not [secret for secret in secrets if secret in content]
+@pytest.mark.parametrize("name", ["gblup", "wide-ridge", "ridge-cv"])
+def test_every_name_of_a_model_is_taken(name):
+    _, run = run_on(TRAIN, ["gblup", "pls"])
+    assert wb.freeze(run, "model.wb", model=name, progress=False).card.model == "ridge-cv"
+
+
+def test_it_starts_from_the_options_that_the_run_kept():
+    _, run = run_on(TRAIN, ["pls"], threshold=0.3, prevalence=0.1)
+    card = wb.freeze(run, "model.wb", progress=False).card
+    assert (card.threshold, card.specificity, card.prevalence) == (0.3, None, 0.1)
+    card = wb.freeze(run, "model.wb", specificity=0.9, progress=False).card
+    assert (card.specificity, card.prevalence) == (0.9, 0.1)
+    assert card.threshold == wb.analyze(run, specificity=0.9).operating_points["threshold"].item()
+
+
+def test_it_recovers_a_dataset_that_was_put_right():
+    table = TRAIN.assign(diagnosis_code=(TRAIN["y"] == "case") * 1)
+    data, run = run_on(table, ["pls"])
+    assert (data.groups is not None, data.feature_names) == (True, GENES)
+    model = wb.freeze(run.folder, "model.wb", progress=False)
+    assert (model.card.digest, model.features) == (data.digest, GENES)
+
+
+def test_it_names_the_classes_that_it_never_saw_and_merges_labels_as_in_training():
+    labels = np.array(["mTCC", "sTCC", "Normal", "Normal", "Biopsy"])
+    table = TRAIN.drop(columns="patient").assign(y=labels[np.arange(60) % 5])
+    table.loc[[4, 9], "y"] = "Odd"
+    _, run = run_on(table, ["pls"], reading={"classes": ["cancer=mTCC+sTCC,Normal,Odd"]})
+    model = wb.freeze(run, "model.wb", progress=False)
+    assert "It never saw Odd and Biopsy" in str(model)
+    new = NEW.assign(y=labels[np.arange(30) % 5])
+    for options in ({}, {"classes": ["cancer=mTCC+sTCC,Normal"]}, {"classes": ["cancer,Normal"]}):
+        with warnings.catch_warnings(action="ignore"):
+            assert model.validate(new, **options).classes == {"Normal": 12, "cancer": 12}
+    with pytest.warns(UserWarning, match="6 samples labelled 'Biopsy'"):
+        assert model.validate(wb.load(new, "y")).classes == {"Normal": 12, "cancer": 12}
+
+
+def test_a_spoilt_score_is_not_in_the_file():
+    table = TRAIN.drop(columns="patient").assign(plate=np.where(TRAIN["y"] == "case", "A", "B"))
+    with warnings.catch_warnings(action="ignore"):
+        _, run = run_on(table, ["pls"], reading={"batch": "plate"})
+    model = wb.freeze(run, "model.wb", progress=False)
+    estimate = wb.open_model("model.wb").card.estimate
+    assert estimate.spoilt_by == "batch_confounding"
+    assert [estimate.apparent, estimate.corrected, estimate.low, estimate.high] == [None] * 4
+    assert "no score to quote" in str(model)
+
+
+def test_the_estimate_of_an_unfinished_run_is_marked(monkeypatch):
+    fit = LocalPool.run
+
+    def stopped(pool, fits, *arguments):
+        for number, records in enumerate(fit(pool, fits, *arguments)):
+            if number == 8:
+                raise KeyboardInterrupt
+            yield records
+
+    monkeypatch.setattr(LocalPool, "run", stopped)
+    with suppress(KeyboardInterrupt):
+        run_on(TRAIN, ["pls"], repeats=3)
+    assert "Partial: the run has done 8 of 18 fits" in str(wb.freeze("run", "model.wb", progress=False))

@@ -2,17 +2,20 @@
 
 import io
 import json
+import re
+import shutil
 from contextlib import chdir
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from support import cohort, shared
 
 import widebench as wb
+from widebench.data.detection import LimitFill
 from widebench.frozen import predicting
 from widebench.frozen.comparison import Comparison
 from widebench.frozen.summary import Summary
@@ -28,7 +31,7 @@ def logged(rows, seed, **options):
 
 def counts(rows, seed):
     table = logged(rows, seed)
-    return table.assign(**np.floor(np.exp(table[GENES] - 7.5)))
+    return table.assign(**np.floor(np.exp(1.5 * table[GENES] - 11)))
 
 
 TRAIN, NEW = logged(60, 0, groups=30), logged(40, 1).assign(patient=[f"q{n}" for n in range(40)])
@@ -37,7 +40,7 @@ TRAIN, NEW = logged(60, 0, groups=30), logged(40, 1).assign(patient=[f"q{n}" for
 def frozen(table, model="pls", **reading):
     table.to_csv("train.csv", index=False)
     run = wb.benchmark(wb.load("train.csv", "y", **reading), [model], folds=3, repeats=1, out="run", progress=False)
-    return wb.freeze(run, "model.wb", model=model, progress=False)
+    return wb.freeze(run, "model.wb", model=model, keep_rows=not isinstance(model, str), progress=False)
 
 
 @pytest.fixture(scope="module")
@@ -120,13 +123,19 @@ def test_a_regression_is_validated(cli):
 
 
 def test_repeated_samples_of_a_patient_do_not_narrow_the_interval(model):
-    def width(table):
-        row = model.validate(table).measures.set_index("measure").loc["brier"]
+    def width(table, **options):
+        row = model.validate(table, **options).measures.set_index("measure").loc["brier"]
         return row["high"] - row["low"]
 
     repeated = pd.concat([NEW] * 4)
     assert width(repeated) == pytest.approx(width(NEW), rel=0.15)
-    assert width(repeated.drop(columns="patient")) < 0.7 * width(NEW)
+    ungrouped = repeated.drop(columns="patient")
+    assert width(ungrouped) == pytest.approx(width(NEW), rel=0.15)
+    assert width(ungrouped, accept=["all"]) < 0.7 * width(NEW)
+    noise = np.random.default_rng(0).normal(0, 0.01, (160, 30))
+    visits = ungrouped.assign(**(ungrouped[GENES] + noise), sample_id=range(1000, 1160), subject=repeated["patient"])
+    assert width(visits) == pytest.approx(width(NEW), rel=0.15)
+    assert "the column 'subject' has 40 values for 160 rows" in " ".join(model.validate(visits).warnings)
     assert "--group" in model.validate(NEW.drop(columns="patient")).warnings[0]
 
 
@@ -145,15 +154,49 @@ def test_labels_that_the_model_does_not_know_are_named(model):
         model.validate(NEW.assign(y=1))
 
 
-def test_training_samples_are_known_again(model):
-    renamed, measured_again = TRAIN[:3].assign(sample_id=list("abc")), TRAIN[3:5].assign(gene0=8)
-    relative = NEW[:1].assign(patient="p1", sample_id="d")
-    found = model.validate(pd.concat([NEW, renamed, measured_again, relative])).warnings
-    assert [text.partition(" of a sample")[0].partition(" as a sample")[0] for text in found] == [
-        "3 of 46 samples have the same values",
-        "2 of 46 samples have the id",
-        "1 of 46 samples has the group",
+def test_training_samples_are_left_out(model):
+    renamed = TRAIN[:3].assign(sample_id=list("abc"), patient=list("ABC"))
+    rounded = TRAIN[5:15].assign(sample_id=list("klmnopqrst"), patient=list("KLMNOPQRST")).round(3)
+    measured_again, relative = (
+        logged(2, 2).assign(sample_id=["0-s3", "0-s4"], patient=list("DE")),
+        logged(1, 3).assign(patient="p1"),
+    )
+    mixed = pd.concat([renamed, NEW, measured_again, relative])
+    result = model.validate(mixed)
+    pd.testing.assert_frame_equal(result.measures, model.validate(NEW).measures)
+    assert re.findall(r"(\d+) of 46 samples \(.*?\) ha\w+ the (\w+)", result.warnings[0]) == [
+        ("3", "values"),
+        ("2", "id"),
+        ("1", "patient"),
     ]
+    assert model.validate(mixed, names_reused=True).samples == 43
+    kept = model.validate(mixed, keep_trained=True)
+    assert (kept.samples, "too good" in kept.warnings[0]) == (46, True)
+    assert model.validate(pd.concat([NEW, rounded])).samples <= 43  # 30 features make only most patterns distinctive
+
+
+def test_too_few_new_samples_are_refused(model):
+    with pytest.raises(wb.UserError, match="leaves none to validate on.*--keep-trained"):
+        model.validate(TRAIN)
+    with pytest.raises(wb.UserError, match="leaves 9 samples"):
+        model.validate(pd.concat([TRAIN, NEW[:9]]))
+    with pytest.raises(wb.UserError, match="--names-reused"):
+        model.validate(NEW.assign(sample_id=TRAIN["sample_id"][:40]))
+
+
+def test_rounded_rows_of_a_wide_table_are_known_without_ids():
+    table = cohort(90, 200).drop(columns="sample_id")
+    model = frozen(table[:60], "lasso")
+    assert model.validate(table.round(2)).samples == 30
+    assert model.validate(table[["y", *model.features]]).samples == 30
+
+
+def test_a_patient_is_known_by_the_stem_of_an_id_and_row_numbers_are_no_ids():
+    table = TRAIN.drop(columns="patient").assign(sample_id=[f"P{n // 2}_v{n % 2}" for n in range(60)])
+    new = NEW.drop(columns="patient").assign(sample_id=[f"P{n}_v2" for n in range(25, 65)])
+    assert frozen(table).validate(new).samples == 35
+    shutil.rmtree("run")
+    assert frozen(table.assign(sample_id=range(1, 61))).validate(new.assign(sample_id=range(1, 41))).samples == 40
 
 
 def test_absent_measurements_are_counted_filled_and_refused_past_a_share(model):
@@ -171,7 +214,8 @@ def test_empty_and_zeroed_features_do_not_escape_the_limit(model, cli, file):
     with pytest.raises(wb.UserError, match="No sample .* can be given a prediction"):
         model.predict(emptied)
     assert "up to 33%" in doubts(model, emptied, most_absent=0.5)
-    assert "hardly ever in training: 10 of 30" in doubts(model, emptied.fillna(0))
+    with pytest.raises(wb.UserError, match="hardly ever in training: 10 of 30"):
+        model.predict(emptied.fillna(0))
     mixed = pd.concat([emptied[:2], NEW[2:]])
     found = model.predict(mixed)
     assert found.drop(columns="sample_id")[:2].isna().all(axis=None)
@@ -185,10 +229,10 @@ def test_empty_and_zeroed_features_do_not_escape_the_limit(model, cli, file):
 @pytest.mark.parametrize("transform", [None, "log1p", "clr"])
 def test_an_absent_count_is_zero(transform):
     model, new = frozen(counts(60, 0), transform=transform), counts(20, 1)
-    zeroed, data = new.assign(**dict.fromkeys(GENES[:10], 0)), wb.load("train.csv", "y", transform=transform)
+    zeroed, data = new.assign(**dict.fromkeys(GENES[-10:], 0)), wb.load("train.csv", "y", transform=transform)
     direct = wb.estimator("pls", "classification").fit(data.X, data.y)
-    found = model.predict(new.drop(columns=GENES[:10]))
-    assert_array_equal(found.filter(like="probability"), direct.predict_proba(wb.load_new(zeroed, data).X))
+    found = model.predict(new.drop(columns=GENES[-10:]))
+    assert_allclose(found.filter(like="probability"), direct.predict_proba(wb.load_new(zeroed, data).X), atol=1e-9)
     assert "count as zero" in found.attrs["warnings"][0]
     with pytest.raises(wb.UserError, match="28 are absent"):
         model.predict(new.drop(columns=GENES[:28]))
@@ -199,7 +243,7 @@ def test_an_absent_count_is_zero(transform):
     [
         (np.random.default_rng(0).binomial(2, 0.2, (30, 20)), False),
         (np.random.default_rng(0).beta(0.3, 0.3, (30, 20)).round(2), False),
-        (np.random.default_rng(0).multinomial(30, [0.05] * 20, 30) / 30, True),
+        (np.random.default_rng(0).dirichlet([0.2] * 20, 30), True),
     ],
     ids=["genotypes", "methylation", "abundances"],
 )
@@ -214,12 +258,66 @@ def test_only_counts_and_abundances_are_taken_for_them(X, is_counts):
         (np.exp2, "unlogged"),
         (np.log2, "may be logged"),
         (lambda X: (X - X.mean()) / X.std(), "standardised"),
-        (lambda X: X.mask((X.index.to_numpy()[:, None] == 5).repeat(30, 1), X + 6), "1 of 40 samples ('1-s5')"),
-        (lambda X: X.assign(gene7=X["gene7"].mask(X.index == 2, -999)), "as large as 999"),
+        (lambda X: X + 5, "another scale"),
     ],
 )
-def test_what_differs_is_said(model, change, message):
-    assert message in doubts(model, NEW.assign(**change(NEW[GENES])))
+def test_samples_on_another_scale_are_refused(model, change, message):
+    changed = NEW.assign(**change(NEW[GENES]))
+    for method in (model.predict, model.validate):
+        with pytest.raises(wb.UserError, match=f"(?=.*another scale)(?=.*{message}).*--insist"):
+            method(changed)
+    insisted = model.predict(changed, insist=True)
+    assert insisted["prediction"].notna().all()
+    assert message in insisted.attrs["warnings"][0]
+
+
+@pytest.mark.parametrize("count", [1, 25])
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [(np.exp2, "another scale"), (np.log2, "another scale"), (lambda X: X.assign(gene7=5000), "another scale")],
+)
+def test_only_the_samples_on_another_scale_go_without(model, change, message, count):
+    changed = NEW[:count].assign(**change(NEW[:count][GENES]))
+    found = model.predict(mixed := pd.concat([changed, NEW[count:]]))
+    assert found["probability_case"][:count].isna().all()
+    assert_allclose(found["probability_case"][count:], model.predict(NEW)["probability_case"][count:])
+    assert message in found.attrs["warnings"][0]
+    assert model.validate(mixed).samples == 40 - count
+    with pytest.raises(wb.UserError, match=message):
+        model.predict(changed[:1])
+
+
+def test_a_slip_in_one_of_many_values_takes_the_prediction_and_a_far_sample_keeps_it():
+    table = cohort(70, 2000)
+    model, new = frozen(table[:60]), table[60:].reset_index(drop=True)
+    new.loc[2, "gene7"] = 90
+    new.loc[5, [f"gene{n}" for n in range(10, 200)]] = 5
+    found = model.predict(new)
+    assert np.flatnonzero(found["prediction"].isna()).tolist() == [2]
+    assert "as large as 90" in found.attrs["warnings"][0]
+    assert "1 of 10 samples ('s65')" in found.attrs["warnings"][1]
+
+
+def test_a_model_of_counts_per_million_takes_deeper_counts_and_no_logs():
+    model, new = frozen(counts(60, 0), "ridge-cv@log-cpm"), counts(20, 1)
+    deeper = model.predict(new.assign(**5 * new[GENES]))
+    assert_allclose(deeper["probability_case"], model.predict(new)["probability_case"], atol=1e-5)
+    with pytest.raises(wb.UserError, match="another scale"):
+        model.predict(new.assign(**np.log2(new[GENES] + 8)))
+
+
+def test_a_value_below_the_limit_gets_the_fill_of_training():
+    def censored(table):
+        return table.assign(**table[GENES].astype(object).mask(table[GENES] < 7.5, "<LOD"))
+
+    model, new = frozen(censored(TRAIN)), censored(NEW)
+    training = wb.load("train.csv", "y")
+    limits = LimitFill.learn(training.X)
+    direct = wb.estimator("pls", "classification").fit(limits.apply(training.X), training.y, training.groups)
+    expected = direct.predict_proba(np.where(NEW[GENES] < 7.5, limits.low, NEW[GENES]).astype(np.float32))
+    assert_allclose(model.predict(new).filter(like="probability"), expected, atol=1e-9)
+    assert_allclose(model.predict(new[:1]).filter(like="probability"), expected[:1], atol=1e-9)
+    assert model.validate(pd.concat([new, censored(TRAIN).assign(sample_id=None, patient=None)])).samples == 40
 
 
 def test_what_a_model_cannot_take_is_named():
@@ -249,7 +347,7 @@ def test_molecules_are_read_as_in_training():
     table = pd.DataFrame([("C" * n + ring, n + 0.5) for ring in rings for n in range(4)], columns=["smiles", "y"])
     model = frozen(table, smiles="smiles")
     assert len(model.predict(table[["smiles"]])) == 24
-    assert "24 of 24 samples have the same values" in " ".join(model.validate(table).warnings)
+    assert "24 of 24 samples" in " ".join(model.validate(table, keep_trained=True).warnings)
 
 
 @pytest.mark.parametrize(
@@ -265,7 +363,7 @@ def test_real_held_out_samples_raise_no_alarm_until_their_scale_is_changed(name,
     def found(values):
         comparison = Comparison(summary, np.ones(X.shape[1], bool))
         comparison.add(values)
-        return list(comparison.warnings("them", list(range(len(values))), list(X)))
+        return [doubt.message for doubt in comparison.doubts("them", list(range(len(values))), list(X))]
 
     assert found(X[new].to_numpy()) == []
     assert "another scale" in found(change(X[new].to_numpy()))[0]

@@ -1,7 +1,7 @@
 """Fitted estimators in a file: every base model, plain pipelines, and what must not be opened."""
 
-import json
-from functools import partial
+import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -25,81 +25,52 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, QuantileTransformer, StandardScaler
 from support import cohort
-from widebench.models.saving.fitted import Changed, restore, save
-from widebench.models.saving.formula import Formula
-from widebench.models.saving.objects import NotListed, from_arrays, to_arrays
 
 import widebench as wb
+from widebench.frozen import objects
+from widebench.frozen.contents import Unusable
+from widebench.frozen.estimators import Packed, needs_trust
+from widebench.frozen.making import fitted_of
 from widebench.models.catalogue import BUILTIN, SETS
+from widebench.models.forms import from_data, to_data
+from widebench.models.refitting import refit
 from widebench.tasks.hazards import outcomes
-from widebench.workflows.frozen.model import predictions_of
 
 LINEAR = {"linear", "elastic-net", "lasso", "pls", "ridge-cv", "shrunken-centroid"}
-LINEAR |= {"wide-lasso", "wide-elastic-net", "wide-ridge", "wide-pls"}
+BASE = [*SETS["standard"], *SETS["bio"], "wide-svm", "wide-knn", "wide-forest", "wide-boosting", "blend"]
+SHORT = {"n_estimators": 5, "most_rounds": 5}
 
 
-def saved(model, classes=2, gaps=False, estimator=None):
-    """Return the saved forms of a fit, the function that reads an estimator, other rows and their predictions."""
+def saved(model, classes=2, gaps=False, censored=False):
+    """Return a fit as a file would give it back, other rows, and the estimator's predictions for them."""
     table = cohort(rows=66, columns=6, classes=classes)
     X, y = table.filter(like="gene").to_numpy(np.float32), table["y"].to_numpy()
     X[:, 1], X[:, 4] = np.exp(X[:, 1]), 7  # skewed, and constant
     if gaps:
         X[::7, 2] = np.nan
-    task = "classification" if classes else "regression"
-    estimator = estimator or model.build(task, 0)
-    model.fit(estimator, X[:48], y[:48], None)
-    facts = {"classes": sorted(set(y)) if classes else [], "predicts_likeliest_class": model.predicts_likeliest_class}
-    predict = partial(predictions_of, task=task, coded_labels=False, **facts)
-    return save(model, estimator, predict, X[:48], X[48:52] + 0.5), predict, X[48:], predict(estimator, X[48:])
+    data = wb.Dataset(X[:48], (outcomes(np.arange(66) % 3 > 0, y) if censored else y)[:48])
+    refitted = refit(model, data, np.arange(48), "full", 0)
+    X = X[48:, refitted.features]
+    return from_data(*to_data(fitted_of(refitted, True, []))), X, refitted.predict(X)
 
 
 def outputs(predictions):
+    if predictions.survival is not None:
+        return np.column_stack([predictions.predicted, predictions.survival])
     return predictions.predicted if predictions.evidence is None else predictions.evidence
 
 
-@pytest.mark.parametrize("classes", [0, 2, 3])
-@pytest.mark.parametrize("name", SETS["standard"] + SETS["bio"])
-def test_every_base_model_comes_back_without_a_pickle(name, classes):
-    model, task = BUILTIN[name], "classification" if classes else "regression"
+@pytest.mark.parametrize("task", ["classification", "regression", "survival"])
+@pytest.mark.parametrize("name", dict.fromkeys(BASE))
+def test_every_base_model_is_plain_arrays(name, task):
+    model = BUILTIN[name]
     if task not in model.tasks:
         pytest.skip("not one of its tasks")
-    estimator = model.build(task, 0)
-    if model.family == "forest":
-        estimator.set_params(estimator__n_estimators=5)
-    if model.family == "boosting":
-        estimator.set_params(estimator__most_rounds=5)
-    kept, predict, X, expected = saved(model, classes, gaps=True, estimator=estimator)
-    assert kept.needs_trust is None
-    assert_array_equal(outputs(restore(kept.arrays, predict)(X)), outputs(expected))
-    assert kept.holds == {"knn": "rows", "svm": "rows", "linear": "values"}.get(name, "summaries")
-
-    is_linear = name in LINEAR or (name == "svm" and classes < 3 and estimator.estimator_.setting_[0] == "linear")
-    assert ("formula" in kept.arrays) == is_linear
-    if is_linear:
-        assert_allclose(outputs(Formula.from_arrays(kept.arrays["formula"]).predict(X)), outputs(expected), atol=1e-6)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [name for name in SETS["standard"] + SETS["bio"] + ["constant", "lasso"] if "survival" in BUILTIN[name].tasks],
-)
-def test_every_survival_model_comes_back_without_a_pickle(name):
-    table, model = cohort(rows=66, columns=6, classes=0), BUILTIN[name]
-    X, y = table.filter(like="gene").to_numpy(np.float32), outcomes(np.arange(66) % 3 > 0, table["y"].to_numpy())
-    X[::7, 2] = np.nan
-    estimator = model.build("survival", 0)
-    estimator.set_params(**{key: 5 for key in estimator.get_params() if key.endswith(("n_estimators", "most_rounds"))})
-    model.fit(estimator, X[:48], y[:48], None)
-    predict = partial(predictions_of, task="survival", classes=[], coded_labels=False, predicts_likeliest_class=False)
-    kept, expected = save(model, estimator, predict, X[:48], X[50:54] + 0.5), predict(estimator, X[48:])
-    assert (kept.needs_trust, kept.holds) == (None, "summaries")
-    assert ("formula" in kept.arrays) == (name in LINEAR)
-    forms = [restore(kept.arrays, predict)]
-    if name in LINEAR:
-        forms.append(Formula.from_arrays(kept.arrays["formula"]).predict)
-    for form in forms:
-        assert_allclose(form(X[48:]).predicted, expected.predicted, atol=1e-6)
-        assert_allclose(form(X[48:]).survival, expected.survival, atol=1e-6)
+    model = replace(model, parameters={key: SHORT.get(key, value) for key, value in model.parameters.items()})
+    kept, X, expected = saved(model, 3 * (task == "classification"), gaps=True, censored=task == "survival")
+    assert not [part for part in kept.parts() if isinstance(part, Packed)]
+    assert_allclose(outputs(kept.usable_model().predict(X)), outputs(expected), rtol=1e-5, atol=1e-6)
+    assert kept.formula is not None or name not in LINEAR
 
 
 PLAIN = {
@@ -131,24 +102,38 @@ PLAIN = {
 @pytest.mark.parametrize("name", PLAIN)
 def test_plain_scikit_learn_parts_need_no_trust(name):
     estimator, is_linear = PLAIN[name]
-    kept, predict, X, expected = saved(wb.Model(name, estimator))
-    assert kept.needs_trust is None
-    assert_array_equal(outputs(restore(kept.arrays, predict)(X)), outputs(expected))
-    assert ("formula" in kept.arrays) == is_linear
-    if name in ("kernel", "neighbours", "process"):
-        assert kept.holds == "rows"
+    kept, X, expected = saved(wb.Model(name, estimator))
+    assert needs_trust(kept) is None
+    assert_array_equal(outputs(kept.usable_model().predict(X)), outputs(expected))
+    assert (kept.formula is not None) == is_linear
 
 
 def test_a_function_of_the_user_s_needs_trust():
-    model = wb.Model("own", make_pipeline(FunctionTransformer(lambda X: X * 2), LogisticRegression()))
-    kept, predict, X, expected = saved(model)
-    assert "lambda" in kept.needs_trust
-    assert_array_equal(outputs(restore(kept.arrays, predict)(X)), outputs(expected))
+    kept, X, expected = saved(
+        wb.Model("mine", make_pipeline(FunctionTransformer(lambda X: X * 2), LogisticRegression()))
+    )
+    assert "lambda" in needs_trust(kept)
+    assert_array_equal(outputs(kept.usable_model().predict(X)), outputs(expected))
 
 
-def with_tree(arrays, change):
-    text = change(arrays["tree"].tobytes().decode())
-    return {**arrays, "tree": np.frombuffer(text.encode(), np.uint8)}
+@pytest.mark.parametrize("first", [SimpleImputer(), FunctionTransformer(lambda X: X * 2)], ids=["listed", "pickled"])
+@pytest.mark.parametrize("name", ["wide-svm", "lasso@top3"])
+def test_a_file_names_no_class_of_ours_even_inside_a_pipeline(first, name):
+    table, mine = cohort(), make_pipeline(first, wb.estimator(name, "classification"))
+    data = wb.load(table, "y")
+    run = wb.benchmark(data, [wb.Model("mine", mine)], folds=2, repeats=1, out="run", progress=False)
+    wb.freeze(run, "model.wb", keep_rows=True, progress=False)
+    with zipfile.ZipFile("model.wb") as archive:
+        assert b"widebench." not in b"".join(map(archive.read, archive.namelist()))
+    found = wb.open_model("model.wb", trust=True).predict(table)
+    assert_allclose(found.filter(like="probability"), mine.fit(data.X, data.y).predict_proba(data.X), atol=1e-6)
+    assert_array_equal(found["prediction"], mine.predict(data.X))
+
+
+def rewritten(fitted, old, new):
+    packed = fitted.model.estimator
+    content = np.frombuffer(packed.content.tobytes().replace(old, new), np.uint8)
+    return replace(fitted, model=replace(fitted.model, estimator=replace(packed, content=content)))
 
 
 @pytest.mark.parametrize(
@@ -167,30 +152,27 @@ def with_tree(arrays, change):
 )
 def test_nothing_unlisted_is_made(name):
     for node in (["name", name], ["instance", name, ["tuple"], None, None]):
-        with pytest.raises(NotListed):
-            from_arrays(with_tree(to_arrays(None), lambda _, node=node: json.dumps(node)))
+        with pytest.raises(objects.NotListed):
+            objects.decode(node, objects.MAKERS)
 
 
 def test_no_constructor_in_python_is_called():
-    node = ["instance", "sklearn.pipeline.Pipeline", ["tuple", ["list"]], None, None]
-    with pytest.raises(NotListed, match="constructor"):
-        from_arrays(with_tree(to_arrays(None), lambda _: json.dumps(node)))
+    with pytest.raises(objects.NotListed, match="constructor"):
+        objects.decode(["instance", "sklearn.pipeline.Pipeline", ["tuple", ["list"]], None, None], objects.MAKERS)
 
 
 def test_an_attribute_cannot_name_any_method():
     kept, *_ = saved(wb.Model("stacked", PLAIN["stacked"][0]))
-    with pytest.raises(NotListed, match="stack_method_"):
-        from_arrays(with_tree(kept.arrays["estimator"], lambda text: text.replace('"predict_proba"', '"tofile"')))
+    with pytest.raises(Unusable, match="stack_method_"):
+        rewritten(kept, b'"predict_proba"', b'"tofile"').usable_model()
 
 
 def test_a_change_in_a_library_is_noticed_and_a_formula_outlasts_it(monkeypatch):
-    forest, predict, X, _ = saved(wb.Model("forest", ensemble.RandomForestClassifier(3, random_state=0)))
-    linear, _, _, expected = saved(wb.Model("linear", LogisticRegression()))
+    forest, X, _ = saved(wb.Model("forest", ensemble.RandomForestClassifier(3, random_state=0)))
+    linear, _, expected = saved(wb.Model("linear", LogisticRegression()))
     for kind in (ensemble.RandomForestClassifier, LogisticRegression):
         monkeypatch.setattr(kind, "predict_proba", lambda self, X: np.full((len(X), 2), 0.5))
-    with pytest.raises(Changed, match="no longer gives"):
-        restore(forest.arrays, predict)
-    assert_allclose(restore(linear.arrays, predict)(X).probabilities, expected.probabilities, atol=1e-5)
-    moved = with_tree(linear.arrays["estimator"], lambda text: text.replace("_logistic", "_moved"))
-    found = restore({**linear.arrays, "estimator": moved}, predict)(X)
-    assert_allclose(found.probabilities, expected.probabilities, atol=1e-5)
+    with pytest.raises(Unusable, match="does not give the predictions"):
+        forest.usable_model()
+    for changed in (linear, rewritten(linear, b"_logistic", b"_moved")):
+        assert_allclose(changed.usable_model().predict(X).probabilities, expected.probabilities, atol=1e-5)

@@ -50,10 +50,11 @@ def test_risk_and_survival_equal_a_direct_fit_and_the_formula(model, folder, cli
     printed = cli("predict", folder / "model.wb", folder / "new.csv", "--horizon", 24, "--format", "csv").out
     found = pd.read_csv(io.StringIO(printed))
     assert_allclose(found["risk"], direct.predicted, atol=1e-6)
-    assert_allclose(found["survival_at_24"], direct.survival_at(24), atol=1e-6)
+    assert_allclose(found["survival_at_24"], direct.survival_at(24), atol=0.04)  # smoothed between the horizons
 
     said = cli("freeze", folder / "run", "--out", "model.wb", "--horizon", 24).out
     model = wb.open_model("model.wb")
+    assert_allclose(model.predict(NEW)["survival_at_24"], direct.survival_at(24), atol=1e-6)
     intercept, weights = model.weights["weight"][0], model.weights[1:]
     ratios = (weights["hazard_ratio"].to_numpy() ** NEW[weights["feature"]]).prod(axis=1) * np.exp(intercept)
     baseline = float(model.formula.partition(" ^ ")[0].split()[-1])
@@ -83,7 +84,10 @@ def test_validate_finds_the_columns_and_their_codes_as_in_training(model, folder
 
 
 def test_what_cannot_be_scored_is_said(model):
-    assert "different units" in model.validate(NEW.assign(months=NEW["months"] * 30)).warnings[0]
+    in_days = model.validate(NEW.assign(months=NEW["months"] * 30))
+    assert "different units" in in_days.warnings[0]
+    assert in_days.measures["measure"].tolist() == ["c_index", "uno_c"]
+    assert len(model.validate(NEW.assign(months=NEW["months"] * 30), insist=True).measures) > 2
     assert "horizon 60 are left out" in model.validate(NEW, horizon=60, where=["months<50"]).warnings[0]
     for new, options, message in [
         (NEW.drop(columns="months"), {}, "no column 'months' for the time"),

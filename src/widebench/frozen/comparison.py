@@ -91,7 +91,9 @@ class Comparison:
         differences = pd.Series([self._other_scale(sample, 1) for sample in samples.itertuples()], dtype=object)
         alone = differences.notna().to_numpy()
         others = samples[~alone].dropna()
-        together = self._other_scale(_typical(others), len(others)) if len(others) >= FEWEST_FOR_A_BATCH else None
+        # Where most are on another scale, the few that are left must be well within it.
+        are_judged_together = len(others) >= FEWEST_FOR_A_BATCH or 0 < len(others) < alone.sum()
+        together = self._other_scale(_typical(others), max(2, len(others))) if are_judged_together else None
         if together or alone.all():
             difference = together or differences[0]
             text = f"The values of {where} seem to be on another scale than the training data: {difference}."
