@@ -243,7 +243,7 @@ def test_the_batch_and_the_positive_class_leave_the_digest_alone():
 
 def test_a_pattern_takes_the_patient_from_the_sample_id():
     barcodes = [f"TCGA-A1-A0{n // 2:02}-{n % 2}1A" for n in range(24)]
-    data = wb.load(TABLE.assign(sample_id=barcodes), "y", group_pattern=r"^TCGA-\w+-\w+")
+    data = wb.load(TABLE.assign(sample_id=barcodes), "y", group_pattern=r"^TCGA-\w+-\w+", accept=["repeated_people"])
     assert data.groups.tolist() == [barcode[:12] for barcode in barcodes]
 
 
@@ -321,7 +321,13 @@ def test_cls_labels_the_columns_of_a_square_table():
 
 def test_samples_keep_their_own_ids_when_the_labels_are_their_patients():
     patients = ABOUT.drop_duplicates("patient")[["patient", "y"]].to_csv(index=False)
-    data = load(TABLE.drop(columns="y").to_csv(index=False), patients, group=None, group_pattern=r"\d+")
+    data = load(
+        TABLE.drop(columns="y").to_csv(index=False),
+        patients,
+        group=None,
+        group_pattern=r"\d+",
+        accept=["repeated_people"],
+    )
     assert data.groups.tolist() == [str(n + 10) for n in range(24)]
 
 

@@ -93,7 +93,7 @@ def test_a_long_table_keeps_what_it_says_of_each_sample():
 
 def test_visits_of_one_patient_are_samples_and_replicates_are_refused():
     twice = pd.concat([MELTED.assign(visit=1), MELTED.assign(visit=2, value=MELTED["value"] + 1)], ignore_index=True)
-    data = wb.load(twice, "y", "patient")
+    data = wb.load(twice, "y", "patient", accept=["all"])
     assert_array_equal(data.X, np.vstack([X, X + 1]))
     assert data.groups.tolist() == IDS * 2
     with pytest.raises(wb.UserError, match="several values of 'value' for 'S02' and 'P0'"):

@@ -111,10 +111,14 @@ def parses(monkeypatch):
     return calls
 
 
+COMPUTED = ("classes", "truth", "group_codes", "cohort_codes", "digest", "facts")
+
+
 def described(data):
     messages = [*data.guarded_notes, *(finding.message for finding in data.findings)]
     with np.printoptions(threshold=10**6, precision=17):
-        return str(sorted(vars(data).items())), [*map(revealed, messages)], data.X.flags.writeable
+        parts = sorted((name, repr(value)) for name, value in vars(data).items() if name not in COMPUTED)
+        return parts, [*map(revealed, messages)], data.X.flags.writeable
 
 
 @pytest.mark.parametrize("transpose", [False, True])

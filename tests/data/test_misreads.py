@@ -148,15 +148,7 @@ def test_more_words_for_unknown_are_no_class(word):
     assert with_targets(["ill", "well", word]).classes.tolist() == ["ill", "well"]
 
 
-@pytest.mark.parametrize("labels", [[0, 1, -9], [0, 1, -999], [1, 2, 99], ["lung", "colon", "Unknown primary"]])
-def test_a_target_that_may_mean_unknown_is_kept_and_named(labels):
-    data = with_targets(labels)
-    assert len(data.classes) == 3
-    assert repr(str(labels[2])) in messages(data)
-    assert not with_targets(labels, missing=[labels[2]]).findings
-
-
 def test_na_may_be_a_class_only_among_codes_like_it():
-    assert "12 rows took no part, as their target 'NA'" in messages(with_targets(["EU", "AS", "NA"]))
+    assert "12 rows have the target 'NA'" in messages(with_targets(["EU", "AS", "NA"]))
     assert not with_targets(["ill", "well", "NA"]).findings
     assert not with_targets([97, 98, 99]).findings

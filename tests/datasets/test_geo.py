@@ -103,7 +103,7 @@ def test_a_class_named_null_is_warned_of_and_can_be_renamed(host):
     matrix = mini.series_matrix(accessions, accessions, {"genotype": genotypes}, ["p", "q"], mini.values(30, 2))
     mini.geo_listing(host, "GSE5000", {"GSE5000_series_matrix.txt.gz": matrix})
     (finding,) = wb.load("geo:GSE5000", "genotype").findings
-    assert (finding.kind, "10 rows took no part, as their target 'null'" in finding.message) == ("lost_class", True)
+    assert (finding.kind, "10 rows have the target 'null'" in finding.message) == ("lost_class", True)
     assert not wb.load("geo:GSE5000", "genotype", classes=["wild", "het"]).findings
     renamed = wb.load("geo:GSE5000?labels.null=knockout", "genotype")
     assert (renamed.y.tolist(), renamed.findings) == (["wild", "het", "knockout"] * 10, [])

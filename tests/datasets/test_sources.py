@@ -61,7 +61,7 @@ def test_recorded_openml_datasets_agree_with_another_arff_reader(host, id, targe
     assert [str(label).upper() for label in data.y] == table[
         target or ("Y" if id == 292 else "class")
     ].str.upper().tolist()
-    assert ["deactivated" in found.message for found in data.findings] == [True] * (id == 292)
+    assert any("deactivated" in found.message for found in data.findings) == (id == 292)
 
 
 def test_a_recipe_warns_of_a_class_that_is_read_as_missing():

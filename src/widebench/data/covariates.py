@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from widebench.data.detection import ABOVE, ABOVE_TEXT, BELOW, BELOW_TEXT, filled, is_beyond, is_gap, settled
 from widebench.data.facts import CovariateRow, CovariateTable
 from widebench.data.findings import Finding
-from widebench.data.missing import covariate_findings, known_covariates
+from widebench.data.missing import Declared, covariate_findings, known_covariates
 from widebench.data.names import ID, PERSON, SAMPLE_ID
 from widebench.data.tables.fields import parse_fields
 from widebench.data.tables.table import as_float32
@@ -98,7 +98,7 @@ def read_covariates(
         raise UserError(f"The covariate {repeated[0]!r} of {where} is named twice. Name it once.")
     covariates, parts, notes, findings = [], [], [], []
     for name, values in columns:
-        text, about_gaps = known_covariates(values, name)
+        text, about_gaps = known_covariates(values, name, Declared())
         covariates.append(_recognise(name, text, where))
         parts.append(covariates[-1].code(text, rows, where))
         notes += about_gaps

@@ -33,11 +33,11 @@ _BOOKKEEPING = re.compile(
     r"|(injection|run|acquisition)[ _.]?order|(hybcontrol)?normscale.*"
 )
 _CLINICAL = re.compile(
-    r"(?i)(.*[ _.-])?(age|sex|gender|male|female|bmi|race|ethnicity|smok(er|ing)|alcohol|education|stage"
-    r"|grade|metastasis|histology|(pos|lymph)?nodes|\w*therapy|\w*surgery|treatment|diagnosis|disease|status|outcome|survival"
+    r"(?i)(.*[ _.-])?(age|sex|gender|male|female|bmi|race|ethnicity|smok(er|ing)|education|stage"
+    r"|grade|metastasis|histology|(pos|lymph)?nodes|\w*therapy|\w*surgery|treatment|diagnosis|status|outcome|survival"
     r"|mmse|visit|time ?point|days?|weeks?|months?|years?|rin|pmi)([ _.(\[-][^\d]*)?"
     r"|((body|birth|tumou?r)[ _.]?)?(weight|height|diameter)([ _.]?[(\[]?(kg|cm|mm|m)[)\]]?)?"  # not a molecule's
-    r"|tumou?r[ _.]?(size|volume)([ _.(\[-]\D*)?"
+    r"|(alcohol|disease|tumou?r[ _.]?(size|volume))([ _.(\[-]\D*)?"  # not benzyl alcohol, nor a pathway
     r"|((os|pfs|dfs|rfs)[ _.]?)?(time|event)"
 )
 _DEMOGRAPHIC = re.compile(r"(?i)(.*[ _.-])?(age|sex|gender|bmi)([ _.(\[-]\D*)?")

@@ -170,14 +170,13 @@ def declared_covariates(values: pd.Series, name: str, declared: Declared) -> tup
 
 
 def known_covariates(
-    values: pd.Series, name: str, declared: Declared | Sequence[str] = (), levels: Sequence[str] | None = None
+    values: pd.Series, name: str, declared: Declared, levels: Sequence[str] | None = None
 ) -> tuple[NDArray[np.str_], list[str]]:
     """Return a covariate's fields, and a note of those that mean unknown, which become empty.
 
     Among numbers, a bound becomes its number, and a word for beyond a limit `BELOW_TEXT` or `ABOVE_TEXT`. For new
     samples, `levels` are those of training, which are none if it is a number.
     """
-    declared = declared if isinstance(declared, Declared) else Declared(declared)
     text, notes = declared_covariates(values, name, declared)
     fields = np.unique(text[text != ""]).tolist()
     numbers, is_word = parse_fields(fields)

@@ -19,7 +19,8 @@ from widebench.datasets.sources.source import Source
 from widebench.datasets.sources.uris import is_uri
 from widebench.errors import UserError, listed
 from widebench.tasks import TASKS
-from widebench.tasks.task import FEWEST_ROWS
+
+_SMALLEST_CLASS = 10  # an entry expects the table that the paper's protocol evaluates
 
 
 def remote_names() -> list[str]:
@@ -91,7 +92,7 @@ def fetch_source(source: Source, options: DatasetOptions) -> Dataset:
 def measure(dataset: Dataset) -> Expected | None:
     """Return what an entry should expect of this dataset, or None if a run would have no rows to evaluate."""
     counts = {str(label): size for label, size in TASKS[dataset.task].class_sizes(dataset.y).items()}
-    large = {label: count for label, count in sorted(counts.items()) if count >= FEWEST_ROWS}
+    large = {label: count for label, count in sorted(counts.items()) if count >= _SMALLEST_CLASS}
     evaluated = np.array([not counts or str(label) in large for label in dataset.y.tolist()])
     if not evaluated.any():
         return None

@@ -29,7 +29,7 @@ _ANALYTE = (
     r"|feature|probe|transcript|mirna|taxon|taxa|otu|asv|species|genus|clade|snp|cpg|variable|component|detector|seq)"
     r"( ?(id|name|accession|(modified ?)?sequence))?|target( ?name)?|.*symbol|entrez.*|key|paramcd|lbtestcd"
 )
-_RUN = re.compile(r"(?i)(replicate|run|(raw.?)?file).?name|run|(raw.?)?file|.*sample.?(id|name)")
+_RUN = re.compile(r"(?i:(replicate|run|(raw.?)?file).?name|run|(raw.?)?file|.*sample.?(id|name))")
 # Best first.
 _VALUES = (
     r"value|npx|aval|lbstresn|result",
@@ -127,7 +127,8 @@ def _likeliest_grid(table: Table, request: Request) -> "_Grid | None":
     names = table.names
     text = np.flatnonzero(2 * table.count_words() > len(table.numbers)).tolist()
     target = columns_named(names, request.target or "\n")
-    unfit = {*target, *columns_matching(names, "group|fold|split"), *np.flatnonzero(matching(BATCH, names)).tolist()}
+    batches = np.flatnonzero(matching(BATCH, names) & ~matching(_RUN, names)).tolist()
+    unfit = {*target, *columns_matching(names, "group|fold|split"), *batches}
     ids = [at for pattern in (SAMPLE_ID, _RUN, PERSON, ID) for at, name in enumerate(names) if pattern.fullmatch(name)]
     given = columns_named(names, request.id_column or "\n")
 
