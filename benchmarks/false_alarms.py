@@ -1,48 +1,52 @@
-"""How often a frozen model warns of real held-out samples, and whether it warns once their scale is changed.
+"""How often a frozen model withholds predictions from real held-out samples, as measured and on another scale.
 
     python benchmarks/false_alarms.py ../shared/cohorts
 
-Each cohort of a table is held out in turn. Its samples are compared with the others' as one batch, and one by one.
+Each cohort of a table is held out in turn, and `predict` is given its samples as they are, and then with their logs
+taken or, if they are logs already, undone.
 """
 
+import json
 import sys
+import warnings
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
 import widebench as wb
-from widebench.data.summary import Comparison, Summary
-
-CHANGES = {
-    "as measured": lambda X: X,
-    "logged": lambda X: np.log2(np.maximum(X, 0) + 1e-5),
-}
-TABLES = ("leukemia_golub", "crc_wirbel")
 
 
-def warnings(summary, X):
-    comparison = Comparison(summary, np.ones(X.shape[1], bool))
-    comparison.add(X)
-    return list(comparison.warnings("them", list(range(len(X))), list(map(str, range(X.shape[1])))))
+def rescaled(X):
+    return np.exp2(X) if np.nanmax(np.abs(X)) < 30 and np.mean(X == 0) < 0.1 else np.log2(np.maximum(X, 0) + 1e-5)
 
 
-def compare(table, X, trained_on, given):
-    """Return how many cohorts and samples get a warning."""
-    batches = samples = 0
-    for cohort in table["cohort"].unique():
-        new = (table["cohort"] == cohort).to_numpy()
-        data = wb.Dataset(CHANGES[trained_on](X[~new]), table["target"][~new].to_numpy())
-        summary, values = Summary.of(data, np.arange(X.shape[1]), data.X), CHANGES[given](X[new])
-        batches += any("another scale" in text for text in warnings(summary, values))
-        samples += sum(bool(warnings(summary, row[None])) for row in values)
-    return f"{batches} of {table['cohort'].nunique()} cohorts on another scale; {samples} of {len(X)} samples warned of"
+def outcome(model, samples):
+    try:
+        predicted = model.predict(samples, most_absent=1)
+    except wb.UserError as error:
+        return f"refused ({str(error)[:150]})"
+    return f"{predicted.iloc[:, 1].isna().sum()} of {len(predicted)} withheld"
+
+
+def compare(entry, table, folder):
+    features = table.columns.difference(entry["non_feature_columns"], sort=False)
+    target = {"time": "time", "event": "event"} if entry["task"] == "survival" else {"target": "target"}
+    for cohort in entry["cohorts"]:
+        new = table[table["cohort"] == cohort]
+        training = table.loc[table["cohort"] != cohort, [*target.values(), *entry["covariates"], *features]]
+        data = wb.load(training.dropna(axis=1, how="all"), **target, covariates=entry["covariates"], accept=["all"])
+        out = Path(folder, f"{entry['id']}-{cohort}")
+        run = wb.benchmark(data, ["ridge-cv"], folds=2, repeats=1, jobs=1, out=out, progress=False)
+        model = wb.freeze(run, out / "model.wb", progress=False)
+        changed = pd.concat([new.drop(columns=features), rescaled(new[features])], axis=1)
+        print(f"{entry['id']}, {cohort}: {outcome(model, new)}; rescaled: {outcome(model, changed)[:20]}", flush=True)
 
 
 if __name__ == "__main__":
-    for name in TABLES:
-        table = pd.read_parquet(Path(sys.argv[1], f"{name}.parquet"))
-        X = table.select_dtypes("float32").drop(columns=["Age", "BMI"], errors="ignore").to_numpy()
-        for trained_on in CHANGES:
-            for given in CHANGES:
-                print(f"{name}, trained {trained_on}, given {given}: {compare(table, X, trained_on, given)}")
+    warnings.simplefilter("ignore")
+    with TemporaryDirectory() as folder:
+        for entry in json.loads(Path(sys.argv[1], "catalog.json").read_text()):
+            if entry.get("cohorts"):
+                compare(entry, pd.read_parquet(Path(sys.argv[1], entry["file"])), folder)

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+from scipy.stats import zscore
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -49,13 +51,29 @@ def contents(file):
             array = np.load(io.BytesIO(part))
             numbers += array.ravel().tolist() if array.dtype.kind == "f" else []
         else:
-            json.loads(part, parse_float=lambda text: numbers.append(float(text)))
-    return b"".join(parts.values()), np.array(numbers)
+            json.loads(part, parse_float=numbers.append)
+    return b"".join(parts.values()), np.array(numbers, float)
 
 
 def values_in(file, values):
     """Return how many of the values the file has, in single precision."""
     return int(np.isin(np.asarray(values, np.float32), contents(file)[1].astype(np.float32)).sum())
+
+
+def columns_in(file, table):
+    """Return how many of a table's columns the file has whole, in any order of the rows and on any linear scale."""
+
+    def profiles(vectors):
+        return zscore(np.sort(vectors[np.ptp(vectors, axis=1) > 0].astype(float)), axis=1)
+
+    wanted, found = profiles(table.to_numpy().T), np.zeros(table.shape[1], bool)
+    with zipfile.ZipFile(file) as archive:
+        arrays = [np.load(archive.open(name)) for name in archive.namelist() if name.endswith(".npy")]
+    for array in arrays:
+        if array.dtype.kind == "f" and len(table) in array.shape:
+            vectors = np.moveaxis(array, array.shape.index(len(table)), -1).reshape(-1, len(table))
+            found |= (cdist(wanted, profiles(vectors), "chebyshev") < 1e-3).any(1)
+    return int(found.sum())
 
 
 def run_of(task, models, **options):
@@ -81,7 +99,7 @@ def test_no_value_of_any_patient_is_in_the_file(task, models):
         wb.freeze(run, "model.wb", model=name, progress=False)
         # A tree's threshold lies midway between two values, where a third may be by chance.
         assert values_in("model.wb", values[values != 0]) <= (20 if name == "wide-forest" else 0), name
-        assert values_in("model.wb", private) == 0, name
+        assert values_in("model.wb", private) == columns_in("model.wb", table[GENES]) == 0, name
         content, _ = contents("model.wb")
         names = [
             text.encode(code) for text in ("person-", "family-", "one-of-a-kind") for code in ("utf-8", "utf-32-le")
@@ -92,7 +110,7 @@ def test_no_value_of_any_patient_is_in_the_file(task, models):
 def test_the_search_finds_the_rows_that_were_asked_for():
     table, run = run_of("regression", ["knn"])
     assert wb.freeze(run, "model.wb", keep_rows=True, progress=False).card.holds == "rows"
-    assert values_in("model.wb", table[GENES]) == table[GENES].size
+    assert columns_in("model.wb", table[GENES]) == values_in("model.wb", table[GENES].median()) == len(GENES)
     assert b"one-of-a-kind" in contents("model.wb")[0]
 
 
@@ -134,8 +152,9 @@ def test_a_model_that_keeps_rows_is_asked_about(task, model, why):
 
 
 def test_the_best_tied_model_without_rows_takes_the_winner_s_place(cli):
-    table = cohort(seed=4)
-    table["gene0"] += (table["y"] == "case") * np.random.default_rng(0).normal(0, 2, 60)
+    table = cohort(classes=2)
+    table[GENES[:3]] -= (table[["y"]] == "control").to_numpy()
+    table[GENES[3:6]] *= np.where(table[["y"]] == "case", 1.5, 1)  # which only a kernel can use
     table.to_csv("train.csv", index=False)
     run = wb.benchmark(wb.load("train.csv", "y"), ["wide-svm", "ridge-cv", "lasso"], **QUICK)
     assert wb.analyze(run).estimate["model"].item() == "wide-svm"

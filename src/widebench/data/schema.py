@@ -3,19 +3,14 @@
 from typing import Literal, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from widebench.data.columns import Features, copy_values, distinct_names
+from widebench.data.columns import Features
 from widebench.data.covariates import Covariate
-from widebench.data.features.molecules import fingerprints
 from widebench.data.options import TransformName
-from widebench.data.samples import Samples
-from widebench.data.tables.table import Table
-from widebench.data.targets import as_text
 from widebench.data.transforms import takes_counts, transform, works_across_features
-from widebench.errors import UserError, counted, listed
+from widebench.errors import UserError
 
 
 class Block(BaseModel):
@@ -112,33 +107,3 @@ class Schema(BaseModel):
             raise UserError(f"{self.name} was made from molecules. Name their column with smiles=.")
         if smiles is not None and not self.of_molecules:
             raise UserError(f"{self.name} was not made from molecules. Leave out smiles.")
-
-    def matrix(self, samples: Samples, smiles: str | None = None) -> NDArray[np.float32]:
-        """Return the samples' values as the training rows had theirs: the same columns, order and transform."""
-        self.require_smiles(smiles)
-        if smiles is not None:
-            return fingerprints(as_text(samples.take(smiles)).tolist(), samples.where)
-        features = self._find_features(samples.table, samples.where)
-        self.apply_transforms(features, samples.where)
-        return features.matrix
-
-    def _find_features(self, table: Table, where: str) -> Features:
-        names = list(self.features)
-        places = pd.Index(distinct_names(table.names)[0]).get_indexer(names)
-        if lacking := [name for name, place in zip(names, places, strict=True) if place < 0]:
-            advice = "Add those columns, empty if they were not measured."
-            if len(lacking) == len(names) and table.facts is None:  # or else its samples are known to be the rows
-                advice += " If its features are in rows, pass transpose=True."
-            raise UserError(
-                f"Of {counted(len(names), 'feature')}, {len(lacking):,} cannot be found in {where}: "
-                f"{listed(lacking, most=4)}. {advice}"
-            )
-        if (has_words := table.count_words()[places] > 0).any():
-            name = names[int(has_words.argmax())]
-            raise UserError(f"{name!r} of {where} holds text. Put a number or nothing in its fields.")
-        rows = np.arange(len(table.numbers))
-        matrix = copy_values(table.numbers, rows, places)
-        if (infinite := np.isinf(matrix).any(0)).any():
-            name = names[int(infinite.argmax())]
-            raise UserError(f"{name!r} of {where} has an infinite value. Put a number or nothing there.")
-        return Features(matrix, names, rows)

@@ -58,6 +58,11 @@ class Comparison:
         """
         self._summary, self._measured = summary, measured
         self._ignores_totals = ignores_totals and not summary.negative.any()
+        self._spread_range = summary.spread_range
+        if self._ignores_totals:  # as every sample is then brought to the middle size
+            self._spread_range = (
+                np.sort(summary.spread_range / summary.size_range.clip(1e-9)) * summary.size_range.mean()
+            )
         self._parts: list[pd.DataFrame] = []
         self._width = int(measured.sum())
         self._far_by_column = np.zeros(self._width, np.intp)
@@ -146,7 +151,7 @@ class Comparison:
         # One taxon that takes over a sample multiplies its spread, and leaves its size as it is.
         for phrase, found, (low, high), least_margin in (
             ("mean absolute value", sample.mean_size, sample.usual_size * summary.size_range, _LEAST_MARGIN),
-            ("standard deviation", sample.spread, sample.usual_spread * summary.spread_range, 2 * _LEAST_MARGIN),
+            ("standard deviation", sample.spread, sample.usual_spread * self._spread_range, 2 * _LEAST_MARGIN),
         ):
             margin = _BATCH_MARGIN if count > 1 else np.clip(high / low if low else np.inf, least_margin, _MOST_MARGIN)
             facts = f"{whose} {phrase} is {found:.3g}, against {low:.3g} to {high:.3g} in training"

@@ -38,7 +38,7 @@ class UsersEstimator(Plain):
         """Return the predictions for rows of the covariates and features."""
         estimator = self.estimator
         if self.curves is not None:
-            from widebench.models.estimators.survival.foreign import WithCurves
+            from widebench.models.user.survival import WithCurves
 
             estimator = WithCurves(estimator)
             estimator.curves_, estimator.has_curves_ = self.curves, self.gives_curves

@@ -14,7 +14,7 @@ from widebench.frozen.privacy import smoothed, without_single_values
 from widebench.frozen.probes import Probes
 from widebench.frozen.trained_on import TrainedOn
 from widebench.models import user
-from widebench.models.forms import Curves, NormalScores, Predictor
+from widebench.models.forms import NormalScores, Predictor
 from widebench.models.inputs import design
 from widebench.models.refitting import Refitted
 from widebench.models.spec import ModelSpec
@@ -48,7 +48,7 @@ def holds(refitted: Refitted) -> Holds:
 def fitted_of(refitted: Refitted, keep_rows: bool, horizons: Sequence[float]) -> Fitted:
     """Return what a file keeps of a model. Unless it is to `keep_rows`, that has no value of a single patient's."""
     dataset, rows, columns = refitted.dataset, refitted.inputs.rows, refitted.features
-    X = design(dataset.covariate_matrix, dataset.X, rows, columns)
+    X = design(dataset.covariate_matrix, dataset.X, rows, columns, rows)
     model: Model
     if isinstance(refitted.model.base, user.Model):
         model, fallback = _users_estimator(refitted), refitted.frozen()
@@ -78,7 +78,7 @@ def _users_estimator(refitted: Refitted) -> UsersEstimator:
     )
     if dataset.task != "survival":
         return UsersEstimator(refitted.steps(), estimator, dataset.task, labels)
-    curves = Curves(**vars(estimator.curves_)), estimator.has_curves_
+    curves = estimator.curves_, estimator.has_curves_
     return UsersEstimator(refitted.steps(), estimator.estimator, dataset.task, labels, *curves)
 
 

@@ -14,6 +14,7 @@ from widebench.data.checks.people import id_stems
 from widebench.data.checks.repairs import kept_together
 from widebench.data.dataset import Dataset
 from widebench.data.findings import revealed
+from widebench.data.options import ReadOptions
 from widebench.errors import UserError, counted, listed
 from widebench.frozen.card import Card, FollowUp
 from widebench.frozen.contents import Contents
@@ -104,7 +105,7 @@ def _with_people_together(batch: Batch, features: NDArray, contents: Contents) -
         sample_ids=batch.ids.astype(str) if batch.has_ids else None,
         aside=dict(batch.aside),
         of_molecules=contents.schema.of_molecules,
-        reading={"accept": batch.accepted},
+        options=ReadOptions(accept=list(batch.accepted)),
         findings=[],
     )
     dataset = with_people_together(dataset if batch.groups is None else kept_together(dataset, batch.groups))

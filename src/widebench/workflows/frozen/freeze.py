@@ -33,7 +33,7 @@ from widebench.workflows.frozen.choosing import WOULD_HOLD, without_rows
 from widebench.workflows.frozen.model import FrozenModel, checked_horizon
 from widebench.workflows.frozen.recovering import Data, dataset_name, run_model, training_data
 
-_KEPT_OPTIONS = ("target", "time", "event", "event_value", "group", "group_pattern", "smiles", "missing")
+_KEPT_OPTIONS = ("target", "time", "event", "event_value", "group", "group_pattern", "smiles")
 
 
 def freeze(
@@ -115,7 +115,6 @@ def freeze(
 
     libraries = installed_versions(["numpy", "scipy", "scikit-learn"]) | refitted.model.versions()
     facts, first_fold = training.facts, choice.predictions[0][0]
-    limits = {"below_limit": list(facts.below_limit), "above_limit": list(facts.above_limit)}
     card = Card(
         model=choice.model,
         dataset=name,
@@ -131,7 +130,7 @@ def freeze(
         gives_probabilities=first_fold.fits[0].probabilities is not None,
         **_calling(choice, analysis.options.point, given, terminal),
         follow_up=follow_up,
-        reading={key: value for key, value in (_kept_options(training) | limits).items() if value},
+        reading=_kept_options(training),
         estimate=_estimate(analysis, choice, in_place_of_chosen=choice is not first),
         needs_trust=needs_trust(fitted),
         holds=holds(refitted),
@@ -216,7 +215,9 @@ def _follow_up(dataset: Dataset, horizon: float | None, is_given: bool) -> Follo
 
 
 def _kept_options(dataset: Dataset) -> dict[str, Any]:
-    return {key: value for key, value in dataset.reading.items() if key in _KEPT_OPTIONS}
+    """Return the reading options that hold for new samples too."""
+    options = {name: value for name, value in dataset.options.given().items() if name in _KEPT_OPTIONS}
+    return options | {name: words for name, words in dataset.words_for_values.items() if words}
 
 
 def _without_rare_levels(dataset: Dataset, terminal: Terminal) -> Schema:

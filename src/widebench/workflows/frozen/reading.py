@@ -77,7 +77,7 @@ def read_batch(source: Source, schema: Schema, card: Card, given: dict[str, Any]
     ids = numbers if names is None else np.array(names, object)
     batch = Batch(samples.table, options.name, rows, ids[rows], names is not None, samples.take, Declared.of(options))
     batch.accepted = options.accept or ()
-    batch.warnings = _acted_on(samples.table.findings, batch.accepted)
+    batch.warnings = _acted_on(samples.table.findings, [*batch.accepted, *([] if labelled else ["unmatched_ids"])])
     if options.smiles:
         molecules = fingerprints(as_text(samples.take(options.smiles))[rows].tolist(), options.name)
         batch.table, batch.rows = Table(list(schema.features), molecules), np.arange(len(rows))
@@ -224,7 +224,8 @@ def _read_target(samples: Samples, card: Card, options: DatasetOptions, is_given
         samples.table.findings += findings
     # One of the model's labels is never taken for a word that means "unknown".
     known = [*map(str, card.classes), *(label for labels in card.merged_classes.values() for label in labels)]
-    target, _ = known_targets(target, options.missing or (), [*(options.classes or ()), *known])
+    missing = Declared.of(options).in_column(options.target or "").missing
+    target, _ = known_targets(target, missing, [*(options.classes or ()), *known])
     try:
         chosen = choose_classes(merge_classes(target, card.merged_classes), options.classes or (), options.name)
     except UserError:  # as --classes may name the labels that were merged in training
