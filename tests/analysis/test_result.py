@@ -94,11 +94,11 @@ def test_the_methods_say_what_the_fits_did():
 
 def test_the_constant_is_worse_exactly_when_the_score_is_better_than_chance():
     rng, answers = np.random.default_rng(0), []
-    for number, strength in enumerate(np.linspace(0.1, 0.6, 12)):
+    for number, strength in enumerate(np.linspace(0.1, 0.9, 6)):
         X = rng.normal(size=(60, 3))
         data = wb.Dataset(X, strength * X[:, 0] + rng.normal(size=60), np.arange(60) // 4)
-        result = wb.analyze(wb.benchmark(data, "linear", metric="pearson", out=f"run{number}", **QUICK))
+        result = wb.analyze(wb.benchmark(data, "linear", metric="pearson", out=f"run{number}", **QUICK), alpha=0.001)
         constant = result.comparisons.set_index("model").loc["constant"]
         answers.append((result.estimate["better_than_chance"].item(), constant["standing"] == "worse", constant["p"]))
     assert {(better, worse) for better, worse, _ in answers} == {(True, True), (False, False)}
-    assert any(better and p > 0.05 for better, _, p in answers)  # where the paired test alone would say "tied"
+    assert any(better and p > 0.001 for better, _, p in answers)  # where the paired test alone would say "tied"

@@ -91,7 +91,7 @@ def test_only_memory_failures_fall_back_to_a_smaller_budget(small_run):
         return units
 
     adaptive = Analysis(replace(result_set, units=failing, unscored=None), AnalysisOptions(failures="adaptive"))
-    assert "failed for linear (2 of 90): with at most 5 features x 20 training samples and" in adaptive.warnings[-1]
+    assert "failed for linear (5 of 90): with 5 features x 20 training samples, all features" in adaptive.warnings[-1]
     assert rows(adaptive.fallbacks(), "dataset", "fold", "used_samples") == [["three", 0, 20], ["three", 1, None]]
     scores = small_run.scores().query("dataset == 'three' and model == 'linear' and features == 'full'")
     by_budget = {budget: part["macro_f1"].tolist() for budget, part in scores.groupby("samples")}

@@ -159,11 +159,11 @@ def test_links_work_every_time_and_back_returns_to_the_section(page, open_report
     for _ in range(2):
         link.click()
         is_at("cost")
-    report.choose(test="calibrated").page.locator("nav a", has_text="Frontier").click()
+    report.choose(test="wilcoxon").page.locator("nav a", has_text="Frontier").click()
     is_at("frontier")
     report.page.go_back()
     is_at("cost")
-    assert report.settled().page.input_value("select[name=test]") == "calibrated"
+    assert report.settled().page.input_value("select[name=test]") == "wilcoxon"
 
 
 def test_a_large_report_says_which_settings_it_lacks(run, open_report, monkeypatch):
@@ -172,7 +172,7 @@ def test_a_large_report_says_which_settings_it_lacks(run, open_report, monkeypat
     assert_shows(report, wb.analyze(run, metric="auroc"))
     assert_shows(report.choose(cell="fullx20"), wb.analyze(run, cell="fullx20"))
     assert "--cell fullx20 --metric auroc" in report.page.locator("#notice").inner_text()
-    assert_shows(report.choose(test="calibrated"), wb.analyze(run, cell="fullx20", test="calibrated"))
+    assert_shows(report.choose(test="wilcoxon"), wb.analyze(run, cell="fullx20", test="wilcoxon"))
     assert_shows(report.choose(modality="rna"), wb.analyze(run, cell="fullx20", modality="rna"))
     assert report.page.input_value("select[name=test]") == "calibrated"
 

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 import pandas as pd
 
 from widebench.analysis import caveats, feature_value
-from widebench.analysis.benchmark import comparing, curves, diagnostics, membership, shortlists, subsets
+from widebench.analysis.benchmark import comparing, curves, diagnostics, membership, subsets
 from widebench.analysis.benchmark.cell_results import CellResults
 from widebench.analysis.benchmark.standings import Standings, strictest_test
 from widebench.analysis.cohort import tables
@@ -442,12 +442,12 @@ class Result:
     @table
     def strategy(self) -> pd.DataFrame:
         """Return the order in which to try models on a new dataset."""
-        return shortlists.strategy(self._tested)
+        return membership.strategy(self._tested)
 
     @table
     def smallest_set(self) -> pd.DataFrame:
         """Return the fewest models that reach the frontier on every dataset."""
-        return shortlists.smallest_set(self._tested)
+        return membership.smallest_set(self._tested)
 
     def contribution(self, model: str) -> pd.DataFrame:
         """Return whether one model extends, reaches or misses the frontier of the rest, on each dataset."""

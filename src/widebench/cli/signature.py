@@ -18,8 +18,7 @@ def signature(
     output: FormatOption = Format.table,
 ) -> None:
     """List the features behind a model, with their weights, and say which are stable."""
-    from widebench.console.signature import print_signature
-    from widebench.console.terminal import Terminal, console
+    from widebench.console.terminal import Terminal, console, print_signature
     from widebench.workflows.signatures.signature import signatures, summary
 
     found = signatures(run, model, top, dataset, data, metric, Terminal())
@@ -29,7 +28,7 @@ def signature(
         print_frames({"features": summary(found)["features"]}, output)
     else:
         screen = console()
-        for position, own in enumerate(found):
+        for position, one in enumerate(found):
             if position:
                 screen.print()
-            print_signature(own, screen)
+            print_signature(one, screen)

@@ -15,6 +15,7 @@ from rich.progress import BarColumn, Progress, ProgressColumn
 from rich.table import Table
 from rich.text import Text
 
+from widebench.analysis.signature import Signature
 from widebench.data.dataset import Dataset
 from widebench.data.findings import revealed
 from widebench.errors import counted, listed
@@ -22,6 +23,7 @@ from widebench.models.builtin import BuiltinModel
 from widebench.models.spec import ModelSpec
 from widebench.report.tables import TextTable
 from widebench.report.verdict import Verdict
+from widebench.report.verdict.signature import features_table, sentences, sizes_table
 from widebench.tasks import TASKS
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -157,3 +159,13 @@ def _groups_in_several_cohorts(dataset: Dataset) -> int:
         return 0
     cohorts = Counter(group for group, _ in set(zip(dataset.groups, dataset.cohorts, strict=True)))
     return sum(count > 1 for count in cohorts.values())
+
+
+def print_signature(signature: Signature, output: Console) -> None:
+    """Print its features, its panels' scores, and what follows from them."""
+    print_table(features_table(signature), output)
+    if len(signature.sizes) > 1:
+        output.print()
+        print_table(sizes_table(signature), output)
+    output.print()
+    output.print(plain(" ".join(sentences(signature)), "bold"))

@@ -21,9 +21,9 @@ def win_shares(errors: NDArray) -> NDArray:
     """Return the share of evaluations won, shaped (datasets, models, rivals). A tie is half, and no meeting is 0."""
     wins = np.empty((len(errors), errors.shape[2], errors.shape[2]))
     for share, table in zip(wins, errors, strict=True):
-        own, rival = table[:, :, None], table[:, None, :]
+        one, rival = table[:, :, None], table[:, None, :]
         evaluations = max(1, np.isfinite(table).any(1).sum())
-        share[:] = ((own < rival).sum(0) + (own == rival).sum(0) / 2) / evaluations
+        share[:] = ((one < rival).sum(0) + (one == rival).sum(0) / 2) / evaluations
         np.fill_diagonal(share, 0)
     return wins
 

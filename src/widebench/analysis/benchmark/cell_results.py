@@ -60,9 +60,9 @@ class CellResults:
         failed = spread(units["status"] == "failed", False)
         substituted = spread(units["status"] == "substituted", False)
         seconds, fits = spread(units["fit_seconds"], np.nan), spread(units["fit"], None)
-        own_labels = pd.Series([labels[own].tolist() for own in has_fold], datasets.index, dtype=object)
+        fold_labels = pd.Series([labels[has].tolist() for has in has_fold], datasets.index, dtype=object)
         fixed = [result_set.has_fixed_folds(name, cell) for name in datasets.index]
-        datasets = datasets.assign(folds=folds, fold_labels=own_labels, fixed_folds=fixed)
+        datasets = datasets.assign(folds=folds, fold_labels=fold_labels, fixed_folds=fixed)
         arrays = errors, imputed, failed, substituted, spread(units["mcc"], np.nan), seconds, fits
         return cls(datasets, models, *arrays, result_set.held_out, exact_ties, tests)
 

@@ -19,8 +19,8 @@ def pairs(standings: Standings) -> pd.DataFrame:
     order = names.get_indexer(standings.leaderboard["model"])
     model, rival = order[np.argwhere(~np.eye(len(order), dtype=bool)).T]
     means = np.where(results.measured, results.means, np.nan)
-    own, theirs = means[:, model], means[:, rival]
-    wins, ties, losses = own < theirs, own == theirs, own > theirs
+    ours, theirs = means[:, model], means[:, rival]
+    wins, ties, losses = ours < theirs, ours == theirs, ours > theirs
     met, points = wins | ties | losses, wins + ties / 2
     # The resamples are gone through once for each pair, and then read from its other side too.
     first, rivals_of = model < rival, {pair: at for at, pair in enumerate(zip(model, rival, strict=True))}

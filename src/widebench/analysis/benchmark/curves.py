@@ -90,8 +90,8 @@ def _curves(units: Mapping[Cell, pd.DataFrame]) -> Iterator[_Curve]:
         stands_in = (table["status"] != "ok").to_numpy()
         borrowed[model[stands_in], place[stands_in]] = True
         sizes = {measure: _mean_by_cell(table[measure], place, len(cells)) for _, measure in _AXES.values()}
-        for name, own, unmeasured in zip(names, errors, borrowed, strict=True):
-            whole = [number for number in range(len(cells)) if own.size and np.isfinite(own[number]).all()]
+        for name, by_cell, unmeasured in zip(names, errors, borrowed, strict=True):
+            whole = [number for number in range(len(cells)) if by_cell.size and np.isfinite(by_cell[number]).all()]
             if not whole:
                 continue
             for axis, (other, measure) in _AXES.items():
@@ -102,7 +102,7 @@ def _curves(units: Mapping[Cell, pd.DataFrame]) -> Iterator[_Curve]:
                     points[(np.nan if nominal == FULL else nominal) if np.isnan(size) else size] = number
                 if len(chosen := list(points.values())) > 1:
                     yield _Curve(
-                        dataset, name, axis, [cells[n] for n in chosen], np.array(list(points), float), own[chosen]
+                        dataset, name, axis, [cells[n] for n in chosen], np.array(list(points), float), by_cell[chosen]
                     )
 
 

@@ -52,13 +52,13 @@ def rank_paths(grid: Mapping[Cell, Standings]) -> pd.DataFrame:
             results.datasets.index.get_indexer(common.index), results.models.index.get_indexer(common.columns)
         )
         errors = np.where(common.to_numpy()[..., None], part.errors, np.nan)
-        own = standings.among(replace(part, errors=errors))
-        mean_rank = aggregates(own.errors)["mean_rank"]
-        merit = -mean_rank if len(common) == 1 else pd.Series(own.elo.ratings)  # one dataset has no Elo
+        alike = standings.among(replace(part, errors=errors))
+        mean_rank = aggregates(alike.errors)["mean_rank"]
+        merit = -mean_rank if len(common) == 1 else pd.Series(alike.elo.ratings)  # one dataset has no Elo
         rank = merit.round(4).rank(ascending=False)
-        table = {"model": common.columns, "rank": rank, "elo": own.elo.ratings, "mean_rank": mean_rank}
+        table = {"model": common.columns, "rank": rank, "elo": alike.elo.ratings, "mean_rank": mean_rank}
         ranking = pd.DataFrame(table).assign(datasets=common.sum().to_numpy())
-        tables[cell] = own.with_failed_fits(ranking).sort_values(["rank", "model"])
+        tables[cell] = alike.with_failed_fits(ranking).sort_values(["rank", "model"])
     return _by_cell(tables)
 
 

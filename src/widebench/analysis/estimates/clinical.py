@@ -210,7 +210,7 @@ def _matching_weights(folds: Sequence[HeldOut]) -> NDArray:
     cases = [fold.truth == fold.positive for fold in folds]
     if not _are_cohorts(folds):
         return np.ones(sum(map(len, cases)))
-    return np.concatenate([np.abs(own - own.mean()) for own in cases])
+    return np.concatenate([np.abs(in_cohort - in_cohort.mean()) for in_cohort in cases])
 
 
 def _measures(
@@ -237,7 +237,7 @@ def _measures(
         line = spread_of(lines).inflated(inflation)
         for position, name in enumerate(("calibration_slope", "calibration_intercept")):
             found[name] = line.interval(position, (-np.inf, np.inf))
-    if len(made := [own for own in calls if own is not None]) == len(calls):
+    if len(made := [called for called in calls if called is not None]) == len(calls):
         found |= _at_threshold(repeats, made, prevalence, inflation)
     rows = [(name, *interval) for name, interval in found.items() if np.isfinite(interval.value)]
     return pd.DataFrame(rows, columns=MEASURE_COLUMNS)
@@ -257,8 +257,8 @@ def _at_threshold(
     wholes, weights = [rows_of(folds) for folds in repeats], [_matching_weights(folds) for folds in repeats]
     cases = [rows.truth == rows.positive for rows in wholes]
     right = [called == case for called, case in zip(calls, cases, strict=True)]
-    of_cases = [own * case for own, case in zip(weights, cases, strict=True)]
-    of_controls = [own * ~case for own, case in zip(weights, cases, strict=True)]
+    of_cases = [weight * case for weight, case in zip(weights, cases, strict=True)]
+    of_controls = [weight * ~case for weight, case in zip(weights, cases, strict=True)]
     sensitivity = _proportion(wholes, right, of_cases, inflation)
     specificity = _proportion(wholes, right, of_controls, inflation)
     if prevalence is None and _are_cohorts(repeats[0]):
@@ -276,34 +276,36 @@ def _proportion(
     wholes: Sequence[HeldOut], hits: Sequence[NDArray], among: Sequence[NDArray], inflation: float
 ) -> Interval:
     """Return the share of hits among some rows, which are marked or weighted for each repeat."""
-    parts = [(rows, hit, own) for rows, hit, own in zip(wholes, hits, among, strict=True) if own.any()]
+    parts = [(rows, hit, weights) for rows, hit, weights in zip(wholes, hits, among, strict=True) if weights.any()]
     if not parts:
         return Interval(np.nan, np.nan, np.nan)
     share = np.average(np.concatenate(hits), weights=np.concatenate(among))
     spread = spread_of(
         Repeat(
-            Pooled(np.array([share]), (hit - share)[None] * own / own.sum()), rows.groups, np.where(own, 0, UNCOUNTED)
+            Pooled(np.array([share]), (hit - share)[None] * weights / weights.sum()),
+            rows.groups,
+            np.where(weights, 0, UNCOUNTED),
         )
-        for rows, hit, own in parts
+        for rows, hit, weights in parts
     )
     if np.isnan(spread.covariance).any():  # from one group, it could be anything
         return Interval(float(share), 0, 1)
     return spread.inflated(inflation).interval(0, (0, 1))
 
 
-def _predictive_value(own: Interval, other: Interval, share: float) -> Interval:
+def _predictive_value(right: Interval, other: Interval, share: float) -> Interval:
     """Return how often a call of one class is right, from each class's rate of right calls and this one's share.
 
     The interval is that of the likelihood ratio, built from those of the two rates as Donner and Zou do, so it does not
     collapse at 0 or 1.
     """
     wrong = Interval(1 - other.value, 1 - other.high, 1 - other.low)
-    called = share * own.value + (1 - share) * wrong.value
+    called = share * right.value + (1 - share) * wrong.value
     if not called > 0:
         return Interval(np.nan, np.nan, np.nan)
-    low = _least_ratio(own, wrong) * share / (1 - share)
-    against = _least_ratio(wrong, own) * (1 - share) / share
-    return Interval(share * own.value / called, low / (1 + low), 1 / (1 + against))
+    low = _least_ratio(right, wrong) * share / (1 - share)
+    against = _least_ratio(wrong, right) * (1 - share) / share
+    return Interval(share * right.value / called, low / (1 + low), 1 / (1 + against))
 
 
 def _least_ratio(above: Interval, below: Interval) -> float:
@@ -325,7 +327,7 @@ def _cross_validated_calls(folds: Sequence[HeldOut], point: OperatingPoint) -> N
     cases = rows.truth == rows.positive
     fold_of_row = _fold_of_row(folds)
     others = [fold_of_row != fold for fold in range(len(folds))]
-    thresholds = np.array([_threshold_for(point.specificity, evidence[own], cases[own], 1) for own in others])
+    thresholds = np.array([_threshold_for(point.specificity, evidence[rest], cases[rest], 1) for rest in others])
     return evidence >= thresholds[fold_of_row]
 
 

@@ -68,8 +68,8 @@ def _read_names(names: Sequence[str], chosen: str | None, metric_first: bool) ->
             found[name] = max(known, key=lambda pair: len(pair[1]))
     models = {model for model, _ in found.values()}
     for name, pairs in cuts.items():
-        if name not in found and (own := [pair for pair in pairs if pair[0] in models]):
-            found[name] = max(own, key=lambda pair: len(pair[0]))
+        if name not in found and (named := [pair for pair in pairs if pair[0] in models]):
+            found[name] = max(named, key=lambda pair: len(pair[0]))
     return {name: found[name] for name in names if name in found}
 
 

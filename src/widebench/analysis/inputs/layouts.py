@@ -36,7 +36,7 @@ def as_long(frame: pd.DataFrame, where: str, hints: Hints, notes: list[str]) -> 
     columns = {role: name for role, name in hints.columns.items() if role in ("dataset", "fold")}
     long = _with_one_metric(long, where, hints, notes)
     # A column at a time, so that a message names the user's own column and row.
-    values = [numbers(own.rename(name), where) for name, own in long["value"].groupby(long[_ORIGIN], sort=False)]
+    values = [numbers(column.rename(name), where) for name, column in long["value"].groupby(long[_ORIGIN], sort=False)]
     return long.drop(columns=_ORIGIN).assign(value=pd.concat(values)), replace(hints, metric=None, columns=columns)
 
 

@@ -15,20 +15,20 @@ def taken_from_baselines(description: Mapping[str, Any], models: Collection[str]
     """Return, for each baseline, those of the models that have results from it."""
     taken: dict[str, list[str]] = {}
     for model in sorted(models):
-        for baseline in sorted({own["baseline"] for own in environments_of(description, model) if "baseline" in own}):
+        for baseline in sorted({env["baseline"] for env in environments_of(description, model) if "baseline" in env}):
             taken.setdefault(baseline, []).append(model)
     return taken
 
 
 def timed_apart(description: Mapping[str, Any] | None, models: Collection[str]) -> bool:
     """Return whether their fits were timed in different releases, or on different kinds of machine."""
-    environments = [own for model in models for own in environments_of(description, model)] if description else []
-    return len({tuple(map(own.get, ("baseline", "joined by", "platform"))) for own in environments}) > 1
+    environments = [env for model in models for env in environments_of(description, model)] if description else []
+    return len({tuple(map(env.get, ("baseline", "joined by", "platform"))) for env in environments}) > 1
 
 
 def baselines(description: Mapping[str, Any]) -> list[dict[str, str]]:
     """Return the environments of the results that were taken from a release."""
-    return [own for own in description["environments"] if "baseline" in own]
+    return [env for env in description["environments"] if "baseline" in environment]
 
 
 def origin_warnings(description: Mapping[str, Any]) -> Iterator[str]:
@@ -40,7 +40,7 @@ def origin_warnings(description: Mapping[str, Any]) -> Iterator[str]:
             "these data, but the feature values could not be checked."
         )
     here = len(description["datasets"])
-    for name, count in sorted({(own["baseline"], int(own["baseline datasets"])) for own in baselines(description)}):
+    for name, count in sorted({(env["baseline"], int(env["baseline datasets"])) for env in baselines(description)}):
         if here < count:
             yield f"The release {name} has {count} datasets. These results are on only {here} of them."
     if timed_apart(description, models):

@@ -59,7 +59,7 @@ def run_results(runs: Sequence[Run], metric: str | None) -> ResultSet:
         return dataset.held_out(fold, [fits[key] for key in keys])
 
     name = listed(dict.fromkeys(run.settings.name for run in runs), most=3)
-    every_cell = list({cell for own in cells.values() for cell in own})
+    every_cell = list({cell for of_run in cells.values() for cell in of_run})
     kept = next(iter(chosen)) if len(chosen) == 1 else None
     results = _described_results(name, describe(runs), scored, every_cell, kept, held_out=held_out, unscored=unscored)
     return results(metric or kept)
@@ -214,9 +214,9 @@ def _dataset_table(
 ) -> pd.DataFrame:
     rows = {}
     for name, known in facts.items():
-        own = metric_for(known["task"], metric, count_classes(name) if metric == BY_TASK else 0)
-        higher = own.higher_is_better
-        rows[name] = {**known, "metric": own.name, "higher_is_better": higher, "perfect_score": float(higher)}
+        chosen = metric_for(known["task"], metric, count_classes(name) if metric == BY_TASK else 0)
+        higher = chosen.higher_is_better
+        rows[name] = {**known, "metric": chosen.name, "higher_is_better": higher, "perfect_score": float(higher)}
     return with_columns(pd.DataFrame.from_dict(rows, orient="index"), DATASET_COLUMNS)
 
 

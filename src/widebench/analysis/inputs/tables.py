@@ -101,7 +101,7 @@ def table_results(tables: Mapping[str, pd.DataFrame], name: str, hints: Hints, w
 
 
 def _spelled_as_chosen(metrics: pd.Series, chosen: str | None) -> pd.Series:
-    alike = [own for own in metrics.dropna().unique() if chosen and same_metric(own, chosen)]
+    alike = [name for name in metrics.dropna().unique() if chosen and same_metric(name, chosen)]
     return metrics.replace(alike[0], chosen) if len(alike) == 1 else metrics
 
 

@@ -67,7 +67,7 @@ def roc(steps: NDArray, rates: Mapping[str, NDArray]) -> Spec:
     table = {
         "class": list(rates),
         "false": [np.append(0, steps).round(3).tolist()] * len(rates),
-        "true": [np.append(0, own).round(3).tolist() for own in rates.values()],
+        "true": [np.append(0, rate).round(3).tolist() for rate in rates.values()],
     }
     unit = {"scale": {"domain": [0, 1]}}
     place = {"x": amount("false", "False positive rate", **unit), "y": amount("true", "True positive rate", **unit)}

@@ -60,7 +60,7 @@ def _by_family(colours: Mapping[str, str]) -> Spec:
 def _shapes(colours: Mapping[str, str]) -> Spec:
     """Return the channel that tells apart the families that share a colour, if there are more than colours."""
     used = list(colours.values())
-    turns = [used[:at].count(own) for at, own in enumerate(used)]
+    turns = [used[:at].count(shade) for at, shade in enumerate(used)]
     if not any(turns):
         return {}
     scale = {"domain": list(colours), "range": [SHAPES[turn % len(SHAPES)] for turn in turns]}
@@ -72,15 +72,18 @@ def frontier_bars(counts: pd.DataFrame) -> Spec:
     kinds = {name.replace("_", " "): counts[name].tolist() for name in counts.columns[1:-1]}
     models = counts["model"].tolist()
     rows = [
-        (model, kind, own[at], position)
+        (model, kind, counts[at], position)
         for at, model in enumerate(models)
-        for position, (kind, own) in enumerate(kinds.items())
-        if own[at]
+        for position, (kind, counts) in enumerate(kinds.items())
+        if counts[at]
     ]
     encoding = {
         "y": names("model", models),
         "x": amount(
-            "datasets", "Datasets", scale={"nice": False}, axis=whole_numbers(sum(own[0] for own in kinds.values()))
+            "datasets",
+            "Datasets",
+            scale={"nice": False},
+            axis=whole_numbers(sum(counts[0] for counts in kinds.values())),
         ),
         "color": colour("standing", {k: RANK_COLOURS[k] for k in kinds if any(kinds[k])}, columns=4),
         "order": {"field": "step"},

@@ -104,7 +104,9 @@ def render_page(result: Result, links: Sequence[str] = ()) -> str:
 
 def _page(result: Result, links: Sequence[str]) -> str:
     layout, fragments = Layout(result), _Fragments()
-    positions = {name: {value: at for at, value in enumerate(own.options)} for name, own in layout.controls.items()}
+    positions = {
+        name: {value: at for at, value in enumerate(control.options)} for name, control in layout.controls.items()
+    }
 
     def key(slot: Slot, state: State) -> str:
         return ",".join([slot.name, *(str(positions[name][state[name]]) for name in slot.controls)])
@@ -130,7 +132,9 @@ def _page(result: Result, links: Sequence[str]) -> str:
 
     script = files("widebench.report.page").joinpath("templates/page.js").read_text("utf-8")
     scripts = [vega(), script]
-    controls = {name: {"values": list(own.options), "opening": own.opening} for name, own in layout.controls.items()}
+    controls = {
+        name: {"values": list(control.options), "opening": control.opening} for name, control in layout.controls.items()
+    }
     modalities = layout.settings.whole.stored.datasets["modality"].dropna()
     template = templates().get_template("report.html")
     return template.render(

@@ -77,9 +77,9 @@ def _alpha(result: Result) -> Iterator[Block]:
         return
     totals = table.groupby("model")["irreplaceable"].sum().sort_values(ascending=False, kind="stable")
     shown = totals[totals > 0].index[:MOST_LINES].tolist()
-    own = table.loc[table["model"].isin(shown), ["model", "alpha", "irreplaceable"]]
+    counts = table.loc[table["model"].isin(shown), ["model", "alpha", "irreplaceable"]]
     caption = "Alpha is the p-value under which a lead counts. At 1, every best score counts."
     if (totals > 0).sum() > MOST_LINES:
         caption += f" The {MOST_LINES} most often irreplaceable are shown."
-    spec = charts.lines(own, shown, ("Alpha", "Datasets where irreplaceable"))
+    spec = charts.lines(counts, shown, ("Alpha", "Datasets where irreplaceable"))
     yield Chart("alpha-sensitivity", "Does the level of the test matter?", caption, spec)

@@ -7,7 +7,7 @@ import pandas as pd
 from widebench.analysis.result import Result
 from widebench.report.figures import estimates as charts
 from widebench.report.sections.blocks import Block, Chart, SortableTable, Text
-from widebench.report.verdict.chosen import Chosen, chosen_models
+from widebench.report.verdict.chosen import Chosen, chosen_models, horizon_of, how_risk_groups_fare
 from widebench.report.verdict.estimate_tables import (
     clinical_table,
     cohorts_table,
@@ -18,7 +18,6 @@ from widebench.report.verdict.estimate_tables import (
 )
 from widebench.report.verdict.labels import failures_note, model_labels
 from widebench.report.verdict.questions import whether_it_travels
-from widebench.report.verdict.survival import horizon_of, how_risk_groups_fare
 from widebench.report.wording import interval_name
 
 _NOT_DRAWN = ["dataset", "model", "positive"]

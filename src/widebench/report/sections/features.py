@@ -19,8 +19,8 @@ from widebench.report.verdict.features import (
     whether_features_add,
     which_blocks,
 )
+from widebench.report.verdict.labels import explained
 from widebench.report.verdict.signature import features_table, how_many_are_stable, sentences, smallest_panel
-from widebench.report.verdict.variants import explained
 from widebench.report.wording import metric_label
 
 _MOST_FEATURES = 20  # on the page; the table's CSV has them all

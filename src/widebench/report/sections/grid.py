@@ -32,11 +32,11 @@ def grid(result: Result, by_cell: Mapping[Cell, Result]) -> Iterator[Block]:
     """Yield the figures of who leads in each cell, and of ranks as samples or features are added."""
     if len(by_cell) < 2:
         return
-    rows = [(_label(cell.features), _label(cell.samples), *_leader(own)) for cell, own in by_cell.items()]
+    rows = [(_label(cell.features), _label(cell.samples), *_leader(at_cell)) for cell, at_cell in by_cell.items()]
     table = pd.DataFrame(rows, columns=["features", "samples", "leader", "family", "detail"])
     leading = result.result_set.models.index[result.result_set.models["family"].isin(table["family"].dropna())]
     features, samples = _labels([cell.features for cell in by_cell]), _labels([cell.samples for cell in by_cell])
-    counts = {len(own.standings.results.datasets) for own in by_cell.values()}
+    counts = {len(at_cell.standings.results.datasets) for at_cell in by_cell.values()}
     yield Text(["This part spans the cells, so it follows neither the chosen size nor the frontier's test."], "note")
     caption = "The best model at each cap on features and number of training samples. A lead may be within chance."
     if len(counts) > 1:
@@ -83,22 +83,24 @@ def learning_curves(result: Result, curves: pd.DataFrame) -> Iterator[Block]:
     """Yield a figure for each axis of one dataset's `curves`."""
     curves = curves.dropna(subset="size")
     curves = curves[(curves["model"].map(result.result_set.models["role"]) == "ranked") & (curves["size"] > 0)]
-    for axis, own in curves.groupby("axis", sort=False):
+    for axis, curve in curves.groupby("axis", sort=False):
         other = "features" if axis == "samples" else "samples"
-        own = own[own[other] == max(own[other], key=size_order)]  # an unfinished model's may be a smaller one
-        higher = result.result_set.datasets.at[own["dataset"].iat[0], "higher_is_better"]
-        last = own.drop_duplicates("model", keep="last").sort_values("mean_score", ascending=not higher, kind="stable")
+        curve = curve[curve[other] == max(curve[other], key=size_order)]  # an unfinished model's may be a smaller one
+        higher = result.result_set.datasets.at[curve["dataset"].iat[0], "higher_is_better"]
+        last = curve.drop_duplicates("model", keep="last").sort_values(
+            "mean_score", ascending=not higher, kind="stable"
+        )
         shown = last["model"].iloc[:MOST_LINES].tolist()
-        table = own.loc[own["model"].isin(shown), ["model", "size", "mean_score", "low", "high"]]
+        table = curve.loc[curve["model"].isin(shown), ["model", "size", "mean_score", "low", "high"]]
         caption = (
-            f"Mean {metric_label(own['metric'].iat[0])} on {own['dataset'].iat[0]} as {axis} are added, with "
-            f"{_held(own[other].iat[0], other)}. The band is the "
+            f"Mean {metric_label(curve['metric'].iat[0])} on {curve['dataset'].iat[0]} as {axis} are added, with "
+            f"{_held(curve[other].iat[0], other)}. The band is the "
             f"{interval_name(result.options.alpha)} of {shown[0]}."
         )
         if len(last) > MOST_LINES:
             caption += f" The {MOST_LINES} best at the largest size are shown."
         caption += " A model has a point only where all its fits ended well."
         spec = charts.curves(
-            table.rename(columns={"mean_score": "score"}), _AXES[axis], metric_label(own["metric"].iat[0]), shown
+            table.rename(columns={"mean_score": "score"}), _AXES[axis], metric_label(curve["metric"].iat[0]), shown
         )
         yield Chart(f"curve-{axis}", f"Learning curve over {axis}", caption, spec)

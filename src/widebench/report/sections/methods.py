@@ -21,8 +21,8 @@ from widebench.protocol.splits import COHORTS, describe_splits
 from widebench.report.sections.blocks import Block, Text
 from widebench.report.sections.citations import cited_in
 from widebench.report.verdict.chosen import chosen_models, only_chosen
+from widebench.report.verdict.labels import base_of, explained, identity_of, models_and_variants
 from widebench.report.verdict.statements import limits
-from widebench.report.verdict.variants import base_of, explained, identity_of, models_and_variants
 from widebench.report.wording import (
     TEST_NAMES,
     block_sizes,

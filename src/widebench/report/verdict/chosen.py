@@ -1,7 +1,9 @@
 """How what is known of one dataset's chosen model is put into words, wherever it is shown."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -10,9 +12,9 @@ from widebench.analysis.result import Result
 from widebench.data.facts import DatasetFacts
 from widebench.errors import listed
 from widebench.protocol.grid import FULL
+from widebench.report.verdict.labels import explained
 from widebench.report.verdict.statements import sizes_used
-from widebench.report.verdict.variants import explained
-from widebench.report.wording import calling, decimals_for, evidence_in, metric_label, number, with_interval
+from widebench.report.wording import calling, decimals_for, evidence_in, metric_label, number, span, with_interval
 
 
 @dataclass(frozen=True)
@@ -126,3 +128,33 @@ def chosen_models(result: Result) -> list[Chosen]:
 def only_chosen(result: Result) -> Chosen | None:
     """Return the chosen model if the ranking is on one dataset, and that has one."""
     return Chosen(result, choice) if (choice := result.only_choice) else None
+
+
+def horizon_of(chosen: Chosen) -> Any:
+    """Return the dataset's row of `Analysis.horizons`, or None if its task is another."""
+    return next(chosen.rows(chosen.result.horizons).itertuples(), None)
+
+
+def horizon_in_words(chosen: Chosen) -> str:
+    """Return a sentence on the time at which predicted risks are judged, if there is one."""
+    if (row := horizon_of(chosen)) is None:
+        return ""
+    origin = "" if row.given else ", which is about the median time of the events"
+    return f"The horizon is at time {row.horizon:,g}{origin}."
+
+
+def how_risk_groups_fare(chosen: Chosen) -> Iterator[str]:
+    """Yield the Kaplan-Meier estimate of each risk group, at the last time of the curves up to the horizon."""
+    if (row := horizon_of(chosen)) is None:
+        return
+    curves = chosen.rows(chosen.result.risk_groups)
+    if curves["group"].nunique() < 2:
+        yield f"{chosen.model} puts every held-out sample in one risk group."
+        return
+    known = curves[curves["time"] <= row.horizon].pivot(index="time", columns="group", values="survival").dropna()
+    last = curves[curves["time"] == known.index[-1]]
+    low, high = (f"{number(group.survival, 2)} ({span(group.low, group.high, 2)})" for group in last.itertuples())
+    yield (
+        f"At time {known.index[-1]:,g}, the share free of the event was {low} among held-out samples of low risk, "
+        f"and {high} among those of high risk."
+    )

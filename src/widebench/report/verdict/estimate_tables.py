@@ -8,9 +8,8 @@ from widebench.analysis.estimates.clinical import measure_label
 from widebench.analysis.result import Result
 from widebench.errors import listed
 from widebench.report.tables import TextTable
-from widebench.report.verdict.chosen import Chosen
+from widebench.report.verdict.chosen import Chosen, horizon_in_words, horizon_of
 from widebench.report.verdict.labels import failures_note, model_labels
-from widebench.report.verdict.survival import horizon_in_words, horizon_of
 from widebench.report.wording import (
     ABSENT,
     capitalised,

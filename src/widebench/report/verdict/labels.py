@@ -1,7 +1,11 @@
-"""Marking the scores that stand in for failed fits, wherever they are shown."""
+"""How a model is named wherever it is shown: with its role, its failed fits, and the steps of a variant."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from widebench.analysis.result import Result
 from widebench.errors import counted, listed
+from widebench.models.descriptions import describe_steps
 
 
 def passed_over(result: Result) -> list[str]:
@@ -25,3 +29,32 @@ def model_labels(result: Result) -> dict[str, str]:
 def failures_note(result: Result) -> str:
     """Return what a table of `model_labels` must add if any fit failed, with a space before it."""
     return " A failed fit has the score of a constant prediction." if result.standings.compared.failed.any() else ""
+
+
+def identity_of(result: Result, model: str) -> Mapping[str, Any]:
+    """Return what a run stored about a model, or nothing for results that widebench did not make."""
+    description = result.result_set.description
+    return description["models"][model]["identity"] if description else {}
+
+
+def base_of(result: Result, model: str) -> str:
+    """Return the name of the model that this is a variant of, or else its own."""
+    return identity_of(result, model).get("variant of", model)
+
+
+def explained(result: Result, model: str) -> str:
+    """Return a model's name, followed by what it means if it is a variant's."""
+    identity = identity_of(result, model)
+    if "variant of" not in identity:
+        return model
+    return f"{model} ({identity['variant of']} on {describe_steps(identity)})"
+
+
+def models_and_variants(result: Result, models: Iterable[str]) -> str:
+    """Return how many of these are plain models and how many variants, or nothing if none is a variant."""
+    is_variant = [base_of(result, name) != name for name in models]
+    if not (variants := sum(is_variant)):
+        return ""
+    if all(is_variant):
+        return counted(variants, "variant")
+    return f"{counted(len(is_variant) - variants, 'model')} and {counted(variants, 'variant')}"

@@ -9,13 +9,11 @@ from widebench.analysis.estimates.clinical import measure_label
 from widebench.errors import counted, listed
 from widebench.protocol.grid import main_cell
 from widebench.report.verdict.advice import doubts, quickest
-from widebench.report.verdict.chosen import Chosen
+from widebench.report.verdict.chosen import Chosen, horizon_in_words, how_risk_groups_fare
 from widebench.report.verdict.estimate_tables import measure_texts
 from widebench.report.verdict.features import added_by, whether_features_add, which_blocks, which_features
-from widebench.report.verdict.labels import passed_over
+from widebench.report.verdict.labels import explained, models_and_variants, passed_over
 from widebench.report.verdict.statements import limits, more_samples
-from widebench.report.verdict.survival import horizon_in_words, how_risk_groups_fare
-from widebench.report.verdict.variants import explained, models_and_variants
 from widebench.report.wording import evidence_in, score_to_quote, with_interval
 
 _LEADING_MEASURES = ("sensitivity", "specificity", "auroc", "pearson", "mae", "horizon_auroc", "observed_over_expected")
