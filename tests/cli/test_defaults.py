@@ -177,3 +177,23 @@ def test_a_point_that_cannot_be_used_is_refused_before_any_fit(cli, arguments, m
     survival().to_csv("s.csv", index=False)
     outcome = cli("run", *arguments.split())
     assert (outcome.code, message in outcome.err, Path("runs").exists()) == (2, True, False)
+
+
+def test_a_batch_that_spoils_a_run_is_not_forgotten_by_resuming_or_merging(cli):
+    table(a=30, b=30).assign(when=["spring"] * 30 + ["autumn"] * 30).to_csv("t.csv", index=False)
+    assert cli(*RUN, *QUICK, "--ignore", "when", "--out", "unaware").code == 0
+    assert cli(*RUN, *QUICK, "--batch", "when").code == cli(*RUN, "--ignore", "when").code == 0
+    assert not wb.open_run("unaware").datasets["t"].is_spoilt
+    for results in ("runs/t", ["runs/t", "unaware"], ["unaware", "runs/t"], wb.merge(["unaware", "runs/t"], "both")):
+        assert wb.analyze(results).estimate["spoilt_by"].item() == "batch_confounding"
+
+
+def test_an_older_folder_whose_data_is_now_put_right_is_refused_with_the_reason(cli, monkeypatch):
+    cohort(groups=20).to_csv("t.csv", index=False)
+    with monkeypatch.context() as patch:
+        patch.setattr("widebench.store.writer.__version__", "0.1.0")
+        assert cli(*RUN, *QUICK, "--accept", "all").code == 0
+    outcome = cli(*RUN)
+    refusal = outcome.err.partition("Error: ")[2]
+    assert outcome.code == 2
+    assert all(words in refusal for words in ("older widebench", "'patient'", "another --out"))

@@ -14,8 +14,6 @@ from unittest.mock import patch
 sys.path.insert(0, str(Path(__file__).parents[1]))
 os.environ["PYTHONPATH"] = sys.path[0]  # for the workers
 
-import numpy as np
-import pandas as pd
 from sklearn.svm import SVC
 from support import Hungry, cohort
 
@@ -23,8 +21,6 @@ import widebench as wb
 from widebench.store.database import DATABASE, FORMAT_VERSION
 
 TABLES = {"classes": {"classes": 3}, "grouped": {"groups": 21, "seed": 1}, "amount": {"classes": 0, "seed": 2}}
-
-OTHER_WIDE = ["wide-pls@log", "wide-knn", "wide-elastic-net", "wide-boosting"]
 
 
 def main():
@@ -35,23 +31,11 @@ def main():
     datasets = [wb.load(f"{name}.csv", "y", "patient" if name == "grouped" else None, modality=name) for name in TABLES]
     # Between them: probabilities, margins alone, a failure, and skips for the task and for the budget.
     models = ["linear", "knn", wb.Model("margins", SVC()), wb.Model("hungry", Hungry())]
-    run = wb.benchmark(datasets, models, samples=[20, 500, "full"], folds=3, repeats=2, out="run")
+    run = wb.benchmark(datasets, models, samples=[20, 500, "full"], folds=3, repeats=2, threshold=0.4, out="run")
     wb.signature(run, model="linear", dataset="amount")
     with patch("widebench.workflows.release.export.render_page", return_value="The page is left out, for its size.\n"):
         wb.export(run, "release")
         wb.export(run, "release-without-samples", samples=False)
-    remove_local_paths(run.folder)
-    write_raced()
-
-
-def write_raced():
-    """A run of `auto`, which also pins its choice of models, their keys and their predictions."""
-    rng, y = np.random.default_rng(3), np.arange(48) % 2
-    logs = 2 * rng.normal(size=150) + rng.normal(size=(48, 150))
-    logs[:, 0] += 5 * y
-    pd.DataFrame(rng.poisson(50 * np.exp(logs))).add_prefix("gene").assign(y=y).to_csv("counts.csv", index=False)
-    run = wb.benchmark(wb.load("counts.csv", "y"), ["auto", *OTHER_WIDE], folds=3, repeats=2, out="raced")
-    run.units()[["fold", "model", "status", "reason", "fit"]].to_csv("raced-units.csv", index=False)
     remove_local_paths(run.folder)
 
 

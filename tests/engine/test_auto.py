@@ -228,7 +228,7 @@ def test_the_choice_is_frozen_with_its_covariates_and_its_log(task):
     data = wb.Dataset(X / X.sum(1, keepdims=True), y[task], covariates=pd.DataFrame({"age": age}), task=task)
     run = race("run", data, folds=3, repeats=1)
     assert "covariates-only" in run.models
-    wb.freeze(run, "model.wb", model="blend@log")
+    wb.freeze(run, "model.wb", model="blend@log", keep_rows=True)
     new = pd.DataFrame(data.X, columns=data.feature_names).assign(age=age)
     direct = refit(named(["blend@log"])[0], data, np.arange(40), "full", 0)
     expected = direct.predict(direct.table(np.arange(40)))

@@ -1,5 +1,6 @@
 """A run that is stopped gives a verdict on the repeats that are whole."""
 
+import html
 import json
 import os
 import signal
@@ -94,11 +95,8 @@ def test_a_time_budget_gives_the_result_of_a_run_of_one_repeat(cli, monkeypatch,
     monkeypatch.setattr("time.monotonic", lambda: clock[0])
     cut = cli(*command, "--time-budget", f"{fits_of_a_repeat + 1}s")
     message = wb.analyze("runs/cohort").partial.message
-    assert (cut.code, message in cut.out, message in Path("runs/cohort/report.html").read_text("utf-8")) == (
-        0,
-        True,
-        True,
-    )
+    assert (cut.code, message in cut.out) == (0, True)
+    assert message in html.unescape(Path("runs/cohort/report.html").read_text("utf-8"))
     for key in ("model", "corrected", "low", "high"):
         assert json.loads(cut.out)["estimate"][0][key] == shorter["estimate"][0][key]
     assert wb.open_run("runs/cohort").datasets["cohort"].repeats == 3

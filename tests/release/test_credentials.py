@@ -9,6 +9,7 @@ from hosts import Host
 from support import cohort
 
 import widebench as wb
+from widebench.data.facts import Provenance, Receipt
 from widebench.data.options import ReadOptions
 from widebench.workflows.release.export import PUBLIC_OPTIONS
 
@@ -66,7 +67,7 @@ def test_a_release_says_of_its_inputs_only_what_is_known_to_be_public():
 @pytest.mark.usefixtures("no_page")
 def test_a_token_that_an_older_run_recorded_is_not_released():
     data, address = wb.load(cohort(), "y"), "https://lab.test/x.csv?token=SECRET"
-    data.provenance = {"source": address, "inputs": [{"name": "x.csv", "url": address}]}
+    data = data.with_provenance(Provenance(source=address, inputs=(Receipt("x.csv", address),)))
     run = wb.benchmark(data, "knn", **QUICK)
     assert "run.sqlite" in holding_the_secret(run.folder)
     assert holding_the_secret(wb.export(run, "release")) == []

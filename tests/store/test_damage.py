@@ -102,7 +102,7 @@ def test_bringing_a_large_run_to_the_present_format_seals_no_damage(monkeypatch)
         wb.open_run("run").require_sound()
 
 
-@pytest.mark.parametrize("statement", [LOSE_A_FIT, *list(EDITS)[2:6]])
+@pytest.mark.parametrize("statement", [LOSE_A_FIT, *list(EDITS)[2:]])
 @pytest.mark.usefixtures("run")
 def test_a_large_run_is_checked_in_the_parts_that_are_read(statement, monkeypatch):
     monkeypatch.setattr(damage, "_MOST_BYTES_OF_A_SMALL_RUN", 0)

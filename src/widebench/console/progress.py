@@ -206,7 +206,7 @@ class EarlyScores:
         to_do = {fit.key for fit in plan.fits} | plan.elsewhere
         self._folds: dict[tuple[str, str], list[str]] = defaultdict(list)  # by dataset and model: the fits' keys
         self._waiting: dict[str, list[tuple[str, str]]] = defaultdict(list)  # by key
-        spoilt = {dataset.name for dataset in plan.datasets if any(found.spoils for found in dataset.facts.findings)}
+        spoilt = {dataset.name for dataset in plan.datasets if dataset.is_spoilt}
         for unit in plan.units if len(plan.datasets) > 1 else ():
             if (
                 unit.fit

@@ -65,8 +65,8 @@ def why_other_data(run: Run, record: DatasetRecord, dataset: Dataset) -> str:
         found.message for found in dataset.findings if found.action == "fix" and found.kind != "small_classes"
     ]:
         return (
-            f"{run.folder} was begun by an older widebench, which did not put this right, so its results cannot be "
-            f"mixed with new ones. {' '.join(fixes)}"
+            f"{run.folder} was begun by an older widebench, and its results cannot be mixed with new ones, as it did "
+            f"not put this right:\n  {' '.join(fixes)}\nIts scores may therefore be wrong."
         )
     return f"{change} If the file is the same, the older widebench that began the run read it otherwise."
 

@@ -199,8 +199,8 @@ def _deferred_stop() -> Iterator[threading.Event]:
 
 def memory_for_workers(asked: float | None = None) -> float:
     """Return the bytes that are free now, within the limits of the control group, of Slurm and of --memory."""
-    own = private_bytes(psutil.Process())
-    free = min(memory_limit() - own, _slurm_limit() - own, psutil.virtual_memory().available)
+    coordinator = private_bytes(psutil.Process())
+    free = min(memory_limit() - coordinator, _slurm_limit() - coordinator, psutil.virtual_memory().available)
     return min(_HEADROOM * free, asked or inf)
 
 

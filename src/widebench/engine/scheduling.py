@@ -114,9 +114,9 @@ class Schedule:
         """Return an early job of the fold that the slot last had, or else of one that no other slot has."""
         ahead = islice(self._on_cpu, _LOOKAHEAD * self._size)
         jobs = list(takewhile(lambda job: job.fit.by_fold and not job.alone, ahead))
-        own = (job for job in jobs if job.fit.content == self._last_content.get(slot))
+        same_fold = (job for job in jobs if job.fit.content == self._last_content.get(slot))
         untaken = (job for job in jobs if job.fit.content not in self._last_content.values())
-        return next(chain(own, untaken), None)
+        return next(chain(same_fold, untaken), None)
 
     def _gpu_slot(self, use: GpuUse | None) -> Slot | None:
         loads = dict.fromkeys(self._gpus, 0)

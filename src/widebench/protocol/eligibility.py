@@ -1,5 +1,7 @@
 """Which of a dataset's rows take part. That is decided once, before any split."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -27,17 +29,14 @@ def eligible(dataset: Dataset, smallest_class: int | None = None) -> Dataset:
     smallest = smallest_class or SMALLEST_CLASS
     large = _large_enough(dataset, smallest)
     _refuse_too_few(dataset, large, smallest)
-    facts = {"smallest_class": smallest}
+    prepared = replace(dataset.prepared, smallest_class=smallest)
     if large.all():
-        return dataset.changed(preparation=dataset.preparation | facts)
-    kept = large[dataset.truth]
-    subset = dataset.take(kept, "")
-    return subset.changed(
-        guarded_notes=dataset.guarded_notes,
+        return dataset.changed(prepared=prepared)
+    kept, left_out = large[dataset.truth], tuple(dataset.classes[~large].tolist())
+    return dataset.take(kept, "").changed(
+        guarded_notes=dataset.guarded_notes,  # the finding says it
         findings=[*dataset.findings, _finding(dataset, large, smallest, may_ask=smallest_class is None)],
-        preparation=subset.preparation
-        | facts
-        | {"small_class_samples": int((~kept).sum()), "left_out_classes": dataset.classes[~large].tolist()},
+        prepared=replace(prepared, small_class_samples=int((~kept).sum()), left_out_classes=left_out),
     )
 
 

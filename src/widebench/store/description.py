@@ -9,11 +9,11 @@ from widebench.store.run import Run
 
 def describe(runs: Sequence[Run]) -> dict[str, Any]:
     """Return their datasets, models, signatures and environments as JSON data. They must agree where they overlap."""
-    datasets: dict[str, Any] = {}
-    for run in runs:
-        for name, record in run.datasets.items():
-            repeats = max(record.repeats, datasets.get(name, {}).get("repeats", 0))
-            datasets[name] = record.facts.as_json() | {"repeats": repeats}
+    datasets = {}
+    for name in dict.fromkeys(name for run in runs for name in run.datasets):
+        records = [run.datasets[name] for run in runs if name in run.datasets]
+        facts = max(records, key=lambda record: record.is_spoilt).facts  # a fault that one run knows of spoils all
+        datasets[name] = facts.as_json() | {"repeats": max(record.repeats for record in records)}
     environments = [environment for run in runs for environment in run.environments()]
     models = {
         name: vars(record) | {"weights": record.weights_digests, "environments": []}

@@ -106,12 +106,12 @@ def _refuse_other_fits(db: sqlite3.Connection, other: Run) -> None:
 
 
 def _copy_dataset(db: sqlite3.Connection, dataset: DatasetRecord) -> None:
-    """Add the dataset, or if it is there, the repeats that it lacks."""
+    """Add the dataset, or if it is there, the repeats that it lacks and any findings that spoil it."""
     rows = dataset.to_rows()
     updated = db.execute(
-        "UPDATE main.datasets SET repeats = max(repeats, :repeats),"
+        "UPDATE main.datasets SET repeats = max(repeats, :repeats), findings = iif(:spoilt, :findings, findings),"
         " partitions = iif(length(:partitions) > length(partitions), :partitions, partitions) WHERE name = :name",
-        rows["datasets"],
+        rows["datasets"] | {"spoilt": dataset.is_spoilt},
     )
     if not updated.rowcount:
         for table, row in rows.items():

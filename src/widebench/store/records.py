@@ -101,6 +101,11 @@ class DatasetRecord:
         return self.splits.partitions
 
     @property
+    def is_spoilt(self) -> bool:
+        """Whether a finding keeps its scores from being quoted."""
+        return any(finding.spoils for finding in self.facts.findings)
+
+    @property
     def warnings(self) -> list[str]:
         return [finding.message for finding in self.facts.findings if finding.severity != "info"]
 

@@ -49,7 +49,7 @@ class Run:
         self.folder = path.parent if path.name == DATABASE else path
         self._path = self.folder.resolve()  # the working directory may change
         with guarded(self.folder) as db:
-            for part in ("layout", "settings", "point", "dataset", "model", "environments"):
+            for part in ("layout", "settings", "point", "dataset", "units", "model", "environments"):
                 _require_unchanged(db, part)
             name, folds, seed, metric = db.execute("SELECT name, folds, seed, metric FROM settings").fetchone()
             self.settings = Settings(name, folds, seed, metric, dict(db.execute("SELECT name, value FROM point")))

@@ -148,8 +148,8 @@ def queued_ids(kind: str) -> set[str]:
 
 def _log_files(job: Any) -> list[Path]:
     """Return a job's logs, which are named like NAME-12.err, NAME.o12 or 12.SERVER.ER."""
-    own = re.compile(rf"(^|-|\.[eo]){re.escape(job.job_id)}(\.|$)")
-    return sorted(path for path in Path(job.log_directory).glob("*") if own.search(path.name))
+    of_job = re.compile(rf"(^|-|\.[eo]){re.escape(job.job_id)}(\.|$)")
+    return sorted(path for path in Path(job.log_directory).glob("*") if of_job.search(path.name))
 
 
 def _log_of(job: Any) -> str:

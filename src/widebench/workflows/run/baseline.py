@@ -1,6 +1,5 @@
 """A release as the starting point of a run, so that only new models are fitted."""
 
-import copy
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -133,10 +132,7 @@ def as_in_baseline(dataset: Dataset, baseline: Baseline) -> Dataset:
     names = [dataset.name] if dataset.name in baseline.datasets else baseline.lookalikes(dataset)
     reasons = {name: baseline.disagreement(dataset, name) for name in names}
     if agreeing := [name for name, reason in reasons.items() if reason is None]:
-        renamed = copy.copy(dataset)
-        renamed.name = agreeing[0]
-        renamed.origin = dataset.origin and dataset.origin | {"name": agreeing[0]}
-        return renamed
+        return dataset.changed(name=agreeing[0])
     if len(reasons) > 1:
         raise UserError(f"{dataset.name} is none of the baseline's datasets: {listed(names)}. Name one of those.")
     raise UserError(

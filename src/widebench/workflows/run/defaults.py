@@ -14,7 +14,7 @@ from widebench.models.portfolio import AUTO
 from widebench.models.spec import ModelSpec
 from widebench.models.user import Model
 from widebench.models.variants import split_steps
-from widebench.store.records import POINT
+from widebench.store.records import POINT, DatasetRecord
 from widebench.store.run import Run
 from widebench.tasks.positive import positive_class
 from widebench.workflows.run.study import Study, repeat_settings, saved_study
@@ -27,6 +27,7 @@ _NAMED_TOGETHER = (
 )
 # The rest of a saved study describes one command or one machine.
 _RESUMED = ("features", "samples", "grid", "select", "timeout", "automl_seconds")
+_OF_A_BATCH = "batch_confounding"
 
 
 def with_defaults(study: Study, defaults: Mapping[str, Any]) -> Study:
@@ -49,6 +50,16 @@ def begun_with(run: Run) -> dict[str, Any]:
         if rivals := [name for name in models if name != "constant"]:
             return options | {"models": rivals}
     return options
+
+
+def as_begun(dataset: Dataset, record: DatasetRecord) -> Dataset:
+    """Return the dataset with what an earlier command's --positive and --batch gave it, unless this one names them."""
+    if dataset.positive is None and record.positive in dataset.classes.tolist():
+        dataset = dataset.changed(positive=record.positive)
+    if dataset.batch is None and not (dataset.accepts(_OF_A_BATCH) or any(found.spoils for found in dataset.findings)):
+        known = [found for found in record.facts.findings if found.kind == _OF_A_BATCH and found.spoils]
+        dataset = dataset.changed(findings=[*dataset.findings, *known])
+    return dataset
 
 
 def _models_held(run: Run) -> list[str]:

@@ -40,6 +40,7 @@ from widebench.workflows.run.baseline import (
 )
 from widebench.workflows.run.datasets import DatasetLoader
 from widebench.workflows.run.defaults import (
+    as_begun,
     as_flags,
     begun_with,
     metric_of_one_table,
@@ -133,13 +134,13 @@ class PreparedStudy:
             "scheduler": None,  # which belongs to one command, as does the next
             "time_budget": None,
             "only": [],  # the datasets chosen are saved, and not their suites
-            "datasets": [DatasetSpec(**dataset.origin) for dataset in self.datasets if dataset.origin],
+            "datasets": [DatasetSpec(**dataset.study_entry) for dataset in self.datasets if dataset.study_entry],
             "models": [
                 *(model.reference for model in self.asked if model.reference),
                 *filter(is_auto, self.study.models),
             ],
         }
-        from_python = [dataset.name for dataset in self.datasets if not dataset.origin]
+        from_python = [dataset.name for dataset in self.datasets if not dataset.study_entry]
         from_python += [model.name for model in self.asked if not model.reference]
         save_study(self.study.model_copy(update=saved), self.folder, from_python)
 
@@ -252,14 +253,14 @@ def _settled(
             dataset = as_in_baseline(dataset, baseline)
         if dataset.name in datasets:
             raise UserError(f"Two datasets are named {dataset.name!r}. Rename a file, or give one another name.")
-        record = begun.datasets.get(dataset.name) if begun else None
-        if record and dataset.positive is None and record.positive in dataset.classes.tolist():
-            dataset = dataset.changed(positive=record.positive)
         terminal.describe(dataset)
         for finding in dataset.findings:
             if finding.action == "fix":
                 terminal.say(finding.message)
-        datasets[dataset.name] = require_answers(dataset)
+        dataset = require_answers(dataset)
+        if begun and dataset.name in begun.datasets:
+            dataset = as_begun(dataset, begun.datasets[dataset.name])
+        datasets[dataset.name] = dataset
     return list(datasets.values())
 
 

@@ -73,7 +73,7 @@ def run_study(
         writer.note_left_out(prepared.left_out)
         prepared.save()
         # No file holds these, so `freeze` finds them on the run.
-        from_python = [dataset for dataset in prepared.datasets if not dataset.origin]
+        from_python = [dataset for dataset in prepared.datasets if not dataset.study_entry]
         try:
             announce_plan(terminal, plan, prepared.models, folder)
             _carry_out(plan, prepared, pool, writer, terminal, deadline)
