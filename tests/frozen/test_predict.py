@@ -346,7 +346,9 @@ def test_molecules_are_read_as_in_training():
     rings = ["c1ccccc1", "c1ccncc1", "C1CCCCC1", "C1CCOC1", "c1ccsc1", "C1CC1"]
     table = pd.DataFrame([("C" * n + ring, n + 0.5) for ring in rings for n in range(4)], columns=["smiles", "y"])
     model = frozen(table, smiles="smiles")
-    assert len(model.predict(table[["smiles"]])) == 24
+    data = wb.load("train.csv", "y", smiles="smiles")  # which may set some bits aside
+    expected = wb.estimator("pls", "regression").fit(data.X, data.y, data.groups).predict(data.X)
+    assert_allclose(model.predict(table[["smiles"]].iloc[data.rows])["prediction"], expected, atol=1e-6)
     assert "24 of 24 samples" in " ".join(model.validate(table, keep_trained=True).warnings)
 
 

@@ -56,7 +56,11 @@ class KnownSamples(Plain):
     def of(cls, dataset: Dataset, features: NDArray, used: NDArray, means: NDArray) -> Self:
         """Return the digests for a model of these features, which have these means. `used` are places among them."""
         salt, rows = dataset.digest, []
+        # Rounding leaves whole numbers as they are, and relatives or analogues may share a pattern of them.
+        are_whole = np.array_equal(features, features.round(), equal_nan=True)
         for name, view in _views(features, used, means):
+            if view.dtype == bool and are_whole:
+                continue
             is_distinctive = _has_rare_pattern(view) if view.dtype == bool else _has_rare_values(view)
             is_distinctive |= dataset.of_molecules and not name  # a whole fingerprint is one structure's
             rows.append(_row_digests(view[is_distinctive], salt + name))

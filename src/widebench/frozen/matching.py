@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 
 from widebench.data.columns import Features, distinct_names
 from widebench.data.detection import as_gaps, is_gap
+from widebench.data.features.molecules import BITS, fingerprints
 from widebench.data.matching import r_name
 from widebench.data.missing import Declared, known_covariates
 from widebench.data.schema import Schema
 from widebench.data.tables.table import Table
+from widebench.data.targets import as_text
 from widebench.data.transforms import works_across_features
 from widebench.errors import UserError, counted, listed, require_known
 from widebench.frozen.comparison import FEWEST_FOR_A_BATCH, Doubt
@@ -172,6 +174,11 @@ def all_features(table: Table, schema: Schema, where: str) -> NDArray[np.float32
     X = _values(table, rows, places, names, where)
     schema.apply_transforms(Features(X, names, rows), where)
     return X
+
+
+def fingerprint_table(smiles: pd.Series, where: str) -> Table:
+    """Return the molecules' fingerprints with the names of the bits, as a dataset may have set some of those aside."""
+    return Table([f"ecfp4_{bit}" for bit in range(BITS)], fingerprints(as_text(smiles).tolist(), where))
 
 
 def covariate_matrix(

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from widebench.data.clashes import conditions_of
 from widebench.data.classes import choose_classes, merge_classes
 from widebench.data.dataset import Dataset
-from widebench.data.features.molecules import fingerprints
 from widebench.data.findings import ALL, Finding, OpenQuestions, revealed
 from widebench.data.load import labels_of, read_new_samples
 from widebench.data.missing import Declared, bounded_targets, known_targets
@@ -29,6 +28,7 @@ from widebench.data.targets import as_text, read_target
 from widebench.errors import UserError, counted, listed, require_known
 from widebench.frozen.card import Card
 from widebench.frozen.known_samples import named_groups
+from widebench.frozen.matching import fingerprint_table
 from widebench.frozen.predicting import Batch
 from widebench.tasks import TASKS
 from widebench.workflows.frozen.flags import TO_PREDICT, TO_VALIDATE
@@ -79,8 +79,10 @@ def read_batch(source: Source, schema: Schema, card: Card, given: dict[str, Any]
     batch.accepted = options.accept or ()
     batch.warnings = _acted_on(samples.table.findings, [*batch.accepted, *([] if labelled else ["unmatched_ids"])])
     if options.smiles:
-        molecules = fingerprints(as_text(samples.take(options.smiles))[rows].tolist(), options.name)
-        batch.table, batch.rows = Table(list(schema.features), molecules), np.arange(len(rows))
+        batch.table, batch.rows = (
+            fingerprint_table(samples.take(options.smiles).iloc[rows], options.name),
+            np.arange(len(rows)),
+        )
     if not labelled:
         return batch
     batch.aside = {name: as_text(column)[rows] for name, column in _about_samples(samples).items()}
