@@ -103,7 +103,7 @@ def test_each_beats_the_constant_on_real_tables(table, metric, margin):
 @pytest.mark.parametrize("task", ["classification", "regression"])
 def test_pls_stops_when_no_covariance_is_left(task):
     unrelated = wb.estimator("pls", task).fit([[0], [0], [1], [1]] * 3, [0, 1] * 6)
-    np.testing.assert_allclose(getattr(unrelated, "predict_proba", unrelated.predict)([[0], [1]]), 0.5, atol=0.02)
+    np.testing.assert_allclose(getattr(unrelated, "predict_proba", unrelated.predict)([[0], [1]]), 0.5)
     for seed in range(25):
         X = np.random.default_rng(seed).random((20, 50)) < 0.01
         fitted = wb.estimator("pls", task).fit(X, np.arange(20) % 2)

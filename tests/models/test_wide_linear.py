@@ -185,6 +185,19 @@ def test_calibration_finds_the_slope_and_intercepts_that_made_the_classes():
     np.testing.assert_allclose(found - found.mean(), intercepts, atol=0.08)
 
 
+@pytest.mark.parametrize("classes", [2, 3, 12])
+@pytest.mark.parametrize("size", [1e-5, 1, 1e4])
+def test_the_slope_without_intercepts_is_that_of_an_exhaustive_search(classes, size):
+    rng = np.random.default_rng(classes)
+    truth = np.eye(classes)[rng.integers(classes, size=60)]
+    scores = 0.5 + size * (rng.normal(size=truth.shape) + 2 * truth)
+    softened, slopes = (truth * 60 + 1) / (60 + classes), np.geomspace(0.1, 20, 2_000) / size
+    losses = [-(np.log(softmax(slope * scores, axis=1)) * softened).sum() for slope in slopes]
+    found = calibration(scores, truth, with_intercepts=False)
+    assert found.slope == pytest.approx(slopes[np.argmin(losses)], rel=0.01)
+    assert found.intercepts == pytest.approx(0, abs=1e-9)
+
+
 def test_scores_that_point_the_wrong_way_give_about_the_shares_of_the_classes():
     truth = np.eye(2)[np.arange(100) % 4 // 3]
     slope, intercepts, _ = calibration(-truth, truth)

@@ -18,6 +18,7 @@ _BY_TASK: dict[TaskName, dict[str, str]] = {
         "target": "the class indicators",
         "loss": "log loss",
         "watched": "macro-F1",
+        "scaled": "; a slope, fitted on those held-out samples, gave the probabilities",
         "calibrated": "; a slope and intercepts, fitted on those held-out samples, gave the probabilities",
     },
     "regression": {
@@ -25,6 +26,7 @@ _BY_TASK: dict[TaskName, dict[str, str]] = {
         "target": "the outcome",
         "loss": "squared error",
         "watched": "RMSE",
+        "scaled": "",
         "calibrated": "",
     },
     "survival": {"regression": "Cox regression", "loss": "partial likelihood"},

@@ -10,6 +10,7 @@ from widebench.models.forms import Affine, Chain, Form, Softmax
 
 _LEAST_SLOPE, _MOST_SLOPE = 0.05, 50  # for scores of unit spread. Above 0, so the rows keep their order.
 _PRIOR = 1e-2  # on the intercepts, so that a class with no held-out row keeps a finite one
+_PRIOR_OF_NONE = 1e12  # which holds them at 0
 _MOST_STEPS, _CLOSE = 50, 1e-4
 
 
@@ -25,25 +26,30 @@ class Calibration(NamedTuple):
         return Chain((Affine(self.slope * np.eye(len(self.intercepts)), self.intercepts), Softmax()))
 
 
-def calibration(scores: NDArray, truth: NDArray) -> Calibration:
+def calibration(scores: NDArray, truth: NDArray, with_intercepts: bool = True) -> Calibration:
     """Return the slope and the intercepts with which the softmax of held-out scores best predicts the indicators.
 
-    As in Platt scaling, labels are softened, or scores that separate the classes would become certainties.
+    As in Platt scaling, labels are softened, or scores that separate the classes would become certainties. Without
+    intercepts, the likeliest class is the one with the highest score.
     """
     count, classes = truth.shape
-    centre = scores.mean(0)
+    truth = (truth * count + 1) / (count + classes)
+    if with_intercepts:
+        centre, shares, prior = scores.mean(0), np.log(truth.mean(0)), _PRIOR
+    else:
+        centre, shares, prior = np.zeros(classes), np.zeros(classes), _PRIOR_OF_NONE
+        scores = scores - scores.mean(1, keepdims=True)
     spread = np.sqrt(np.mean((scores - centre) ** 2)) + 1e-9
-    scores, truth = (scores - centre) / spread, (truth * count + 1) / (count + classes)
-    shares = np.log(truth.mean(0))
+    scores = (scores - centre) / spread
 
     def at(terms: NDArray) -> tuple[float, NDArray]:
         logs = log_softmax(terms[0] * scores + shares + terms[1:], axis=1)
-        return _PRIOR * terms[1:] @ terms[1:] / 2 - (logs * truth).sum(), np.exp(logs)
+        return prior * terms[1:] @ terms[1:] / 2 - (logs * truth).sum(), np.exp(logs)
 
     terms = np.append(_LEAST_SLOPE, np.zeros(classes))
     loss, probabilities = at(terms)
     for _ in range(_MOST_STEPS):
-        step, before = _newton_step(scores, truth, probabilities, terms[1:]), loss
+        step, before = _newton_step(scores, truth, probabilities, terms[1:], prior), loss
         allowed = np.clip(terms[0] + step[0], _LEAST_SLOPE, _MOST_SLOPE) - terms[0]
         if allowed != step[0]:
             step *= allowed / step[0]
@@ -58,11 +64,11 @@ def calibration(scores: NDArray, truth: NDArray) -> Calibration:
     return Calibration(float(slope), shares + terms[1:] - slope * centre, float(loss))
 
 
-def _newton_step(scores: NDArray, truth: NDArray, probabilities: NDArray, intercepts: NDArray) -> NDArray:
+def _newton_step(scores: NDArray, truth: NDArray, probabilities: NDArray, intercepts: NDArray, prior: float) -> NDArray:
     centred = scores - (probabilities * scores).sum(1, keepdims=True)
     weighted, errors = probabilities * centred, truth - probabilities
     curvature = np.empty((1 + len(intercepts),) * 2)
     curvature[0, 0] = (weighted * centred).sum() + 1e-9
     curvature[0, 1:] = curvature[1:, 0] = weighted.sum(0)
-    curvature[1:, 1:] = np.diag(probabilities.sum(0) + _PRIOR) - probabilities.T @ probabilities
-    return np.linalg.solve(curvature, np.append((errors * scores).sum(), errors.sum(0) - _PRIOR * intercepts))
+    curvature[1:, 1:] = np.diag(probabilities.sum(0) + prior) - probabilities.T @ probabilities
+    return np.linalg.solve(curvature, np.append((errors * scores).sum(), errors.sum(0) - prior * intercepts))

@@ -113,13 +113,12 @@ def choose(method: Method, groups: NDArray | None, seed: int) -> tuple[int, Form
     """
     rows, classes = len(method.y), method.classes
     folds = list(enough_folds(inner_folds(rows, method.y if classes else None, groups, FOLDS, seed)))
-    # A class that is all one group is never held out, and scores for the others alone would seem to say nothing.
-    if not folds or (classes and not method.Y[np.any(folds, 0)].any(0).all()):
+    if not folds:
         return len(method.settings) // 2, Softmax() if classes else Rounded()
     scores = np.concatenate([method.held_out_scores(held) for held in folds], axis=1)
     truth = np.concatenate([method.Y[held] for held in folds])
     if not classes:
         return int(((scores - truth) ** 2).mean((1, 2)).argmin()), Rounded()
-    calibrations = [calibration(of_setting, truth) for of_setting in scores]
+    calibrations = [calibration(of_setting, truth, with_intercepts=False) for of_setting in scores]
     best = int(np.argmin([calibrated.loss for calibrated in calibrations]))
     return best, calibrations[best].form()
