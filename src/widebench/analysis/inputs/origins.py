@@ -28,7 +28,7 @@ def timed_apart(description: Mapping[str, Any] | None, models: Collection[str]) 
 
 def baselines(description: Mapping[str, Any]) -> list[dict[str, str]]:
     """Return the environments of the results that were taken from a release."""
-    return [env for env in description["environments"] if "baseline" in environment]
+    return [env for env in description["environments"] if "baseline" in env]
 
 
 def origin_warnings(description: Mapping[str, Any]) -> Iterator[str]:
