@@ -8,7 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 from vendor_files import EXPORTS, LABELS
 
 import widebench as wb
@@ -157,7 +159,13 @@ def test_any_model_finds_a_marker_that_is_too_low_in_the_cases():
     scores = []
     for options in ({}, {"missing": ["<LOD"]}):
         data = wb.load(values, "y", name=f"table{len(options)}", **options)
-        run = wb.benchmark(data, {"mine": LogisticRegression()}, metric="auroc", repeats=1, out=data.name)
+        run = wb.benchmark(
+            data,
+            [wb.Model("mine", classifier=make_pipeline(SimpleImputer(), LogisticRegression()))],
+            metric="auroc",
+            repeats=1,
+            out=data.name,
+        )
         scores.append(run.scores().query("model == 'mine'")["auroc"].mean())
     assert scores[0] > 0.95
     assert scores[1] < 0.75

@@ -32,8 +32,8 @@ def with_reading_flags(*only: str) -> Callable[[Command], Command]:
 
         parameters = []
         for parameter in inspect.signature(command).parameters.values():
-            own = map(_parameter, names) if parameter.name == "reading" else [parameter]
-            parameters += [one.replace(kind=one.KEYWORD_ONLY) for one in own]
+            replacing = map(_parameter, names) if parameter.name == "reading" else [parameter]
+            parameters += [one.replace(kind=one.KEYWORD_ONLY) for one in replacing]
         with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return with_flags

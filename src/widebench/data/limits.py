@@ -32,9 +32,9 @@ def _limit_files() -> Iterator[Path]:
     for line in _MEMBERSHIPS.read_text().splitlines():
         _, controller, path = line.split(":", 2)
         if controller in _LIMIT_FILES:
-            own = Path(path.lstrip("/"))
+            nested = Path(path.lstrip("/"))
             yield from (
-                _CONTROL_GROUPS / controller / group / _LIMIT_FILES[controller] for group in (own, *own.parents)
+                _CONTROL_GROUPS / controller / group / _LIMIT_FILES[controller] for group in (nested, *nested.parents)
             )
 
 

@@ -18,7 +18,7 @@ from widebench.data.targets import clean_texts
 from widebench.data.wrapped_ids import unwrapped
 from widebench.errors import UserError, listed, suggestion
 
-OWN_IDS = "sample ids"  # the name of the key that a format itself provides
+FORMAT_IDS = "sample ids"  # the name of the key that a format itself provides
 _SHARE_OF_DISTINCT_IDS_IN_A_KEY = 0.9
 _MOST_ROWS_FOR_ONE_KEPT = 20
 _PLAIN_INTEGER = re.compile(r"0|[1-9]\d{0,7}")
@@ -40,7 +40,7 @@ class Key:
     def __str__(self) -> str:
         if self.position is None:
             return "header"
-        return {"": "row names", OWN_IDS: OWN_IDS}.get(self.name, f"column {self.name!r}")
+        return {"": "row names", FORMAT_IDS: FORMAT_IDS}.get(self.name, f"column {self.name!r}")
 
     @cached_property
     def rows(self) -> dict[str, int]:
@@ -203,10 +203,14 @@ def make_key(name: str, values: pd.Series | list[str], position: int | None) -> 
 def keys_of_data(table: Table, request: Request) -> list[Key]:
     """Return the columns of a table, and its header, that may hold sample ids."""
     if table.facts is not None:
-        own = [] if isinstance(table.facts.index, pd.RangeIndex) else [make_key(OWN_IDS, list(table.facts.index), 0)]
+        indexed = (
+            [] if isinstance(table.facts.index, pd.RangeIndex) else [make_key(FORMAT_IDS, list(table.facts.index), 0)]
+        )
         columns = _column_keys(table.facts.items(), request.target, leading=0)
-        others = [key for key in columns if not own or key.ids != own[0].ids or _is_named(key, request.id_column)]
-        return [*own, *others]
+        others = [
+            key for key in columns if not indexed or key.ids != indexed[0].ids or _is_named(key, request.id_column)
+        ]
+        return [*indexed, *others]
     header = make_key("", table.names, None)
     if request.transpose:
         return [header]

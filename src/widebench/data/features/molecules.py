@@ -48,7 +48,7 @@ def read_molecules(
         X = _ecfp4(molecules)
         scaffolds = [MurckoScaffoldSmiles(mol=molecule, includeChirality=True) for molecule in molecules]
     # Acyclic molecules have an empty scaffold, which would make one huge group.
-    groups = [scaffold or f"acyclic {own}" for scaffold, own in zip(scaffolds, structures, strict=True)]
+    groups = [scaffold or f"acyclic {structure}" for scaffold, structure in zip(scaffolds, structures, strict=True)]
     first = {parent: position for position, parent in reversed([*enumerate(parents)])}
     places = (np.arange(len(smiles)) if rows is None else rows)[[first[structure] for structure in structures]]
     features = Features(X, [f"ecfp4_{bit}" for bit in range(BITS)], places, notes)

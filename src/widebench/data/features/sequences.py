@@ -36,7 +36,7 @@ def read_fasta(path: Path) -> pd.DataFrame:
                 pieces[-1].append(text)
     if not headers:
         raise UserError(f"{path.name} holds no sequences. Check that the file is whole.")
-    records = [_described(header) | {"sequence": "".join(own)} for header, own in zip(headers, pieces, strict=True)]
+    records = [_described(header) | {"sequence": "".join(lines)} for header, lines in zip(headers, pieces, strict=True)]
     if repeated := [id for id, count in Counter(record["id"] for record in records).items() if count > 1]:
         raise UserError(f"{path.name} has the id {listed(map(repr, repeated), 3)} twice. Give each sequence its own.")
     frame = pd.DataFrame(records, dtype=object)

@@ -1,12 +1,9 @@
 """The layouts that are known by their headers. The first that fits is used."""
 
-from collections.abc import Sequence
-
 from widebench.data.layouts.calls import count_alleles
 from widebench.data.layouts.layout import FeatureRows, Layout, SampleRows
 from widebench.data.layouts.long import Long
 
-_COLUMNS_TO_KNOW_A_HEADER = 2_000
 _YES = r"\+|1|true|x"
 _DECOY = r"(REV|CON)__.*|(rev|contam|Cont)_.*|cRAP.*"
 
@@ -175,15 +172,3 @@ LAYOUTS: tuple[Layout, ...] = (
         flags={"Assay": "Uniprot ID|OlinkID|Unit|.*LO[DQ]|Missing Data freq.*|Normalization|Assay warning"},
     ),
 )
-
-
-def find_layout(names: Sequence[str]) -> Layout | None:
-    """Return the layout that a header is of, if any."""
-    half = _COLUMNS_TO_KNOW_A_HEADER // 2
-    ends = names if len(names) <= _COLUMNS_TO_KNOW_A_HEADER else [*names[:half], *names[-half:]]
-    return next((layout for layout in LAYOUTS if layout.fits(ends)), None)
-
-
-def is_known_header(names: Sequence[str]) -> bool:
-    """Return whether these fields are the header of a known layout."""
-    return find_layout(names) is not None

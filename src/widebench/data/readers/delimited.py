@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from widebench.data.layouts.vendors import is_known_header
+from widebench.data.layouts.arrange import is_known_header
 from widebench.data.limits import require_room
 from widebench.data.tables.fields import DecimalMarks, parse_fields, split_fields
 from widebench.data.tables.precision import Precision

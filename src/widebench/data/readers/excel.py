@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from widebench.data.layouts.vendors import is_known_header
+from widebench.data.layouts.arrange import is_known_header
 from widebench.data.limits import require_memory
 from widebench.data.names import describes_samples
 from widebench.data.readers.delimited import parse_records

@@ -61,9 +61,9 @@ def read_ped(path: Path, request: Request) -> Table:
     (partner,) = plink_partners(path)
     is_turned = partner.suffix == ".tfam"
     others, _ = _plink_lines(partner, len(FAM_COLUMNS) if is_turned else 3, None, request)
-    own, alleles = _plink_lines(path, 4 if is_turned else len(FAM_COLUMNS), 2 * len(others), request)
-    people, markers = (others, own) if is_turned else (own, others)
-    calls = alleles.reshape(len(own), len(others), 2)
+    lines, alleles = _plink_lines(path, 4 if is_turned else len(FAM_COLUMNS), 2 * len(others), request)
+    people, markers = (others, lines) if is_turned else (lines, others)
+    calls = alleles.reshape(len(lines), len(others), 2)
     if is_turned:
         calls = calls.swapaxes(0, 1)
     # By the alphabet rather than by frequency, so that other people's files count the same allele.
@@ -132,8 +132,8 @@ def read_vcf(path: Path, request: Request) -> Table:
                 unknown = (alleles == _ABSENT_ALLELE).any(1)
                 filtered += variant.FILTER is not None
                 for code, allele in enumerate(variant.ALT, 1):
-                    own = variant.ID and (variant.ID if len(variant.ALT) == 1 else f"{variant.ID}:{allele}")
-                    names.append(own or f"{place}:{variant.REF}:{allele}")
+                    named = variant.ID and (variant.ID if len(variant.ALT) == 1 else f"{variant.ID}:{allele}")
+                    names.append(named or f"{place}:{variant.REF}:{allele}")
                     content += np.where(unknown, np.nan, (alleles == code).sum(1)).astype(np.float32).data
                     if not len(names) % 1_000:
                         require_room(len(names), len(samples), path.name, at_least=True)

@@ -134,9 +134,9 @@ def _sample_frame(lines: list[tuple[str, list[str]]], accessions: list[str]) -> 
     columns: dict[str, list[list[str]]] = defaultdict(lambda: [[] for _ in accessions])
     for key, values in sorted(lines, key=lambda line: not line[0].startswith("characteristics")):
         is_characteristic = key.startswith("characteristics")
-        own_name = f"Sample_{key}" if key.casefold() in spelling else key
+        plain_name = f"Sample_{key}" if key.casefold() in spelling else key
         for sample, text in enumerate(values):
-            name, value = own_name, text
+            name, value = plain_name, text
             if is_characteristic and ":" in text:
                 name, _, value = (part.strip() for part in text.partition(":"))
                 if key.endswith("ch2"):

@@ -121,8 +121,8 @@ def _with_cbioportal_partner(labels: Labels, path: Path) -> Labels:
         other = _read_text(partners[0], Request()).frame
         samples, patients = (labels.frame, other) if has_samples else (other, labels.frame)
         if "PATIENT_ID" in other and patients.columns.is_unique and samples.columns.is_unique:
-            own = [name for name in patients if name == "PATIENT_ID" or name not in samples]
-            labels.frame = samples.merge(patients[own], "left", "PATIENT_ID").fillna("")
+            added = [name for name in patients if name == "PATIENT_ID" or name not in samples]
+            labels.frame = samples.merge(patients[added], "left", "PATIENT_ID").fillna("")
             labels.notes = [f"Added the columns of {partners[0].name}, by PATIENT_ID."]
     labels.frame = labels.frame.map(lambda field: "" if re.fullmatch(_CBIOPORTAL_MISSING, field) else field)
     return labels

@@ -13,7 +13,7 @@ from widebench.data.cache import cache_or_temporary_folder, replacing
 from widebench.datasets.access import Access, Unavailable, making
 from widebench.datasets.addresses import file_name, public_address, without_login
 from widebench.datasets.download.checks import BadReply, Digests, digests_of, refuse_damage, refuse_pages
-from widebench.datasets.download.parts import own_part, put_in_place
+from widebench.datasets.download.parts import claimed_part, put_in_place
 
 if TYPE_CHECKING:
     from widebench.datasets.download.client import Client
@@ -117,7 +117,7 @@ class Downloader:
 
         if not (found := usable()):
             self.access.require_network(name, path)
-            with making(path), own_part(path) as part:
+            with making(path), claimed_part(path) as part:
                 if not (found := usable()):  # another process may have fetched it while we waited
                     fetched = _fetch_verified(fetch, part, path, pin, url)
                     # Or, on another machine, while we fetched. Replacing its file would break its reading over NFS.

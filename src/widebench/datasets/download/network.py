@@ -23,7 +23,8 @@ _NEEDS_LOGIN = ("407", "Invalid username/password", "Requested ")  # how httpcor
 class Network(httpx.BaseTransport):
     """Sends each request by its proxy, and raises `Unavailable` for a refusal that asking again cannot mend.
 
-    httpx would choose the proxy itself, but it fails on any setting that it cannot read, even one that is not needed.
+    httpx would choose the proxy itself, but it knows no ranges in NO_PROXY, and fails on any setting that it cannot
+    read, even one that is not needed.
     """
 
     def __init__(self) -> None:

@@ -14,21 +14,21 @@ _SECONDS_UNTIL_ABANDONED = 3600  # longer than any silence of a download that is
 
 
 @contextmanager
-def own_part(path: Path) -> Iterator[Path]:
+def claimed_part(path: Path) -> Iterator[Path]:
     """Yield a file in which to gather `path`, holding what an earlier try left. What stays in it is left for the next.
 
     It lies in a folder of its own, so one rename takes it over together with the note of its version.
     """
     stopped = path.with_name(f"{path.name}.stopped")
-    own = path.with_name(f"{path.name}.{secrets.token_hex(8)}.running")
+    running = path.with_name(f"{path.name}.{secrets.token_hex(8)}.running")
     with suppress(OSError):
-        stopped.rename(own)
+        stopped.rename(running)
     for folder in path.parent.glob(f"{path.name}.*.running"):  # a process that is killed cannot hand its part on
         with suppress(OSError):
-            if not own.exists() and time.time() - (folder / "part").stat().st_mtime > _SECONDS_UNTIL_ABANDONED:
-                folder.rename(own)
-    own.mkdir(exist_ok=True)
-    part = own / "part"
+            if not running.exists() and time.time() - (folder / "part").stat().st_mtime > _SECONDS_UNTIL_ABANDONED:
+                folder.rename(running)
+    running.mkdir(exist_ok=True)
+    part = running / "part"
     try:
         with suppress(FileNotFoundError):
             os.utime(part)  # or it would look abandoned
@@ -36,8 +36,8 @@ def own_part(path: Path) -> Iterator[Path]:
     finally:
         if part.exists():
             with suppress(OSError):
-                own.rename(stopped)
-        shutil.rmtree(own, ignore_errors=True)
+                running.rename(stopped)
+        shutil.rmtree(running, ignore_errors=True)
 
 
 def put_in_place(part: Path, path: Path, digests: Digests) -> None:

@@ -25,12 +25,12 @@ def mean_over_chunks(
     """Return each protein's mean. `sums` adds up each chunk's residues, so that every residue counts once."""
     pieces = [[s[at : at + RESIDUES_A_CHUNK] for at in range(0, len(s), RESIDUES_A_CHUNK)] for s in sequences]
     # The longest first, so that a lack of memory shows at once, and batches need little padding.
-    chunks = sorted({chunk for own in pieces for chunk in own}, key=lambda chunk: (-len(chunk), chunk))
+    chunks = sorted({chunk for parts in pieces for chunk in parts}, key=lambda chunk: (-len(chunk), chunk))
     sum_of: dict[str, NDArray] = {}
     for batch in _batches(chunks, tokens_a_batch):
         sum_of.update(zip(batch, sums(batch), strict=True))
         advance(sum(map(len, batch)))
-    means = [np.sum([sum_of[chunk] for chunk in own], 0, float) / sum(map(len, own)) for own in pieces]
+    means = [np.sum([sum_of[chunk] for chunk in parts], 0, float) / sum(map(len, parts)) for parts in pieces]
     return np.array(means, np.float32)
 
 

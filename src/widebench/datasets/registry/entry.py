@@ -30,7 +30,7 @@ class Reading(ReadOptions):
     model_config = ConfigDict(frozen=True, str_strip_whitespace=True, str_min_length=1, coerce_numbers_to_str=True)
 
     @model_validator(mode="after")
-    def _none_of_the_entrys_own(self) -> Self:
+    def _repeats_no_setting_of_the_entry(self) -> Self:
         if misplaced := [name for name in self.given() if name in Entry.model_fields]:
             raise UserError(f"'reading.{misplaced[0]}' is not a setting. Move it to the top of the entry.")
         return self

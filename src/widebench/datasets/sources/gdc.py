@@ -128,10 +128,10 @@ def _matrix(hits: list[Any], downloader: Downloader) -> tuple[NDArray[np.float32
         name = f"files-{start + 1}-to-{start + len(md5_of)}-of-{len(hits)}"
         path = downloader.file(f"{_API}/data", name, body={"ids": [*md5_of]}, check=partial(_verify, md5_of))
         for file, content in _unpack(path, [*md5_of]):
-            own_genes, values = _expression(content)
+            listed_genes, values = _expression(content)
             if not genes:
-                X, genes = np.full((len(hits), len(own_genes)), np.nan, np.float32), own_genes
-            if own_genes != genes:
+                X, genes = np.full((len(hits), len(listed_genes)), np.nan, np.float32), listed_genes
+            if listed_genes != genes:
                 raise UserError(f"GDC's file {file} lists other genes than the rest. Try again after its next release.")
             X[row_of[file]] = values
     return X, genes

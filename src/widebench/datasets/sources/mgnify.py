@@ -192,13 +192,18 @@ def _values(name: str, attributes: _Attributes) -> dict[str, str]:
         return re.sub(r"[\W_]+", "", key.casefold())
 
     pairs = (
-        (sample, value) for sample, own in attributes.items() for key, value in own.items() if plain(key) == plain(name)
+        (sample, value)
+        for sample, of_sample in attributes.items()
+        for key, value in of_sample.items()
+        if plain(key) == plain(name)
     )
     return {sample: text for sample, value in pairs if value is not None and (text := str(value).strip())}
 
 
 def _filled(attributes: _Attributes) -> list[str]:
-    return sorted({key for own in attributes.values() for key, value in own.items() if value not in (None, "")})
+    return sorted(
+        {key for of_sample in attributes.values() for key, value in of_sample.items() if value not in (None, "")}
+    )
 
 
 def _known(attributes: _Attributes) -> str:
