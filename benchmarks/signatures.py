@@ -20,7 +20,6 @@ from scipy.special import expit
 from support import SHARED
 
 import widebench as wb
-from widebench.analysis.feature_value import added_value, block_value
 from widebench.models.estimators.sharing import SHARED as SHARED_WORK
 from widebench.models.stability import stability
 from widebench.models.steps.ranking import tamed
@@ -85,7 +84,7 @@ def echo(draws=100):
             covariates = pd.DataFrame({"age": 60 + 9 * age, "stage": np.array(["I", "II", "III"])[stage]})
             models = ["linear", "ridge-cv", "knn", "linear@top10", "ridge-cv@top10", "knn@top10"]
             done = run(wb.Dataset(X, y, covariates=covariates), models, repeats=1)
-            said.append(added_value(wb.analyze(done))["adds"].item())
+            said.append(wb.analyze(done).added_value["adds"].item())
         print(f"{task}, {'with' if effect else 'without'} a real addition: said to add in {sum(said)} of {count}")
 
 
@@ -94,12 +93,12 @@ def cohorts():
     data = wb.load(WIRBEL, "target", cohort="cohort", covariates=CLINICAL, transform="clr")
     done = run(data, ["lasso", "ridge-cv"], select=[10, 50], metric="auroc")
     table = wb.signature(done, top=None)
-    print(added_value(wb.analyze(done)).to_string(), table.attrs, table.head(20).to_string(), sep="\n")
+    print(wb.analyze(done).added_value.to_string(), table.attrs, table.head(20).to_string(), sep="\n")
     for genus in REPORTED:
         print(genus, "stable at", table.index[table["stable"] & table["feature"].str.contains(genus)].tolist())
     blocks = {name: f"{name}:*" for name in ("mrna", "mirna", "protein")}
     data = wb.load(SHARED / "cohorts" / "breast_tcga_multiomics.parquet", "target", ignore=["cohort"], blocks=blocks)
-    print(block_value(wb.analyze(run(data, ["linear", "ridge-cv", "svm"], metric="balanced_accuracy"))).to_string())
+    print(wb.analyze(run(data, ["linear", "ridge-cv", "svm"], metric="balanced_accuracy")).block_value.to_string())
 
 
 def cost():

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 import widebench as wb
 from widebench.models.estimators.holdout import inner_folds
-from widebench.models.linear.cox import held_out_losses
+from widebench.models.linear.cox import best_penalty
 from widebench.models.linear.cox_paths import elastic_net_path, penalties_for
 from widebench.tasks import METRICS
 from widebench.tasks.hazards import outcomes
@@ -57,15 +57,15 @@ def against_glmnet(path):
 
     def whole_path():
         fits = partial(elastic_net_path, X, y, 0, l1_share=0.5)
-        losses = held_out_losses(fits, penalties, X, y, folds, hopeless=np.inf)
+        best, _ = best_penalty(fits, penalties, X, y, None, 0, hopeless=np.inf)  # on the same folds
         list(fits(penalties))  # as cv.glmnet also fits all rows at every penalty
-        return penalties[np.argmin(losses)]
+        return penalties[best]
 
     model = wb.estimator("elastic-net", "survival")
     found = {
         f"cv.glmnet, {peer_count:g} penalties": (peer_penalty, peer_seconds),
         f"All {len(penalties)} penalties": timed(whole_path),
-        "elastic-net, as it runs": timed(lambda: model.fit(X, y).estimator_.penalty_),
+        "elastic-net, as it runs": timed(lambda: model.fit(X, y).estimator_.chosen_settings()["penalty"]),
     }
     print("| Fit | Chosen penalty | CPU seconds | Over cv.glmnet |", "|---" * 4 + "|", sep="\n")
     for name, (penalty, seconds) in found.items():

@@ -29,9 +29,10 @@ import pandas as pd
 from sklearn.metrics import r2_score, roc_auc_score
 
 import widebench as wb
-from widebench.models.boosting import LIGHTGBM, XGBOOST
+from widebench.models.catalogue import named
 from widebench.models.estimators.sharing import SHARED
-from widebench.models.wide import ELASTIC_NET, WIDE, WIDE_BOOSTING, WIDE_FOREST
+from widebench.models.linear import ELASTIC_NET
+from widebench.models.trees import LIGHTGBM, WIDE_BOOSTING, WIDE_FOREST, XGBOOST
 from widebench.protocol.splits import make_splits
 
 # Like settings: 300 bootstrapped trees, the square root of the columns, and the same smallest node.
@@ -149,7 +150,7 @@ def pass_and_product(X):
 
 def products(options):
     """Print the time of each fit in turn on a fold that they share, as a multiple of that limit."""
-    models = [model for model in WIDE if model.name in ("wide-ridge", "wide-svm", "wide-pls", "wide-knn")]
+    models = named(["ridge-cv", "pls", "wide-svm", "wide-knn"])
     SHARED.most_bytes, table = 4e8, {}
     for path in options.tables:
         rows = []
@@ -173,7 +174,7 @@ def made_up(rows, columns):
 
 
 def scaling():
-    for model in WIDE:
+    for model in named(["ridge-cv", "pls", "wide-svm", "wide-knn", "lasso", "wide-forest", "wide-boosting"]):
         times = [min(ours(model)(*made_up(100, columns))[0] for _ in range(2)) for columns in (1_000, 10_000, 100_000)]
         print(f"{model.name}: 1,000, 10,000 and 100,000 columns take {np.round(times, 2)} s,", end=" ")
         print(f"or {times[1] / times[0]:.1f} and {times[2] / times[1]:.1f} times as long")
@@ -189,8 +190,8 @@ def start():
     code = "import sklearn.base, time; t = time.process_time(); import {}; print(round(time.process_time() - t, 2))"
     with tempfile.TemporaryDirectory() as cache:
         for label, module in (
-            ("compiling", WIDE_FOREST.library),
-            ("cached", WIDE_FOREST.library),
+            ("compiling", "widebench.models.trees.compiled"),
+            ("cached", "widebench.models.trees.compiled"),
             ("lightgbm", "lightgbm"),
         ):
             print(f"{label}, in a fresh process:", end=" ", flush=True)

@@ -1,11 +1,9 @@
-"""The digests, fit keys and predictions that a release gave, and the pickles that its users made.
+"""The digests, fit keys and predictions that a release gave.
 
 `python tests/compatibility/pins.py` writes them. It was run at the release, e347bf7, and is never run again.
 """
 
 import json
-import lzma
-import pickle
 import sys
 import tempfile
 from importlib.metadata import version
@@ -20,10 +18,9 @@ from sklearn.svm import SVC, SVR
 from support import SHARED, cohort
 
 import widebench as wb
-from widebench.models.catalogue import BUILTIN, SETS
+from widebench.models.catalogue import BUILTIN
 
 PINS = Path(__file__).with_name("format-1") / "pins"
-BASE_MODELS = [*SETS["standard"][:7], *SETS["bio"][:5]]
 READINGS = {
     "plain": {},
     "group": {"group": "patient"},
@@ -72,43 +69,17 @@ def fit_keys(out):
     for seed in (0, 7):
         grid = {"features": [4, "full"], "samples": [15, "full"], "folds": 2, "repeats": 2, "seed": seed}
         run = wb.benchmark(datasets(), ["knn", mine], **grid, out=Path(out, str(seed)), progress=False)
-        for model, own in run.units().groupby("model"):
-            keys[f"{model}, seed {seed}"] = " ".join(key[:8] for key in own["fit"])
+        for model, rows in run.units().groupby("model"):
+            keys[f"{model}, seed {seed}"] = " ".join(key[:8] for key in rows["fit"])
     return keys
 
 
-def predictions(out):
+def predictions(out, models):
     """By model: its predicted values, and its probabilities, over all the datasets."""
-    table = wb.benchmark(datasets(), BASE_MODELS, folds=2, repeats=1, out=out, progress=False).predictions()
+    table = wb.benchmark(datasets(), models, folds=2, repeats=1, out=out, progress=False).predictions()
     table["value"] = table["prediction"].where(table["dataset"] == "amount").astype(float)
-    numbers = {model: own.filter(regex="^(value|probability_)").to_numpy() for model, own in table.groupby("model")}
+    numbers = {model: rows.filter(regex="^(value|probability_)").to_numpy() for model, rows in table.groupby("model")}
     return {model: array[~np.isnan(array)] for model, array in numbers.items()}
-
-
-def output(estimator, dataset):
-    return (estimator.predict_proba if dataset.task == "classification" else estimator.predict)(dataset.X[30:])
-
-
-def pickles():
-    """By model and dataset: the pickle of a fitted `wb.estimator`, and what it gave for the last rows."""
-    made = {}
-    for name in BASE_MODELS:
-        for dataset in datasets()[::2]:
-            if dataset.task in BUILTIN[name].tasks:
-                fitted = wb.estimator(name, dataset.task).fit(dataset.X[:30], dataset.y[:30])
-                made[name, dataset.name] = pickle.dumps(fitted), output(fitted, dataset).tolist()
-    return made
-
-
-def pickled_names():
-    """Every class that a pickle can refer to, those of the optional models included."""
-    root = Path(wb.__file__).parent
-    return sorted(
-        ".".join(["widebench", *file.relative_to(root).with_suffix("").parts]) + ":" + line[6:].split("(")[0].strip(":")
-        for file in (root / "models" / "estimators").rglob("*.py")
-        for line in file.read_text("utf-8").splitlines()
-        if line.startswith("class ")
-    )
 
 
 def main():
@@ -123,11 +94,9 @@ def main():
             },
             "identities": identities(),
             "fit keys": fit_keys(folder),
-            "pickled names": pickled_names(),
         }
-        np.savez_compressed(PINS / "predictions.npz", **predictions(Path(folder, "all")))
+        np.savez_compressed(PINS / "predictions.npz", **predictions(Path(folder, "all"), ["standard", "bio"]))
     (PINS / "facts.json").write_text(json.dumps(facts, indent=1) + "\n", "utf-8")
-    (PINS / "estimators.pickle.xz").write_bytes(lzma.compress(pickle.dumps(pickles())))
 
 
 if __name__ == "__main__":

@@ -1,27 +1,17 @@
 """If one of these fails, stored runs would be fitted again, or would mix old predictions with new ones."""
 
-import ast
 import json
-import lzma
-import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
 from compatibility import pins
 from support import shared
 
-import widebench as wb
+from widebench.models.catalogue import BUILTIN, SETS
 
 FACTS = json.loads((pins.PINS / "facts.json").read_text("utf-8"))
-PICKLES = pickle.loads(lzma.decompress((pins.PINS / "estimators.pickle.xz").read_bytes()))
-
-
-def assert_as_released(now, released):
-    """A library's own upgrade may change its results. Runs record the versions, and refuse to mix them."""
-    if not np.allclose(now, released, rtol=1e-5, atol=1e-6) and pins.library_versions() != FACTS["versions"]:
-        pytest.skip(f"differs, but was pinned under {FACTS['versions']}")
-    np.testing.assert_allclose(now, released, rtol=1e-5, atol=1e-6)
+# These grow their trees in a library whose next version may draw other random numbers. Runs refuse to mix versions.
+GROWN_BY_A_LIBRARY = ("random-forest", "extra-trees", "lightgbm", "xgboost")
 
 
 def test_digests():
@@ -34,13 +24,19 @@ def test_digests_of_real_tables(name):
     assert pins.real_digest(shared(f"tables/{name}.parquet")) == FACTS["real digests"][name]
 
 
-def test_identities_of_the_built_in_models():
+@pytest.mark.parametrize("name", SETS["paper"])
+def test_the_papers_models_keep_their_identities(name):
     """But for the adapters that have been corrected, each of which says what was wrong with the released one."""
-    now, expected = pins.identities(), dict(FACTS["identities"])
-    for name, revision in {"tabpfn-2.5": 2, "tabpfn-3": 2}.items():
-        assert pins.BUILTIN[name].fault_of(expected[name])
-        expected[name] = expected[name] | {"adapter revision": revision}
-    assert {name: now[name] for name in expected} == expected
+    expected = FACTS["identities"][name]
+    if name in ("tabpfn-2.5", "tabpfn-3"):
+        assert BUILTIN[name].fault_of(expected)
+        expected = expected | {"adapter revision": 2}
+    assert BUILTIN[name].identity() == expected
+
+
+@pytest.mark.parametrize("name", sorted(FACTS["identities"].keys() - set(SETS["paper"])))
+def test_the_models_that_predict_differently_have_a_later_revision(name):
+    assert BUILTIN[name].revision > FACTS["identities"][name]["adapter revision"]
 
 
 def test_fit_keys(tmp_path):
@@ -51,25 +47,9 @@ def test_fit_keys(tmp_path):
     assert {name: now[name] for name in released} == released
 
 
-def test_predictions(tmp_path):
-    predictions = pins.predictions(tmp_path)
+@pytest.mark.parametrize("name", SETS["standard"])
+def test_the_papers_models_keep_their_predictions(name, tmp_path):
+    if name in GROWN_BY_A_LIBRARY and not BUILTIN[name].versions().items() <= FACTS["versions"].items():
+        pytest.skip(f"pinned under {FACTS['versions']}")
     with np.load(pins.PINS / "predictions.npz") as released:
-        assert sorted(released) == sorted(pins.BASE_MODELS)
-        for model in sorted(released, key=lambda model: model in ("lightgbm", "xgboost")):  # the likeliest to skip
-            assert_as_released(predictions[model], released[model])
-
-
-@pytest.mark.filterwarnings("ignore")  # of scikit-learn and XGBoost, if their versions differ
-@pytest.mark.parametrize(("model", "dataset"), PICKLES)
-def test_pickled_estimators_open_and_predict(model, dataset):
-    content, released = PICKLES[model, dataset]
-    (data,) = (one for one in pins.datasets() if one.name == dataset)
-    assert_as_released(pins.output(pickle.loads(content), data), released)
-
-
-@pytest.mark.parametrize("name", FACTS["pickled names"])
-def test_pickled_classes_keep_their_paths(name):
-    """Read, not imported, as some need torch."""
-    module, _, kind = name.partition(":")
-    source = Path(wb.__file__).parents[1].joinpath(*module.split(".")).with_suffix(".py").read_text("utf-8")
-    assert kind in [node.name for node in ast.parse(source).body if isinstance(node, ast.ClassDef)]
+        np.testing.assert_allclose(pins.predictions(tmp_path, [name])[name], released[name], rtol=1e-5, atol=1e-6)

@@ -11,8 +11,6 @@ from sklearn.preprocessing import scale
 from support import cohort
 
 import widebench as wb
-from widebench.analysis.feature_value import added_value
-from widebench.analysis.signature import stored_signatures
 from widebench.errors import UserError
 from widebench.models.stability import nogueira, stability
 
@@ -76,7 +74,7 @@ def test_select_stores_a_signature_that_needs_no_data(panels):
 
 
 def test_the_sizes_are_scored_on_held_out_rows(panels):
-    (found,) = stored_signatures(wb.analyze(panels))
+    (found,) = wb.analyze(panels).signatures
     sizes = found.sizes.set_index("model")
     assert sizes["size"].tolist() == [1, 4, 30, 201]
     means = wb.open_run(panels).scores().groupby("model")["auroc"].mean()
@@ -89,7 +87,7 @@ def test_it_survives_merging_and_export(panels):
     merged = wb.merge([panels], "merged")
     for copy in (merged, wb.export(merged, "release"), wb.export(merged, "bare", samples=False)):
         pd.testing.assert_frame_equal(wb.signature(copy), expected)
-    assert len(stored_signatures(wb.analyze("bare"))[0].sizes) == 4
+    assert len(wb.analyze("bare").signatures[0].sizes) == 4
     assert wb.verify("release")
 
 
@@ -134,7 +132,7 @@ def test_a_model_without_weights_gets_permutation_importance():
     run = wb.benchmark(wb.load(table, "y"), "knn@top6", **QUIET)
     features = wb.signature(run, progress=False)
     assert set(features["feature"][features["weight"].abs().nlargest(3).index]) == PLANTED
-    assert not stored_signatures(wb.analyze(run))[0].weighted
+    assert not wb.analyze(run).signatures[0].weighted
     assert set(features["direction"][:3]) <= {"other", "not other", "case", "not case"}
 
 
@@ -161,7 +159,7 @@ def test_survival_gets_hazard_ratios_beside_the_covariates(model):
     run = wb.benchmark(data, model, folds=2, **QUIET)
     table = wb.signature(run, progress=False).set_index("feature")
     assert table["direction"][table["in_model"]].to_dict() == {"x0": "higher risk", "x1": "lower risk"}
-    assert added_value(wb.analyze(run))["adds"].item()
+    assert wb.analyze(run).added_value["adds"].item()
     if model == "linear@top2":
         np.testing.assert_allclose(table["hazard_ratio"][["x0", "x1"]], [2, 0.5], rtol=0.15)
     else:

@@ -72,10 +72,6 @@ class ModelSpec(ABC):
         return self.step_values.get("top")
 
     @property
-    def least_prevalence(self) -> int | None:
-        return self.step_values.get("least prevalence")
-
-    @property
     def view_steps(self) -> tuple[ViewStep, ...]:
         """Those of its steps that choose among a dataset's rows and columns."""
         return tuple(step for step in self.steps if isinstance(step, ViewStep))

@@ -32,24 +32,24 @@ def with_variants(
     """Return the models that were asked for, those `chosen` for each dataset, and the variants that follow."""
     widths = _widths(datasets)
     has_covariates = any(dataset.covariate_matrix is not None for dataset in datasets)
-    for model in chain(asked, *(own.models for own in chosen.values())):
+    for model in chain(asked, *(portfolio.models for portfolio in chosen.values())):
         _require_its_columns(model, [block for block in widths if block], has_covariates)
     if too_large := [size for size in sizes if size >= widths[None]]:
         terminal.say(f"--select {listed(too_large)} adds nothing, with only {counted(widths[None], 'feature')}.")
 
     everywhere = [*asked, *derived_variants(asked, widths, sizes), *([COVARIATES_ONLY] if has_covariates else [])]
-    own = {}
+    by_dataset = {}
     for dataset in datasets:
         members, kinds = chosen[dataset.name]
         variants = derived_variants(members, _widths([dataset]), sizes)
-        own[dataset.name] = [suited_to_its_block(model, kinds) for model in variants]
+        by_dataset[dataset.name] = [suited_to_its_block(model, kinds) for model in variants]
     models: dict[str, ModelSpec] = {}
-    for model in chain(everywhere, *own.values()):
+    for model in chain(everywhere, *by_dataset.values()):
         if models.setdefault(model.name, model).identity() != model.identity():
             raise UserError(f"{model.name!r} is the name of a model that joins this run by itself. Rename yours.")
     of_auto = models.keys() - {model.name for model in everywhere}
-    absent = {name: of_auto - {model.name for model in members} for name, members in own.items()}
-    raced = {name: tuple(one.name for one in own.models if one.name in of_auto) for name, own in chosen.items()}
+    absent = {name: of_auto - {model.name for model in members} for name, members in by_dataset.items()}
+    raced = {name: tuple(one.name for one in chosen[name].models if one.name in of_auto) for name in chosen}
     return Cast(list(models.values()), absent, raced)
 
 

@@ -59,10 +59,10 @@ def make_signature(
     effects = _effects(associations, positive)
     in_model, weights = np.isin(columns, fitted.features), np.zeros(len(columns))
     if (standard := standard_weights(fitted)) is not None:
-        own = _effects(standard, positive)
-        weights[in_model] = own.sizes
+        of_weights = _effects(standard, positive)
+        weights[in_model] = of_weights.sizes
         # A direction stays the feature's own, as a weight may only offset the weights of its correlates.
-        effects.classes[weights != 0] = own.classes[own.sizes != 0]
+        effects.classes[weights != 0] = of_weights.classes[of_weights.sizes != 0]
         effects = _effects(associations, positive, effects.classes)
         in_model, measure = weights != 0, _weight_in_words(fitted, positive)
     else:
@@ -78,7 +78,7 @@ def make_signature(
             "dataset": record.name,
             "feature": names[order],
             "weight": weights[order],
-            "direction": [_direction(record, effects.sizes[own], effects.classes[own]) for own in order],
+            "direction": [_direction(record, effects.sizes[place], effects.classes[place]) for place in order],
             "selected_share": found.shares[order],
             "stable": found.stable[order],
             "in_model": in_model[order],

@@ -70,12 +70,12 @@ def signature(
 
 def summary(found: Sequence[Signature]) -> dict[str, Any]:
     """Return the signatures as one result. Its `model` and `stability` are None unless all datasets agree."""
-    tables = {name: [getattr(own, name) for own in found] for name in ("features", "sizes")}
-    facts = [{key: value for key, value in own.to_content().items() if key not in tables} for own in found]
-    shared = {key: {own[key] for own in facts} for key in ("model", "stability")}
+    tables = {name: [getattr(one, name) for one in found] for name in ("features", "sizes")}
+    facts = [{key: value for key, value in one.to_content().items() if key not in tables} for one in found]
+    shared = {key: {of_dataset[key] for of_dataset in facts} for key in ("model", "stability")}
     return {
         **{key: values.pop() if len(values) == 1 else None for key, values in shared.items()},
-        **{name: pd.concat([*filter(len, own)] or own, ignore_index=True) for name, own in tables.items()},
+        **{name: pd.concat([*filter(len, parts)] or parts, ignore_index=True) for name, parts in tables.items()},
         "datasets": facts,
     }
 
@@ -106,17 +106,17 @@ def signatures(
         datasets = sorted(set(analysis.units["dataset"]))
         if dataset is not None or data is not None:
             datasets = [dataset_name(opened, dataset, data)]
-        choices = {own: choice for own in datasets if (choice := default_model(analysis, own, name))}
-        if unfinished := [own for own in datasets if own not in choices]:
+        choices = {each: choice for each in datasets if (choice := default_model(analysis, each, name))}
+        if unfinished := [each for each in datasets if each not in choices]:
             who = "No model has" if name is None else f"Model {name!r} has not"
             problem = f"{who} finished every fold of {listed(unfinished)} without a failure, so there is no signature."
             if not choices:
                 finish = how_to_finish(analysis.units[analysis.units["model"] == name])
                 raise UserError(f"{problem} {finish}, or choose another --model.")
             terminal.warn_at_the_end(problem)
-        found = [_found_or_made(opened, analysis, own, *choices[own], given, data, terminal) for own in choices]
+        found = [_found_or_made(opened, analysis, each, *choices[each], given, data, terminal) for each in choices]
     terminal.close()
-    return [replace(own, features=own.features.iloc[:top]) for own in found]
+    return [replace(one, features=one.features.iloc[:top]) for one in found]
 
 
 def _ranked_model(analysis: Analysis, name: str | None) -> str | None:
@@ -131,8 +131,8 @@ def _of_release(analysis: Analysis, model: str | None, dataset: str | None) -> l
     """Return the signatures of a release without predictions, to which none can be added."""
     found = stored_signatures(analysis)
     if model is not None:
-        found = list(filter(None, (stored_signature(analysis, own.dataset, model) for own in found)))
-    if not (found := [own for own in found if dataset in (None, own.dataset)]):
+        found = list(filter(None, (stored_signature(analysis, one.dataset, model) for one in found)))
+    if not (found := [one for one in found if dataset in (None, one.dataset)]):
         raise UserError(
             f"{analysis.result_set.name} holds no such signature, and no predictions from which to make one. "
             "Run 'widebench signature' on its run, and export that again."

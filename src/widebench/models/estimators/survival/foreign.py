@@ -1,3 +1,0 @@
-from widebench.models.user.survival import WithCurves
-
-__all__ = ["WithCurves"]

@@ -1,3 +1,0 @@
-from widebench.models.blend import BLEND
-
-__all__ = ["BLEND"]
