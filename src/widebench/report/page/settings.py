@@ -163,7 +163,7 @@ class PageSettings:
 
     def _metrics(self) -> dict[str, str]:
         """Return each option with its label. A metric replaces the default of its own task, and leaves the others'."""
-        if not self._result_set.metrics:
+        if not self._result_set.metrics or self.whole.is_spoilt:
             return {self._opening_metric: metric_label(self._opening_metric)}
         tasks = self._tasks[ALL]
         options: dict[str, str] = {}

@@ -78,7 +78,7 @@ def _state(result: Result) -> Iterator[str]:
         yield f"[{result.partial.basis}]"
     for name, findings in _whole(result).spoiling.items():
         faults = " ".join(without_dataset(found.message, name) for found in findings)
-        yield f"[No score on {name} may be reported, and none is given here. {faults}]"
+        yield f"[No score on {name} may be reported, and none is given here: {faults}]"
 
 
 def _data(result: Result) -> Iterator[str]:

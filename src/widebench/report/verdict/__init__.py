@@ -18,7 +18,7 @@ _MOST_RIVALS_SHOWN = 6  # so that the answer fits one screen
 _MOST_FIXES_SHOWN = 8
 _WHERE_SPOILT = {
     "What to use": "No model can be recommended until that is dealt with.",
-    "Score to quote": "None. A score from these folds would be wrong.",
+    "Score to quote": "None. A score from these folds could be far too good.",
 }
 
 
