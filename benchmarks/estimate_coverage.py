@@ -1,29 +1,34 @@
-"""The corrected estimate and the calibrated test, on cohorts whose true scores are known (see known_truth.py).
+"""The corrected estimate and the calibrated test, on cohorts whose true scores are known.
 
-    python benchmarks/estimate_coverage.py FOLDER_OF_TABLES CACHE_FOLDER [BATCHES OF 50 COHORTS A SETTING]
+    python benchmarks/estimate_coverage.py CACHE_FOLDER --tables FOLDER    real tables: see known_truth.py; needs Numba
+    python benchmarks/estimate_coverage.py CACHE_FOLDER                    hard cases: see known_truth_hard.py
 
-It prints each setting, and then the summary that docs/methods.md gives. It needs Numba.
+It prints each setting, and then the summary that docs/methods.md gives. `--set refit_gain=0.5` varies a constant.
 """
 
-import sys
+import argparse
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+import known_truth_hard
 import numpy as np
 import pandas as pd
-from known_truth import FOLDS, LEARNERS, SETTINGS, cohorts
 from threadpoolctl import threadpool_limits
 
-from widebench.analysis.calibrated import calibrated
+from widebench.analysis.calibrated import calibrated_by_fold, calibrated_pooled
+from widebench.analysis.constants import Constants
 from widebench.analysis.estimates.correction import estimate
 from widebench.analysis.estimates.racing import checkpoints, decide
 from widebench.tasks import METRICS
 from widebench.tasks.predictions import Predictions
 from widebench.tasks.task import HeldOut
 
-BATCH, RESAMPLES, ALPHA = 50, 300, 0.05
-FIRST_SEED = 11  # the method's constants were set on seed 1
+FOLDS, BATCH, ALPHA, MOST_BIAS, LEAST_COVERAGE = 5, 50, 0.05, 0.02, 0.9
+FIRST_SEED = 11  # the constants were set on seeds 1 and 2
 METRICS_OF = {"classification": ("auroc", "macro_f1"), "regression": ("rmse",)}
+# In both kinds of cohort, these places hold a learner and its two equal twins, which see less than it does.
+FAMILIES = ((0, 3, 4), (5, 6, 7))
 
 
 def held_out(y, groups, partition, outputs, classes):
@@ -51,162 +56,134 @@ def repeats_of(setting, batch, draw):
     ]
 
 
-def weighted_scores(metric, weights, y, partitions, held):
-    """Return scores shaped (learners, resamples), for weights shaped (resamples, rows)."""
-    if metric == "rmse":
-        return np.sqrt((held - y) ** 2 @ weights.T / weights.sum(1)).mean(1)
-    cases = y == 1
-    if metric == "macro_f1":
-        called = held > 0.5
-        found, cleared, wrong = (rows @ weights.T for rows in (called & cases, ~called & ~cases, called != cases))
-        return (found / (2 * found + wrong) + cleared / (2 * cleared + wrong)).mean(1)
-    paired = partitions[:, cases, None] == partitions[:, None, ~cases]
-    leads = (np.sign(held[..., cases, None] - held[..., None, ~cases]) * paired).sum(1)
-    pairs = paired.sum(0, dtype=np.float32)
-    led, met = ((weights[:, cases] @ matrix * weights[:, ~cases]).sum(-1) for matrix in (leads, pairs))
-    return (1 + led / met) / 2
-
-
-def plain_bootstrap(metric, y, groups, partitions, held, rng):
-    """Return bootstrap bias correction (Tsamardinos et al. 2018): choose on the groups drawn, score on the others."""
-    count = groups.max() + 1
-    drawn = rng.multinomial(count, np.full(count, 1 / count), RESAMPLES)[:, groups].astype(np.float32)
-    with np.errstate(invalid="ignore", divide="ignore"):  # a resample may lack a class
-        inside, outside = (weighted_scores(metric, own, y, partitions, held) for own in (drawn, np.float32(drawn == 0)))
-    chosen = inside.argmax(0) if METRICS[metric].higher_is_better else inside.argmin(0)
-    scores = outside[chosen, np.arange(RESAMPLES)]
-    return np.nanmean(scores), *np.nanquantile(scores, [0.025, 0.975])
-
-
-def tested(metric, folds):
-    """Return whether the calibrated test parts equal twins, and whether it finds that whole features beat damaged."""
-    errors = np.array([METRICS[metric].score(fold) for fold in folds])
-    scored = np.isfinite(errors).all(1)
-    errors = (1 - errors if METRICS[metric].higher_is_better else errors)[scored].T
-    test = calibrated(errors, [fold for fold, kept in zip(folds, scored, strict=True) if kept], metric)
+def tested(repeats, metric, constants):
+    """Return how often the calibrated test parts equal twins, and finds that a learner beats its poorer twin."""
+    members = [member for family in FAMILIES for member in family]
+    repeats = [[replace(fold, fits=[fold.fits[one] for one in members]) for fold in folds] for folds in repeats]
+    tests = {
+        "pooled": calibrated_pooled(repeats, metric, constants=constants)[1],
+        "by_fold": calibrated_by_fold([fold for folds in repeats for fold in folds], metric, constants),
+    }
     found = {}
-    for kind in ("ridge", "forest"):
-        whole, one, other = (LEARNERS.index(name) for name in (kind, f"{kind} twin 1", f"{kind} twin 2"))
-        found[f"{kind}_crown"] = test.beats(one, other, ALPHA) or test.beats(other, one, ALPHA)
-        found[f"{kind}_power"] = test.beats(whole, one, ALPHA)
+    for name, test in tests.items():
+        for family, (whole, one, other) in enumerate(np.arange(len(members)).reshape(-1, 3)):
+            found[f"{name}_crown_{family}"] = test.beats(one, other, ALPHA) or test.beats(other, one, ALPHA)
+            found[f"{name}_power_{family}"] = test.beats(whole, one, ALPHA)
     return found
 
 
-def raced(repeats, metric):
+def raced(repeats, metric, constants):
     """Return the estimate after racing as `auto` does it, and the share of the fits that were done."""
-    folds = [fold for own in repeats for fold in own]
-    fitted, left = np.ones((len(LEARNERS), len(folds)), bool), np.arange(len(LEARNERS))
+    folds = [fold for of_repeat in repeats for fold in of_repeat]
+    left = np.arange(len(folds[0].fits))
+    fitted = np.ones((len(left), len(folds)), bool)
 
     def so_far(end, members):
         kept = [replace(fold, fits=[fold.fits[one] for one in members(at)]) for at, fold in enumerate(folds[:end])]
         return [kept[start : start + FOLDS] for start in range(0, end, FOLDS)]
 
     for end in checkpoints([len(np.unique(fold.groups)) for fold in repeats[0]], len(repeats)):
-        behind = decide(so_far(end, lambda _, left=left: left), metric).behind
+        behind = decide(so_far(end, lambda _, left=left: left), metric, constants).behind
         fitted[left[behind], end:] = False
         left = left[~behind]
-    return estimate(so_far(len(folds), lambda at: np.flatnonzero(fitted[:, at])), metric, fitted), fitted.mean()
+    whole = so_far(len(folds), lambda at: np.flatnonzero(fitted[:, at]))
+    return estimate(whole, metric, fitted, constants), fitted.mean()
 
 
-def trials(setting, batch):
-    """Return a row for each cohort of a batch and each metric."""
-    rng, rows = np.random.default_rng(0), []
+def trials(setting, batch, constants):
+    """Yield a row for each cohort of a batch and each metric. Errors are positive where they flatter."""
     for draw in range(len(batch["y"])):
-        y, groups, partitions, held = (batch[key][draw] for key in ("y", "groups", "partitions", "held"))
         repeats = repeats_of(setting, batch, draw)
-        for metric in METRICS_OF[setting.task]:
-            ours = estimate(repeats, METRICS[metric])
-            plain, plain_low, plain_high = plain_bootstrap(metric, y, groups, partitions, held, rng)
-            true = batch[metric][draw, ours.chosen]
-            row = {"metric": metric, **vars(setting), "true": true, "apparent": ours.apparent}
-            row |= {"corrected": ours.corrected, "covers": ours.low <= true <= ours.high, "width": ours.high - ours.low}
-            row |= {
-                "plain": plain,
-                "plain_covers": plain_low <= true <= plain_high,
-                "plain_width": plain_high - plain_low,
-            }
-            row |= {"called_better": ours.better_than_chance}
-            after, done = raced(repeats, METRICS[metric])
-            own = batch[metric][draw, after.chosen]
-            row |= {"raced": true + after.corrected - own, "raced_covers": after.low <= own <= after.high}
-            row |= {"raced_better": after.better_than_chance, "raced_fits": done}
-            row |= {"raced_same": after.chosen == ours.chosen}
-            rows.append(row | tested(metric, [fold for folds in repeats for fold in folds]))
-    return pd.DataFrame(rows)
+        for name in METRICS_OF[setting.task]:
+            metric, truths = METRICS[name], batch[name][draw]
+            sign = 1 if metric.higher_is_better else -1
+            plain = estimate(repeats, metric, constants=constants)
+            after_racing, fits = raced(repeats, metric, constants)
+            true = truths[plain.chosen]
+            row = {"metric": name, **vars(setting), "signal": setting.signal, "true": true}
+            row |= {"apparent": sign * (plain.apparent - true), "width": plain.high - plain.low}
+            for prefix, found in {"": plain, "raced_": after_racing}.items():
+                row[f"{prefix}bias"] = sign * (found.corrected - truths[found.chosen])
+                row[f"{prefix}covers"] = found.low <= truths[found.chosen] <= found.high
+                row[f"{prefix}better"] = found.better_than_chance
+            row |= {"raced_fits": fits, "raced_same": after_racing.chosen == plain.chosen}
+            yield row | tested(repeats, metric, constants)
 
 
-def by_setting(table):
-    """Return each setting's means. Biases are positive where they flatter, and for RMSE are shares of the truth."""
-    errors = table["corrected"] - table["true"]
-    settings = table.drop(columns="task").assign(error=errors, miss=errors.abs())
-    settings = settings.groupby(["metric", "table", "grouped", "samples"])
-    means = settings.mean()
-    is_loss = means.index.get_level_values("metric") == "rmse"
-    for column in ("apparent", "corrected", "plain", "raced"):
-        excess = means[column] - means["true"]
-        means[column] = np.where(is_loss, -excess / means["true"], excess)
-    means["bias_error"] = settings["error"].sem() / np.where(is_loss, means["true"], 1)
-    means["width_ratio"] = means["width"] / means["plain_width"]
-    means["needed_ratio"] = 2 * settings["miss"].quantile(0.95) / means["plain_width"]
-    return means.drop(columns=["error", "miss"]).reset_index()
+def by_setting(table, keys):
+    """Return each setting's means, and the standard error of its bias. For RMSE, biases are shares of the truth."""
+    settings = table.groupby(["metric", *keys], sort=False)
+    means = settings.mean(numeric_only=True).assign(error=settings["bias"].sem()).reset_index()
+    biases = ["apparent", "bias", "raced_bias", "error"]
+    means[biases] = means[biases].div(means["true"].where(means["metric"] == "rmse", 1), axis=0)
+    return means.sort_values("metric", kind="stable")
 
 
 def summary(means):
-    """Return the rows of a Markdown table, with a column a metric."""
+    """Return a Markdown table, with a column a metric."""
 
-    def column(own):
-        noise, real = own[own["table"] == "noise"], own[own["table"] != "noise"]
-        shown = "{:+.1%}" if own["metric"].iat[0] == "rmse" else "{:+.3f}"
+    def column(rows):
+        noise, real = rows[rows["signal"] == 0], rows[rows["signal"] == 1]
+        shown = "{:+.1%}" if rows["metric"].iat[0] == "rmse" else "{:+.3f}"
 
         def bias(name):
-            return f"{shown.format(own[name].min())} to {shown.format(own[name].max())}"
+            return f"{shown.format(rows[name].min())} to {shown.format(rows[name].max())}"
 
         def shares(values):
+            values = np.asarray(values)
             return f"{values.mean():.1%} ({values.min():.1%} to {values.max():.1%})"
-
-        def widths(name):
-            return ", ".join(f"{width:.2f}" for width in own.groupby("samples")[name].mean())
 
         return {
             "Bias of the apparent score": bias("apparent"),
-            "Bias of the plain bootstrap": bias("plain"),
-            "Bias of the corrected score": bias("corrected"),
-            "Settings with a bias over 0.02, or 2%": f"{(own['corrected'].abs() > 0.02).sum()} of {len(own)}",
-            "Largest standard error of a bias": shown.format(own["bias_error"].max()).lstrip("+"),
-            "Coverage of the plain bootstrap": shares(own["plain_covers"]),
-            "Coverage": shares(own["covers"]),
-            "Width of the plain bootstrap at 60, 150, 400": widths("plain_width"),
-            "Width at 60, 150, 400": widths("width"),
-            "Width over the plain bootstrap's": shares(own["width_ratio"]),
-            "The same for a width that held just 95% of the errors": shares(own["needed_ratio"]),
-            "Noise called better than chance": shares(noise["called_better"]),
-            "Real signal called better than chance": shares(real["called_better"]),
-            "Under racing: bias": bias("raced"),
-            "Under racing: coverage": shares(own["raced_covers"]),
-            "Under racing: noise called better than chance": shares(noise["raced_better"]),
-            "Under racing: fits done": shares(own["raced_fits"]),
-            "Under racing: the same choice": shares(own["raced_same"]),
-            "False crowns, ridge": shares(own["ridge_crown"]),
-            "False crowns, forest": shares(own["forest_crown"]),
-            "Real gaps found, ridge": shares(real["ridge_power"]),
-            "Real gaps found, forest": shares(real["forest_power"]),
+            "Bias of the corrected score": bias("bias"),
+            "Settings with a bias over 0.02, or 2%": f"{(rows['bias'].abs() > MOST_BIAS).sum()} of {len(rows)}",
+            "Median standard error of a bias": shown.format(rows["error"].median()).lstrip("+"),
+            "Coverage": shares(rows["covers"]),
+            "Settings with coverage under 90%": f"{(rows['covers'] < LEAST_COVERAGE).sum()} of {len(rows)}",
+            "Mean width, by size of cohort": ", ".join(f"{x:.2f}" for x in rows.groupby("samples")["width"].mean()),
+            "Noise called better than chance": shares(noise["better"]),
+            "Real signal called better than chance": shares(real["better"]),
+            "Under racing: bias": bias("raced_bias"),
+            "Under racing: coverage": shares(rows["raced_covers"]),
+            "Under racing: fits done": shares(rows["raced_fits"]),
+            "Under racing: the same choice": shares(rows["raced_same"]),
+            "False crowns, pooled scores": shares(rows.filter(like="pooled_crown")),
+            "False crowns, means over folds": shares(rows.filter(like="by_fold_crown")),
+            "Real gaps found, pooled scores": shares(real.filter(like="pooled_power")),
         }
 
-    table = pd.DataFrame({METRICS[metric].label: column(own) for metric, own in means.groupby("metric")})
+    table = pd.DataFrame({METRICS[metric].label: column(rows) for metric, rows in means.groupby("metric")})
     lines = [["", *table.columns], ["---"] * (len(table.columns) + 1), *table.itertuples()]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def main(folder, cache, batches=3):
-    Path(cache).mkdir(exist_ok=True)
-    seeds = range(FIRST_SEED, FIRST_SEED + int(batches))
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("cache", type=Path)
+    parser.add_argument("--tables")
+    parser.add_argument("--batches", type=int, default=3, help=f"of {BATCH} cohorts a setting")
+    parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
+    parser.add_argument("--only", default="", help="text that a setting's description must hold")
+    parser.add_argument("--set", action="append", default=[], metavar="CONSTANT=VALUE")
+    given = parser.parse_args()
+    given.cache.mkdir(exist_ok=True)
+    constants = Constants(**{name: float(value) for name, value in (pair.split("=") for pair in given.set)})
+    settings, cohorts = known_truth_hard.SETTINGS, known_truth_hard.cohorts
+    if given.tables:
+        import known_truth
+
+        settings, cohorts = known_truth.SETTINGS, partial(known_truth.cohorts, given.tables)
     with threadpool_limits(1):
-        parts = [
-            trials(setting, cohorts(folder, setting, seed, BATCH, cache)) for setting in SETTINGS for seed in seeds
+        rows = [
+            row
+            for setting in settings
+            if given.only in repr(setting)
+            for seed in range(given.first_seed, given.first_seed + given.batches)
+            for row in trials(setting, cohorts(setting, seed, BATCH, given.cache), constants)
         ]
-    means = by_setting(pd.concat(parts))
+    means = by_setting(pd.DataFrame(rows), list(vars(settings[0]))[1:])
     print(means.round(3).to_string(index=False), summary(means), sep="\n\n")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -42,6 +42,10 @@ class Setting:
     grouped: bool
     samples: int
 
+    @property
+    def signal(self):
+        return self.table != "noise"
+
 
 @dataclass(frozen=True)
 class Population:
@@ -106,14 +110,14 @@ def read_table(path, grouped):
 
 def rich_in_pairs(sequences):
     """Return whether each protein has more than the median share of each pair of residues."""
-    shares = pd.DataFrame([pd.Series(map("".join, pairwise(own))).value_counts(normalize=True) for own in sequences])
+    shares = pd.DataFrame([pd.Series(map("".join, pairwise(one))).value_counts(normalize=True) for one in sequences])
     shares = shares.fillna(0)
     return (shares > shares.median()).to_numpy()
 
 
 def substitutions(sequences):
     """Return where each mutant differs from the usual sequence, and from which residue to which."""
-    letters = np.array([list(own.encode()) for own in sequences])
+    letters = np.array([list(one.encode()) for one in sequences])
     usual = np.array([np.bincount(column).argmax() for column in letters.T])
     place = (letters != usual).argmax(1)[:, None]
     residues = np.unique(letters)

@@ -111,7 +111,8 @@ def predictions(setting, X, y, new):
         return outputs(X, y[:, None], new, wild)[..., 0]
     members = np.eye(y.max() + 1)[y]
     shares = members.mean(0)
-    logs = (outputs(X, members, new, wild) - shares) / shares  # to first order, the log of a class's share over its usual
+    # To first order, this is the log of a class's share over its usual one.
+    logs = (outputs(X, members, new, wild) - shares) / shares
     return softmax(logs + ~BALANCED[:, None, None] * np.log(shares), axis=2)
 
 
