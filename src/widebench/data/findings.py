@@ -18,7 +18,7 @@ ALL = "all"
 ACCEPTABLE = (
     *("repeated_people", "duplicates", "near_duplicates", "batch_confounding"),
     *("target_leak", "target_proxy", "follow_up_leak", "censored_target", "telling_gaps"),
-    *("missing_code", "inconsistent_values", "extreme_target", "lost_precision"),
+    *("missing_code", "doubtful_code", "beyond_limit", "inconsistent_values", "extreme_target", "lost_precision"),
     *("lost_class", "doubtful_target", "doubtful_features", "long_table", "unmatched_ids", "small_classes"),
     ALL,
 )

@@ -116,8 +116,3 @@ def _distinct(samples: Samples, name: str) -> list[str]:
         return [field for field in np.unique(as_text(samples.peek(name))).tolist() if field]
     except UserError:  # several columns have that name, so no option could name it
         return []
-
-
-def censored_target(samples: Samples, target: str, where: str) -> list[Finding]:
-    """Return `survival_question` for a named target."""
-    return survival_question(samples, DatasetOptions(name=where, target=target), samples.peek(target)) if target else []

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from widebench.data.checks.batches import batch_findings, held_out_batches
 from widebench.data.checks.clinical import covariate_findings, missing_blocks
+from widebench.data.checks.codes import doubtful_codes, missing_codes
 from widebench.data.checks.duplicates import copies, harmless_copies, replicates
 from widebench.data.checks.leaks import follow_up_features, perfect_splits, stray_proxies, target_copies
 from widebench.data.checks.people import lookalike_groups, repeated_people
@@ -21,7 +22,7 @@ from widebench.data.findings import Finding, OpenQuestions, sentence
 
 _OF_PEOPLE = (lookalike_groups, repeated_people, copies, replicates)
 # In this order: copies may differ in a column that is set aside, and a batch is judged on whole groups.
-_REPAIRS = (follow_up_features, target_copies, *_OF_PEOPLE, held_out_batches)
+_REPAIRS = (missing_codes, follow_up_features, target_copies, *_OF_PEOPLE, held_out_batches)
 _CHECKS = (
     *(stray_proxies, perfect_splits, batch_findings, harmless_copies, covariate_findings, missing_blocks),
     *(missing_values, constant_features, mixed_scales, extreme_targets, thousands_points, imbalance, few_events),
@@ -33,7 +34,11 @@ def put_right(dataset: Dataset) -> Dataset:
 
     Each check sees what those before it have left. A dataset that has been put right is returned as it is.
     """
-    return dataset if dataset.is_put_right else _repaired(dataset, _REPAIRS).changed(is_put_right=True)
+    if dataset.is_put_right:
+        return dataset
+    dataset = _repaired(dataset, _REPAIRS)
+    # A transform, which comes next, would hide a code.
+    return dataset.changed(findings=[*dataset.findings, *doubtful_codes(dataset)], is_put_right=True)
 
 
 def _repaired(dataset: Dataset, checks: Iterable[Callable[[Dataset], Iterable[Repair]]]) -> Dataset:

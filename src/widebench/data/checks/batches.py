@@ -62,7 +62,7 @@ def batch_findings(dataset: Dataset) -> list[Finding]:
 
 def _batches(dataset: Dataset) -> dict[str | None, NDArray]:
     """Return the batch that was given, under its column's name if it has one, and the columns named like one."""
-    given = {} if dataset.batch is None else {dataset.reading.get("batch"): dataset.batch}
+    given = {} if dataset.batch is None else {dataset.options.batch: dataset.batch}
     known = [dataset.batch, dataset.y.astype(str) if dataset.has_classes else None]  # "cohort" may repeat the classes
     named = {name: labels for name, labels in dataset.aside.items() if BATCH.fullmatch(name)}
     return given | {name: labels for name, labels in named.items() if not _is_among(labels, known)}

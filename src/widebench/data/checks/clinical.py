@@ -22,7 +22,7 @@ def covariate_findings(dataset: Dataset) -> list[Finding]:
         if restating_columns(columns, dataset).any():
             kind, seen = "target_leak", f"the target can be read straight from {what}"
             harmless = "If it is known before the target is"
-        elif follow_up_columns([covariate.name], dataset.reading.get("target")):
+        elif follow_up_columns([covariate.name], dataset.options.target):
             kind, seen = "follow_up_leak", f"{what} is named like follow-up, which would give the outcome away"
             harmless = "If it is known when a sample is taken"
         elif told := _told_by_gaps(dataset, is_gap(columns[:, 0])):

@@ -67,7 +67,7 @@ def replicates(dataset: Dataset) -> Iterator[Repair]:
         return
     some = _some_columns(dataset.X)
     are_genotypes = np.isin(some[:_ROWS_AT_ONCE][~np.isnan(some[:_ROWS_AT_ONCE])], (-1, 0, 1, 2)).all()
-    clusters = _clusters(as_points(_clipped(some)), _NEAR_IN_GENOTYPES if are_genotypes else _NEAR)
+    clusters = _clusters(as_points(_tamed(some)), _NEAR_IN_GENOTYPES if are_genotypes else _NEAR)
     kinds = dataset.truth if dataset.has_classes else np.zeros(len(clusters), int)
     is_small = np.bincount(clusters)[clusters] <= _MOST_OF_A_CLASS * np.bincount(kinds)[kinds]
     first = np.unique(clusters, return_index=True)[1][clusters]
@@ -126,12 +126,12 @@ def _some_columns(X: NDArray) -> NDArray:
     return filled(X[:, :: -(-X.shape[1] // _MOST_COLUMNS)])
 
 
-def _clipped(X: NDArray) -> NDArray:
-    """Return the columns without their most extreme twentieths, which on skewed data would decide every distance."""
+def _tamed(X: NDArray) -> NDArray:
+    """Return the columns with their far values drawn in, as on skewed data those would decide every distance."""
     ordered = np.sort(X[:: -(-len(X) // _ROWS_AT_ONCE)], axis=0)  # with the gaps last
     last = np.maximum(0, np.count_nonzero(~np.isnan(ordered), axis=0) - 1)
-    low, high = np.take_along_axis(ordered, np.array([last // 20, last - last // 20]), 0)
-    return np.clip(X, np.where(high > low, low, -np.inf), np.where(high > low, high, np.inf), dtype=np.float32)
+    low, median, high = np.take_along_axis(ordered, np.array([last // 4, last // 2, last - last // 4]), 0)
+    return np.arcsinh((X - median) / np.where(high > low, high - low, 1))
 
 
 def as_points(X: NDArray) -> NDArray[np.float32]:

@@ -35,7 +35,7 @@ Mask = NDArray[np.bool_]
 def follow_up_features(dataset: Dataset) -> Iterator[Repair]:
     """Yield a repair for features that are named like follow-up."""
     later = np.zeros(dataset.X.shape[1], bool)
-    later[follow_up_columns(dataset.feature_names, dataset.reading.get("target"))] = True
+    later[follow_up_columns(dataset.feature_names, dataset.options.target)] = True
     if (later := later & ~_kept(dataset)).any():
         found = f"{_names(dataset, later)} is named like follow-up, which is not known when a sample is taken."
         yield _set_aside("follow_up_leak", found, dataset, later)
@@ -70,7 +70,7 @@ def stray_proxies(dataset: Dataset) -> list[Finding]:
     A measurement that parts the classes is left alone, unless it is named after the target.
     """
     is_usual = in_a_scheme(dataset.feature_names)
-    outcome = [dataset.reading.get(option) or "" for option in TASKS[dataset.task].outcome_options]
+    outcome = [getattr(dataset.options, option) or "" for option in TASKS[dataset.task].outcome_options]
     stray = np.flatnonzero(~is_usual & ~_kept(dataset))
     namesakes = np.array([bool(_words(dataset.feature_names[at]) & _words(*outcome)) for at in stray], bool)
     if is_usual.mean() < _MOST:  # then no name stands out

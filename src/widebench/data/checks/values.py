@@ -117,7 +117,7 @@ def extreme_targets(dataset: Dataset) -> list[Finding]:
         "decides the scores and the ranking. Is it a mistake?",
     )
     answers = [accepting("extreme_target", "If it is real")]
-    if name := dataset.reading.get("target"):
+    if name := dataset.options.target:
         bounds = [f"{name}<{_between(rest.max(), y[rows])}"] if y[rows].max() > rest.max() else []
         bounds += [f"{name}>{-_between(-rest.min(), -y[rows])}"] if y[rows].min() < rest.min() else []
         answers.insert(0, Answer("To leave it out", tuple(word for bound in bounds for word in ("--where", bound))))
