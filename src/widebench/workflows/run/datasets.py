@@ -1,4 +1,4 @@
-"""The datasets that a study names."""
+"""The datasets that a study names: read, put right and checked."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from widebench.console.terminal import Terminal
+from widebench.data.checks.actions import put_right, require_answers
 from widebench.data.dataset import Dataset
 from widebench.datasets.access import Access, Unavailable, using
 from widebench.datasets.addresses import public_address
@@ -13,7 +14,10 @@ from widebench.datasets.load import is_entry, refuse_options
 from widebench.datasets.registry.entries import matching, registry, require_suite
 from widebench.errors import UserError, counted, listed
 from widebench.protocol.eligibility import PAPERS_SMALLEST_CLASS, eligible
+from widebench.store.run import Run
 from widebench.workflows.load import load
+from widebench.workflows.run.baseline import Baseline, as_in_baseline
+from widebench.workflows.run.defaults import as_begun
 from widebench.workflows.run.study import DatasetSpec, Study
 
 
@@ -69,6 +73,43 @@ class DatasetLoader:
                 f"{len(missed):,} of {counted(len(wanted), 'dataset')} could not be had and took no part: "
                 f"{listed(missed, most=len(missed))}. The same command adds whichever can be had later."
             )
+
+
+def settled(
+    given: list[Dataset],
+    study: Study,
+    begun: Run | None,
+    baseline: Baseline | None,
+    is_benchmark: bool,
+    terminal: Terminal,
+) -> list[Dataset]:
+    """Return the datasets as they take part, describing each, or raise `UserError` if one has an open question.
+
+    `given` is emptied on the way, so that no table is in memory twice for long.
+    """
+    if not given:
+        raise UserError("No dataset was given. Name a file or a registry id.")
+    datasets: dict[str, Dataset] = {}
+    while given:
+        dataset = put_right(given.pop(0))
+        if earlier := baseline or begun:
+            smallest_class: int | None = earlier.smallest_class(dataset.name)
+        else:
+            smallest_class = PAPERS_SMALLEST_CLASS if is_benchmark else None
+        dataset = eligible(dataset, study.smallest_class or smallest_class)
+        if baseline:
+            dataset = as_in_baseline(dataset, baseline)
+        if dataset.name in datasets:
+            raise UserError(f"Two datasets are named {dataset.name!r}. Rename a file, or give one another name.")
+        terminal.describe(dataset)
+        for finding in dataset.findings:
+            if finding.action == "fix":
+                terminal.say(finding.message)
+        dataset = require_answers(dataset)
+        if begun and dataset.name in begun.datasets:
+            dataset = as_begun(dataset, begun.datasets[dataset.name])
+        datasets[dataset.name] = dataset
+    return list(datasets.values())
 
 
 def _expand(study: Study) -> Iterator[_Request]:

@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from widebench.console.terminal import Terminal
-from widebench.data.checks.actions import put_right, require_answers
 from widebench.data.dataset import Dataset
 from widebench.data.options import ReadOptions
 from widebench.engine.changes import refuse_changes
@@ -21,7 +20,6 @@ from widebench.models.catalogue import COVARIATES_ONLY, name_among, resolve
 from widebench.models.foundation import AutoML
 from widebench.models.portfolio import AUTO
 from widebench.models.spec import ModelSpec
-from widebench.protocol.eligibility import PAPERS_SMALLEST_CLASS, eligible
 from widebench.protocol.grid import FULL, Cell
 from widebench.protocol.splits import describe_splits
 from widebench.store.database import DATABASE
@@ -32,15 +30,13 @@ from widebench.workflows.run.amounts import parse_shard
 from widebench.workflows.run.auto import chosen_for, is_auto
 from widebench.workflows.run.baseline import (
     Baseline,
-    as_in_baseline,
     baseline_cells,
     on_baseline,
     open_baseline,
     refuse_namesakes,
 )
-from widebench.workflows.run.datasets import DatasetLoader
+from widebench.workflows.run.datasets import DatasetLoader, settled
 from widebench.workflows.run.defaults import (
-    as_begun,
     as_flags,
     begun_with,
     metric_of_one_table,
@@ -79,20 +75,9 @@ class PreparedStudy:
         study = self.study
         refit = self._models_meant_by(refit)
         settings = Settings(self.name, study.folds, study.seed, study.metric, study.point)
-        stored = []
-        if (self.folder / DATABASE).exists():
-            stored.append(run := Run(self.folder))
-            run.require_sound()
-            outdated = earlier_versions(run, self.models)
-            unasked = {name: today for name, today in outdated.items() if today not in refit}
-            refit = list(dict.fromkeys([*refit, *outdated, *outdated.values()]))
-            refuse_changes(run, settings, self.datasets, self.models, refit)
-            if unasked:
-                refuse_losing_results(run, unasked, [dataset.name for dataset in self.datasets], self.cells)
-                terminal.say(
-                    f"widebench has changed {listed(unasked, most=30)} since {self.folder} was run, so those results "
-                    "are replaced. Another --out would keep them."
-                )
+        stored = [Run(self.folder)] if (self.folder / DATABASE).exists() else []
+        if stored:
+            refit = self._to_refit_in(stored[0], settings, refit, terminal)
         if self.baseline:
             stored.append(self.baseline)
             refuse_namesakes(self.baseline, self.models)
@@ -105,6 +90,23 @@ class PreparedStudy:
         if study.shard:
             plan.keep_shard(*parse_shard(study.shard))
         return plan
+
+    def _to_refit_in(self, run: Run, settings: Settings, asked: list[str], terminal: Terminal) -> list[str]:
+        """Return the models that were asked to be refitted, and those that widebench has changed since the run.
+
+        Raise `UserError` if anything else has changed.
+        """
+        run.require_sound()
+        outdated = earlier_versions(run, self.models)
+        refit = list(dict.fromkeys([*asked, *outdated, *outdated.values()]))
+        refuse_changes(run, settings, self.datasets, self.models, refit)
+        if unasked := {name: today for name, today in outdated.items() if today not in asked}:
+            refuse_losing_results(run, unasked, [dataset.name for dataset in self.datasets], self.cells)
+            terminal.say(
+                f"widebench has changed {listed(unasked, most=30)} since {self.folder} was run, so this command "
+                "replaces those results. Another --out would keep them."
+            )
+        return refit
 
     def _models_meant_by(self, names: Collection[str]) -> list[str]:
         """Return the study's models that go by any of these names, with their variants."""
@@ -157,15 +159,11 @@ def prepare(
         study = on_baseline(study, baseline, has_data=bool(loaded or study.datasets))
     loader = DatasetLoader(study, terminal, len(loaded))
     given = [*loaded, *loader]
-    if baseline:
-        names = [baseline.name, *(model.name for model in (models.ready if models else ())), *_autos(study)]
-    else:
-        names = [*(dataset.name for dataset in loaded), *loader.names]
-    name = study.name or ("+".join(names) if len(names) <= 3 else f"{names[0]}+{len(names) - 1}-more")
+    name = study.name or _name(study, [*(dataset.name for dataset in loaded), *loader.names], baseline, models)
     folder = _folder(study, name)
     begun = Run(folder) if (folder / DATABASE).exists() else None
 
-    datasets = _settled(given, study, begun, baseline, loader.is_benchmark, terminal)
+    datasets = settled(given, study, begun, baseline, loader.is_benchmark, terminal)
     refuse_useless_point(study, datasets)
     if not baseline:
         _say_which_options_do_otherwise(study, datasets, terminal)
@@ -192,9 +190,7 @@ def prepare(
             scratch = held.enter_context(TemporaryDirectory(prefix="widebench-baseline-"))
             prepared.baseline = baseline.as_run(datasets, cells, Path(scratch))
             prepared.models = _new_to(prepared.baseline, cast, terminal)
-            splits = [prepared.baseline.datasets[dataset.name].splits for dataset in datasets]
-            kinds = "; ".join(dict.fromkeys(describe_splits(one.kind, one.folds, one.repeats) for one in splits))
-            terminal.say(f"The baseline sets the folds ({kinds}), seed {study.seed} and {counted(len(cells), 'cell')}.")
+            _say_what_it_sets(prepared.baseline, datasets, cells, terminal)
         yield prepared
 
 
@@ -223,45 +219,14 @@ def _new_to(baseline: Run, models: list[ModelSpec], terminal: Terminal) -> list[
     return others
 
 
+def _say_what_it_sets(baseline: Run, datasets: Sequence[Dataset], cells: Sequence[Cell], terminal: Terminal) -> None:
+    splits = [baseline.datasets[dataset.name].splits for dataset in datasets]
+    kinds = "; ".join(dict.fromkeys(describe_splits(one.kind, one.folds, one.repeats) for one in splits))
+    terminal.say(f"The baseline sets the folds ({kinds}), seed {splits[0].seed} and {counted(len(cells), 'cell')}.")
+
+
 def _autos(study: Study) -> list[str]:
     return list(dict.fromkeys(filter(is_auto, study.models)))
-
-
-def _settled(
-    given: list[Dataset],
-    study: Study,
-    begun: Run | None,
-    baseline: Baseline | None,
-    is_benchmark: bool,
-    terminal: Terminal,
-) -> list[Dataset]:
-    """Return the datasets as they take part, describing each, or raise `UserError` if one has an open question.
-
-    `given` is emptied on the way, so that no table is in memory twice for long.
-    """
-    if not given:
-        raise UserError("No dataset was given. Name a file or a registry id.")
-    datasets: dict[str, Dataset] = {}
-    while given:
-        dataset = put_right(given.pop(0))
-        if earlier := baseline or begun:
-            smallest_class: int | None = earlier.smallest_class(dataset.name)
-        else:
-            smallest_class = PAPERS_SMALLEST_CLASS if is_benchmark else None
-        dataset = eligible(dataset, study.smallest_class or smallest_class)
-        if baseline:
-            dataset = as_in_baseline(dataset, baseline)
-        if dataset.name in datasets:
-            raise UserError(f"Two datasets are named {dataset.name!r}. Rename a file, or give one another name.")
-        terminal.describe(dataset)
-        for finding in dataset.findings:
-            if finding.action == "fix":
-                terminal.say(finding.message)
-        dataset = require_answers(dataset)
-        if begun and dataset.name in begun.datasets:
-            dataset = as_begun(dataset, begun.datasets[dataset.name])
-        datasets[dataset.name] = dataset
-    return list(datasets.values())
 
 
 def _say_which_options_do_otherwise(study: Study, datasets: Sequence[Dataset], terminal: Terminal) -> None:
@@ -279,6 +244,15 @@ def _resumed(study: Study, begun: Run, terminal: Terminal) -> Study:
     if flags := as_flags(study, resumed):
         terminal.say(f"{begun.folder} goes on with {flags}. Name an option to change it, or pass another --out.")
     return resumed
+
+
+def _name(study: Study, data: list[str], baseline: Baseline | None, models: Models | None) -> str:
+    """Return the name of a run: that of its data, or with a baseline, that of the baseline and the newcomers."""
+    parts = data
+    if baseline:
+        newcomers = [model.name for model in models.ready] if models else ["standard"]
+        parts = [baseline.name, *newcomers, *_autos(study)]
+    return "+".join(parts) if len(parts) <= 3 else f"{parts[0]}+{len(parts) - 1}-more"
 
 
 def _folder(study: Study, name: str) -> Path:
