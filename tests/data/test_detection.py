@@ -88,6 +88,16 @@ def test_a_target_or_covariate_beyond_a_limit_is_low_but_nd_may_be_not_done():
         assert_array_equal(test(wb.load(table(AMOUNTS, word), "y", covariates=["m1"]).covariate_matrix[:, 0]), FIRST)
 
 
+def test_what_holds_among_the_features_leaves_levels_and_classes_alone():
+    values = table(AMOUNTS, "ND").assign(y=np.where(CASE, "<50", "50+"), band=["<5", "ND", "9+"] * 20)
+    data = wb.load(values, "y", covariates=["band"], missing=["<*"], below_limit=["ND"])
+    assert (data.classes.tolist(), data.covariates[0].levels, sides(data)) == (
+        ["50+", "<50"],
+        ("9+", "<5", "ND"),
+        [5, 0, 0],
+    )
+
+
 def test_what_pcr_did_not_detect_has_a_high_ct():
     assert sides(wb.load(table(CYCLES, "Undetermined"), "y")) == [0, 5, 0]
     assert sides(wb.load(table(CYCLES, "<LOD").add_suffix(" Ct"), "y Ct")) == [0, 5, 0]

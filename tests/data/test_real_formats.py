@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 from support import shared
 
 import widebench as wb
-from widebench.data.checks.quick import quick_findings
+from widebench.data.checks.actions import quick_findings
 from widebench.data.readers.geo import open_series
 
 

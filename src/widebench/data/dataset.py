@@ -222,37 +222,6 @@ class Dataset:
         }
         return {name: list(dict.fromkeys(entries)) for name, entries in words.items()}
 
-    # TRANSITION: these four go once their users read `prepared`, `facts`, `options` and `study_entry`.
-    @property
-    def reading(self) -> dict[str, Any]:
-        return {name: value for name, value in self.options.given().items() if name != "labels"}
-
-    @property
-    def origin(self) -> dict[str, Any] | None:
-        return self.study_entry
-
-    @origin.setter
-    def origin(self, _: Any) -> None:
-        pass
-
-    @property
-    def provenance(self) -> dict[str, Any]:
-        return self.prepared.provenance.as_json()
-
-    @provenance.setter
-    def provenance(self, value: Any) -> None:
-        self.prepared = replace(self.prepared, provenance=Provenance.from_json(value))
-
-    @property
-    def preparation(self) -> dict[str, Any]:
-        about = self.facts.as_json()
-        more = {
-            key: about[key]
-            for key in ("events", "covariates", "covariate_summary", "blocks", "lacking_block", "kind", "block_kinds")
-            if about[key]
-        }
-        return {key: value for key, value in self.prepared.as_json().items() if key != "provenance"} | more
-
     @property
     def of_molecules(self) -> bool:
         """Whether its rows are the fingerprints of distinct structures."""
@@ -316,10 +285,6 @@ class Dataset:
 
     def changed(self, **attributes: Any) -> Self:
         """Return a copy with other values of some attributes. It shares the arrays that stay."""
-        if "preparation" in attributes:  # TRANSITION
-            attributes["prepared"] = Preparation.from_json(
-                attributes.pop("preparation") | {"provenance": self.provenance}
-            )
         assert attributes.keys() <= vars(self).keys(), attributes.keys()
         stale = {"facts", *(_COMPUTED_ONCE if attributes.keys() & set(_CONTENT) else ())}
         return self.restored({name: value for name, value in vars(self).items() if name not in stale} | attributes)

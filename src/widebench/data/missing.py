@@ -5,7 +5,7 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, filterfalse
 from typing import Literal, Self
 
 import numpy as np
@@ -35,6 +35,7 @@ UNKNOWN = re.compile(
 _PARTLY_UNKNOWN = re.compile(r"(?i)(.*[\W_])?unknown([\W_].*)?")  # "unknown primary" is a diagnosis
 NINES = (-99999, -9999, -999, -99, -9, 99, 999, 9999, 99999, 999999)  # the usual codes for unknown
 _MOST_WORDS_TO_TYPE = 4
+_SIGNS = "<>≤≥"
 _TEXTS: dict[str, str] = {"below": BELOW_TEXT, "above": ABOVE_TEXT, "missing": ""}
 
 
@@ -51,13 +52,17 @@ class Declared:
         return cls(options.missing or (), options.below_limit or (), options.above_limit or ())
 
     def in_column(self, name: str) -> Self:
-        """Return what holds for one column. An entry such as 'age=99' holds for that column alone."""
+        """Return what holds for one column. An entry such as 'age=99' holds for that column alone.
 
-        def entries(given: Sequence[str]) -> list[str]:
+        That ND is low among the features says nothing of a clinical column, where it may be "not done".
+        """
+
+        def named(given: Sequence[str]) -> list[str]:
             parts = (entry.rpartition("=") for entry in given)
-            return [*given, *(value for column, _, value in parts if column and column.casefold() == name.casefold())]
+            return [value for column, _, value in parts if column and column.casefold() == name.casefold()]
 
-        return type(self)(entries(self.missing), entries(self.below), entries(self.above))
+        below, above = ([*filterfalse(means_no_number, side), *named(side)] for side in (self.below, self.above))
+        return type(self)([*self.missing, *named(self.missing)], below, above)
 
     def columns(self) -> set[str]:
         """Return the names, without their case, that stand before = in any entry."""
@@ -72,6 +77,10 @@ class Declared:
             return "below"
         return "above" if word == ABOVE_TEXT or _is_given(word, self.above) else None
 
+    def meaning_among_numbers(self, word: str) -> Side | Literal["missing"] | None:
+        """Return the same, where '<*' in --missing stands for all that begin with <. As a level, "<50" is a band."""
+        return "missing" if word[0] in _SIGNS and f"{word[0]}*" in self.missing else self.meaning(word)
+
     def numbers(self) -> dict[float, Side | Literal["missing"]]:
         """Return what each number among them has been declared to be."""
         meanings: dict[float, Side | Literal["missing"]] = dict.fromkeys(_numbers(self.above).tolist(), "above")
@@ -80,10 +89,7 @@ class Declared:
 
 
 def _is_given(word: str, given: Sequence[str]) -> bool:
-    """Return whether a word is one of those given. '<*' stands for all that begin with <."""
-    texts = (text.strip().casefold() for text in given)
-    folded = word.casefold()
-    return any(folded == text or (text[1:] == "*" and text[0] in "<>≤≥" and folded[:1] == text[0]) for text in texts)
+    return any(word.casefold() == text.strip().casefold() for text in given)
 
 
 def _numbers(given: Sequence[str]) -> np.ndarray:
@@ -103,7 +109,7 @@ def known_targets(target: pd.Series, given: Sequence[str], wanted: Sequence[str]
     words = [label for label, word in zip(labels, is_word, strict=True) if word or UNKNOWN.fullmatch(label)]
     unknown = set(filter(UNKNOWN.fullmatch, words))
     if len(labels) - len(words) > MOST_CLASSES_CODED_AS_NUMBERS:  # as a class, ND may be "not diabetic"
-        unknown |= set(filter(means_no_number, words))
+        unknown |= {word for word in words if means_no_number(word) or stated_bound(word)}
     if len(labels) - len(unknown) < 2:  # then whether it is known is the question
         unknown = set()
     asked = _labels_in(wanted)
@@ -160,12 +166,14 @@ def doubtful_targets(target: pd.Series, missing: Sequence[str], where: str) -> l
     return findings
 
 
-def declared_covariates(values: pd.Series, name: str, declared: Declared) -> tuple[NDArray[np.str_], list[str]]:
-    """Return a covariate's fields with the declared words and codes replaced, and a note."""
+def declared_covariates(
+    values: pd.Series, name: str, declared: Declared, levels: Sequence[str] | None = None
+) -> tuple[NDArray[np.str_], list[str]]:
+    """Return a covariate's fields with the words for unknown, and those that are declared, replaced, and a note."""
     text, declared = as_text(values), declared.in_column(name)
     fields = np.unique(text[text != ""]).tolist()
-    words = compress(fields, parse_fields(fields)[1])
-    read = {word: _TEXTS[meaning] for word in words if (meaning := declared.meaning(word))}
+    meaning = declared.meaning_among_numbers if _has_many_numbers(fields, levels) else declared.meaning
+    read = {word: _TEXTS[means] for word in compress(fields, parse_fields(fields)[1]) if (means := meaning(word))}
     return _replaced(text, read | dict.fromkeys(_unknown(fields, declared.missing), ""), name)
 
 
@@ -177,17 +185,22 @@ def known_covariates(
     Among numbers, a bound becomes its number, and a word for beyond a limit `BELOW_TEXT` or `ABOVE_TEXT`. For new
     samples, `levels` are those of training, which are none if it is a number.
     """
-    text, notes = declared_covariates(values, name, declared)
+    text, notes = declared_covariates(values, name, declared, levels)
     fields = np.unique(text[text != ""]).tolist()
     numbers, is_word = parse_fields(fields)
-    count = int(np.count_nonzero(~np.isnan(numbers)))
-    if levels is not None:  # a few new samples cannot show what kind of column it is
-        count = 0 if levels else MOST_CLASSES_CODED_AS_NUMBERS + 1
     words = list(compress(fields, is_word))
     # Beside a few numbers, ">3" is the last of some bands. Among levels, ND may be "not diabetic".
-    is_number = count > MOST_CLASSES_CODED_AS_NUMBERS or (count and all(map(_is_beyond_a_limit, words)))
-    text, more = _replaced(text, {word: _among_numbers(word, name, declared) for word in words if is_number}, name)
+    has_only_limits = not levels and not np.isnan(numbers).all() and all(map(_is_beyond_a_limit, words))
+    if not (has_only_limits or _has_many_numbers(fields, levels)):
+        return text, notes
+    text, more = _replaced(text, {word: _among_numbers(word, name, Declared()) for word in words}, name)
     return text, notes + more
+
+
+def _has_many_numbers(fields: list[str], levels: Sequence[str] | None) -> bool:
+    if levels is not None:  # a few new samples cannot show what kind of column it is
+        return not levels
+    return np.count_nonzero(~np.isnan(parse_fields(fields)[0])) > MOST_CLASSES_CODED_AS_NUMBERS
 
 
 def covariate_findings(written: NDArray[np.str_], read: NDArray[np.str_], name: str, where: str) -> list[Finding]:
@@ -205,7 +218,7 @@ def _is_beyond_a_limit(word: str) -> bool:
 
 def _among_numbers(word: str, name: str, declared: Declared) -> str:
     """Return the field that stands for a word in a clinical column of numbers."""
-    if meaning := declared.meaning(word):
+    if meaning := declared.meaning_among_numbers(word):
         return _TEXTS[meaning]
     if bound := stated_bound(word):
         return _TEXTS[bound[0]] if np.isnan(bound[1]) else repr(bound[1])
@@ -248,7 +261,7 @@ def _undoing(found: Counter[str]) -> str:
     """Return the option that makes these words plainly missing."""
     words = list(found)
     if len(words) > _MOST_WORDS_TO_TYPE or any("," in word for word in words):
-        words = [f"{word[0]}*" if word[0] in "<>≤≥" else word for word in words]
+        words = [f"{word[0]}*" if word[0] in _SIGNS else word for word in words]
     return f"--missing {shlex.quote(','.join(dict.fromkeys(words)))}"
 
 

@@ -141,7 +141,7 @@ def _meanings(
     meanings: dict[int, Meaning] = {}
     for place in counts:
         word = table.words[place]
-        if meaning := declared.meaning(word):
+        if meaning := declared.meaning_among_numbers(word):
             meanings[place] = meaning
         elif bound := stated_bound(word):
             meanings[place] = bound[0] if np.isnan(bound[1]) else "bound"

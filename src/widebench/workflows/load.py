@@ -15,17 +15,15 @@ from pydantic import ValidationError
 from widebench.data.blocks import with_block_files
 from widebench.data.clashes import check_options
 from widebench.data.dataset import Dataset
-from widebench.data.features.molecules import fingerprints
 from widebench.data.findings import OpenQuestions
 from widebench.data.load import absolute, load_local, read_new_samples
 from widebench.data.options import FLAGS, LIST_OPTIONS, DatasetOptions, Origin, ReadOptions, as_pairs, as_transform
 from widebench.data.readers.formats import stem_and_format
 from widebench.data.schema import Schema
-from widebench.data.targets import as_text
 from widebench.datasets.load import fetch_source, is_entry, is_remote, load_entry, remote_names
 from widebench.datasets.sources.uris import parse_uri
 from widebench.errors import UserError, suggestion
-from widebench.frozen.matching import all_features
+from widebench.frozen.matching import all_features, fingerprint_table
 from widebench.tasks import TaskName
 
 
@@ -268,6 +266,5 @@ def load_new(
     if questions := [found for found in samples.table.findings if found.action == "ask"]:
         raise OpenQuestions(questions)
     ids = samples.sample_ids(options.id_column)
-    if smiles:
-        return NewSamples(fingerprints(as_text(samples.take(smiles)).tolist(), samples.where), ids)
-    return NewSamples(all_features(samples.table, schema, samples.where), ids)
+    table = fingerprint_table(samples.take(smiles), samples.where) if smiles else samples.table
+    return NewSamples(all_features(table, schema, samples.where), ids)

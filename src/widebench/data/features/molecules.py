@@ -51,8 +51,13 @@ def read_molecules(
     groups = [scaffold or f"acyclic {structure}" for scaffold, structure in zip(scaffolds, structures, strict=True)]
     first = {parent: position for position, parent in reversed([*enumerate(parents)])}
     places = (np.arange(len(smiles)) if rows is None else rows)[[first[structure] for structure in structures]]
-    features = Features(X, [f"ecfp4_{bit}" for bit in range(BITS)], places, notes)
+    features = Features(X, bit_names(), places, notes)
     return Molecules(structures, features, [target_of[structure] for structure in structures], groups)
+
+
+def bit_names() -> list[str]:
+    """Return the names of a fingerprint's columns."""
+    return [f"ecfp4_{bit}" for bit in range(BITS)]
 
 
 def fingerprints(smiles: Sequence[str], name: str) -> NDArray[np.float32]:
