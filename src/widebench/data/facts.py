@@ -73,7 +73,7 @@ class Preparation:
     missing_codes: tuple[str, ...] = ()  # such as -999, as --missing takes them
     transform: str | None = None  # with blocks, only if they all have it
     block_transforms: dict[str, str] = field(default_factory=dict)
-    least_nonzero_share: float = 0  # of a fit's training rows, for it to use a column
+    least_nonzero_share: float = 0.0  # of a fit's training rows, for it to use a column
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
