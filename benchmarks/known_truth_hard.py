@@ -2,7 +2,7 @@
 
 The troubles are heavy tails and outliers, in the features or the target, a wild candidate, rare classes, and more than
 two classes. Features are 80 positive intensities that share eight hidden factors. A learner's true score is that of
-its refit to the whole cohort, on 4,000 new rows of the same kind.
+its refit to the whole cohort, on 2,100 new rows of the same kind.
 """
 
 import zlib
@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import softmax
 from scipy.stats import rankdata
 
-COLUMNS, FACTORS, NEW_ROWS, FOLDS, REPEATS = 80, 8, 4000, 5, 3
+COLUMNS, FACTORS, NEW_ROWS, FOLDS, REPEATS = 80, 8, 2100, 5, 3
 OUTLYING = 0.05  # the share of the samples, or of the targets, that are outliers
 
 # Each twin sees one half of the features. The halves are alike, so the twins of a pair are equally good.
@@ -54,8 +54,7 @@ def draw(setting, rows, rng):
     outlying = rng.random(rows) < OUTLYING
     if setting.task == "classification":
         sizes = setting.class_sizes
-        y = np.repeat(np.arange(len(sizes)), np.rint(np.multiply(sizes, rows / setting.samples)).astype(int))
-        y = np.resize(y, rows)
+        y = np.repeat(np.arange(len(sizes)), np.multiply(sizes, rows // setting.samples))
         looks_like = np.where(outlying, 1 - y, y) if setting.trouble == "wrong labels" else y
         factors[np.arange(rows), looks_like] += 1.2 * setting.signal
     else:
@@ -129,9 +128,9 @@ def true_scores(y, predicted):
     return {"auroc": np.average(areas, axis=1, weights=sizes), "macro_f1": np.mean(f1, axis=0)}
 
 
-def cross_validate(setting, X_new, y_new, rng):
+def cross_validate(setting, rng):
     """Return a cohort's truth and folds, the held-out predictions, and the refits' true scores."""
-    X, y = draw(setting, setting.samples, rng)
+    (X, y), (X_new, y_new) = draw(setting, setting.samples, rng), draw(setting, NEW_ROWS, rng)
     if setting.trouble == "one cell of 999":  # a slip in this table, which new samples do not share
         X[0, rng.integers(COLUMNS)] = 999
     refitted = predictions(setting, X, y, X_new)
@@ -149,8 +148,7 @@ def cohorts(setting, seed, draws, cache):
     path = Path(cache) / f"{setting.task}-{setting.trouble}-{setting.signal}-{setting.samples}-{seed}-{draws}.npz"
     if not path.exists():
         rng = np.random.default_rng([seed, zlib.crc32(repr(setting).encode())])
-        new = draw(setting, NEW_ROWS, rng)
-        y, partitions, held, truths = zip(*(cross_validate(setting, *new, rng) for _ in range(draws)), strict=True)
+        y, partitions, held, truths = zip(*(cross_validate(setting, rng) for _ in range(draws)), strict=True)
         true = {metric: [truth[metric] for truth in truths] for metric in truths[0]}
         groups = np.tile(np.arange(setting.samples), (draws, 1))
         np.savez(path, y=y, groups=groups, partitions=np.int8(partitions), held=np.float32(held), **true)
