@@ -89,7 +89,7 @@ class Refitted(Learner):
     @property
     def features(self) -> NDArray:
         """The positions in the dataset of the features that reach the model, after any selection."""
-        chosen = self.estimator.features_ if self.model.top else None
+        chosen = None if self.last_step is self.estimator else self.estimator.features_
         return self.inputs.columns if chosen is None else self.inputs.columns[chosen]
 
     @property

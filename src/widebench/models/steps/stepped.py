@@ -50,15 +50,16 @@ class Stepped(Wrapper):
         X, y = self._training(X), np.asarray(y)
         truth, blocks = TASKS[self.task].encode(y), self.feature_blocks
         self.forms_: list[Form] = [SHARED.once(_covariate_fill, X, covariates=self.n_covariates)]
-        self.features_ = None
+        self.features_: NDArray | None = None
         X = SHARED.once(self.forms_[0], X)
         for step in self.fitted_steps:
             form = step.fit(Training(X, Layout(self.n_covariates, blocks), self.task, truth))
             self.forms_.append(form)
             X = SHARED.once(form, X)
             if isinstance(form, Take):
-                self.features_ = form.columns[self.n_covariates :] - self.n_covariates
-                blocks = None if blocks is None else blocks[self.features_]
+                chosen = form.columns[self.n_covariates :] - self.n_covariates
+                self.features_ = chosen if self.features_ is None else self.features_[chosen]
+                blocks = None if blocks is None else blocks[chosen]
         # Features that were chosen on their merits compete on them too, whatever their block.
         blocks = blocks if self.features_ is None else None
         self.estimator_ = tell_layout(clone(self.estimator, safe=False), self.n_covariates, blocks)
@@ -76,7 +77,7 @@ class Stepped(Wrapper):
         return X.copy() if self.copy and not X.flags.writeable else X
 
     def after_choosing(self) -> Form:
-        """Return the steps for tables of the covariates and `features_` alone. The choice is their first step."""
+        """Return the steps for tables of the covariates and `features_` alone. Steps that choose come first."""
         return Chain(tuple(form for form in self.forms_ if not isinstance(form, Take)))
 
     def frozen(self) -> Predictor:
