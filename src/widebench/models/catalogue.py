@@ -49,7 +49,6 @@ COVARIATES_ONLY = replace(
     released=None,
     uses_features=False,
 )
-_OURS = BUILTIN | {COVARIATES_ONLY.name: COVARIATES_ONLY}
 OTHER_NAMES = {
     "gblup": "ridge-cv",
     "wide-ridge": "ridge-cv",
@@ -65,7 +64,7 @@ SETS = {
 
 def builtin_named(name: str) -> BuiltinModel | None:
     """Return the built-in model that has this among its names, if any."""
-    return _OURS.get(OTHER_NAMES.get(name, name))
+    return COVARIATES_ONLY if name == COVARIATES_ONLY.name else BUILTIN.get(OTHER_NAMES.get(name, name))
 
 
 def plain_name(name: str) -> str:
@@ -91,7 +90,7 @@ def name_among(name: str, known: Collection[str]) -> str:
 def plugins() -> dict[str, metadata.EntryPoint]:
     """Return other packages' models. None can take a built-in name."""
     points = metadata.entry_points(group=ENTRY_POINTS)
-    return {point.name: point for point in points if point.name not in (*_OURS, *OTHER_NAMES, *SETS)}
+    return {point.name: point for point in points if not builtin_named(point.name) and point.name not in SETS}
 
 
 def resolve(
@@ -149,7 +148,7 @@ def _model(request: Any) -> ModelSpec:
     if reference := split_reference(request):
         model = _as_model(load_object(*reference), reference[1])
     else:
-        require_known("model", request, [*_OURS, *OTHER_NAMES, *SETS, *plugins()])
+        require_known("model", request, [*BUILTIN, COVARIATES_ONLY.name, *OTHER_NAMES, *SETS, *plugins()])
         point = plugins()[request]
         model = _as_model(instantiate(point.load, f"model {request!r} from {point.value}"), request)
         model.name = request
