@@ -11,6 +11,10 @@ from tempfile import TemporaryDirectory
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import numpy as np
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from support import cohort
 
 import widebench as wb
@@ -18,22 +22,21 @@ from widebench.frozen.file import FORMAT
 
 LAYOUT = {"covariates": ["age", "stage"], "blocks": ["rna=gene*", "taxa=taxon*"], "transform": "taxa=clr"}
 SURVIVAL = {"time": "months", "event": "dead"}
-# The classes of each model's table, how that is read, and how the model is frozen.
-# One that is not linear opens only while its library allows.
+PIPELINE = make_pipeline(SimpleImputer(), StandardScaler(), LogisticRegression())
+# The classes of each model's table, how that is read, and how the model is frozen. Between them they have every form.
 MODELS = {
-    "linear": (2, {"target": "y"}, {"specificity": 0.9}),
+    "linear": (2, {"target": "y"}, {"specificity": 0.9, "keep_rows": True}),
     "pls": (3, {"target": "y"}, {}),
-    "elastic-net": (0, {"target": "y"}, {}),
+    "constant": (3, {"target": "y"}, {}),
     "lightgbm": (2, {"target": "y"}, {}),
     "ridge-cv@top8": (2, {"target": "y", **LAYOUT}, {}),
-    "covariates-only": (2, {"target": "y", **LAYOUT}, {}),
     "lasso@rna": (0, SURVIVAL | LAYOUT, {"horizon": 12}),
-    "wide-lasso@log": (2, {"target": "y"}, {}),
-    "blend@log-cpm": (3, {"target": "y"}, {}),
-    "blend": (0, SURVIVAL | LAYOUT, {"horizon": 12}),
-    "wide-boosting": (0, {"target": "y"}, {}),
-    "wide-knn": (2, {"target": "y"}, {}),
-    "xgboost": (0, SURVIVAL, {"horizon": 12}),
+    "lasso@log-cpm": (0, {"target": "y"}, {}),
+    "svm": (3, {"target": "y"}, {"keep_rows": True}),
+    "blend": (0, SURVIVAL | LAYOUT, {"horizon": 12, "keep_rows": True}),
+    "wide-forest": (2, {"target": "y"}, {}),
+    "wide-knn": (2, {"target": "y"}, {"keep_rows": True}),
+    "users-pipeline": (2, {"target": "y"}, {"keep_rows": True}),
 }
 
 
@@ -59,7 +62,8 @@ def main():
         for name, (classes, reading, options) in MODELS.items():
             table(60, classes, reading, 0).to_csv(f"{name}.csv", index=False)
             data, new = wb.load(f"{name}.csv", **reading), table(12, classes, reading, 1)
-            run = wb.benchmark(data, [name, "linear"], folds=3, repeats=1, jobs=1, progress=False)
+            model = wb.Model(name, PIPELINE) if name.startswith("users") else name
+            run = wb.benchmark(data, [model, "linear"], folds=3, repeats=1, jobs=1, progress=False)
             predictions = wb.freeze(run, folder / f"{name}.wb", model=name, **options).predict(new)
             new.merge(predictions).to_csv(folder / f"{name}.csv", index=False)
         os.chdir(folder)

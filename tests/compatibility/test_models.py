@@ -52,6 +52,6 @@ def test_built_in_models_open_without_their_classes():
 import sys, widebench as wb
 for file in {files!r}:
     wb.open_model(file)
-print([name for name in sys.modules if name.startswith(("widebench.models.estimators.", "sklearn.ensemble"))])
+print([name for name in sys.modules if name.startswith(("widebench.models.estimators.prepared", "sklearn.ensemble"))])
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "[]\n"

@@ -199,6 +199,12 @@ def test_a_patient_is_known_by_the_stem_of_an_id_and_row_numbers_are_no_ids():
     assert frozen(table.assign(sample_id=range(1, 61))).validate(new.assign(sample_id=range(1, 41))).samples == 40
 
 
+def test_patients_that_were_grouped_without_being_asked_are_known_too():
+    table = logged(60, 0).assign(code=[f"K{n % 30}x{n % 30 * 7}" for n in range(60)])
+    new = NEW.drop(columns="patient").assign(code=[f"K{n}x{n * 7}" for n in range(25, 65)])
+    assert frozen(table).validate(new).samples == 35
+
+
 def test_absent_measurements_are_counted_filled_and_refused_past_a_share(model):
     with pytest.warns(UserWarning, match="3 of 30 features"):
         found = model.predict(NEW.drop(columns=GENES[:3]))

@@ -63,12 +63,18 @@ def independent_samples(contents: Contents, batch: Batch, absence: Absence, keep
     shares_a_group = [np.isin(names, names[has_values]) & (names != "") for names in people]
     if by_name:
         stems = [id_stems(batch.ids)] if batch.has_ids else []
-        shares_a_group += [trained.known.has_groups(names, salt) for names in (*people, *stems)]
+        # The column that the training samples were grouped by may have any name.
+        codes = [column for column in batch.aside.values() if _are_codes(column)]
+        shares_a_group += [trained.known.has_groups(names, salt) for names in (*people, *stems, *codes)]
     if shares_a_group:
         signs["the patient or group of a sample"] = np.any(shares_a_group, axis=0)
     is_kept, warnings = _new_to_the_model(batch, signs, keep)
     features = X[is_kept, len(trained.covariates.mean) :]
     return _with_people_together(batch.take(is_kept).saying(*warnings), features, contents)
+
+
+def _are_codes(column: NDArray) -> bool:
+    return len(set(column.tolist())) >= _FEWEST_LEFT and not np.char.isdigit(column).any()
 
 
 def _new_to_the_model(batch: Batch, signs: dict[str, NDArray], keep: bool) -> tuple[NDArray[np.bool_], list[str]]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from widebench.data.clashes import conditions_of
 from widebench.data.classes import choose_classes, merge_classes
+from widebench.data.columns import MOST_COLUMNS_FOR_CHECKS
 from widebench.data.dataset import Dataset
 from widebench.data.findings import ALL, Finding, OpenQuestions, revealed
 from widebench.data.load import labels_of, read_new_samples
@@ -85,7 +86,7 @@ def read_batch(source: Source, schema: Schema, card: Card, given: dict[str, Any]
         )
     if not labelled:
         return batch
-    batch.aside = {name: as_text(column)[rows] for name, column in _about_samples(samples).items()}
+    batch.aside = {name: as_text(column)[rows] for name, column in _about_samples(samples, options).items()}
     try:
         batch.groups = _groups(samples, rows, names, options.group, options.group_pattern)
     except UserError as error:
@@ -108,11 +109,16 @@ def _acted_on(findings: Sequence[Finding], accepted: Sequence[str]) -> tuple[str
     return tuple(revealed(found.message) for found in findings if found.severity != "info" or found.action == "fix")
 
 
-def _about_samples(samples: Samples) -> dict[str, pd.Series]:
-    """Return the columns that may tell people apart."""
-    table = samples.table
-    named = [] if table.all_features else np.flatnonzero(matching(OF_SAMPLES, table.names)).tolist()
-    return {table.names[position]: table.column(position) for position in named} | samples.for_checks()
+def _about_samples(samples: Samples, options: DatasetOptions) -> dict[str, pd.Series]:
+    """Return the columns that may tell people apart: by their names, or as text without a role."""
+    table, positions = samples.table, []
+    if not table.all_features:
+        text = [at for at in np.flatnonzero(table.count_words()).tolist() if at not in samples.taken]
+        positions = [*np.flatnonzero(matching(OF_SAMPLES, table.names)).tolist(), *text[:MOST_COLUMNS_FOR_CHECKS]]
+    outcome = [name for name in (options.outcome_column or samples.default_target, options.event) if name]
+    columns = {table.names[at]: table.column(at) for at in positions}
+    columns |= samples.for_checks([*outcome, *(options.covariates or ())])
+    return {name: column for name, column in columns.items() if name not in outcome}
 
 
 def _with_truth(batch: Batch, scored: NDArray, truth: NDArray, warnings: list[str]) -> Batch:
