@@ -102,9 +102,7 @@ def test_tables_without_replicates_are_left_alone(kind, seed):
         ),
         "tissues": 3 * rng.normal(size=(20, 600))[ROW % 20] + noise,
     }[kind]
-    data = put_right(wb.Dataset(values, y))
-    # In two dimensions a stray pair can lie far from the rest, and nothing is lost by keeping it together.
-    assert data.groups is None or (kind == "few dimensions" and len(set(data.groups)) >= 118)
+    assert put_right(wb.Dataset(values, y)).findings == []
 
 
 def test_a_long_table_is_searched_in_parts():

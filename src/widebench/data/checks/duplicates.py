@@ -101,7 +101,9 @@ def _replicate_pairs(points: NDArray, rows: NDArray, near: float) -> set[tuple[i
     farther = logs[:, -1:] - logs[:, _MOST_REPLICATES:-1]  # each is 1 / m on average
     gaps = np.diff(logs[:, : _MOST_REPLICATES + 1], axis=1)
     ranks = np.arange(1, _MOST_REPLICATES + 1)
-    chances = (1 + ranks * gaps / np.maximum(1e-2, farther.sum(1, keepdims=True))) ** -farther.shape[1]
+    # Seen from its edge, a cloud's points are all about as far, as if it had more dimensions than it has.
+    spreads = np.maximum(farther.sum(1, keepdims=True), max(1e-2, np.median(farther.sum(1))))
+    chances = (1 + ranks * gaps / spreads) ** -farther.shape[1]
     chances[gaps < -np.log(near)] = 1
     # Benjamini and Hochberg's rule, by which a gap needs less evidence where many rows have one.
     ordered = np.sort(chances, axis=None)
