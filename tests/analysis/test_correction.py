@@ -177,7 +177,7 @@ def test_repeats_take_up_to_a_ninth_off_the_luck_of_a_metric_on_labels():
 
 def hopeless_values(truth, sound, rng):
     """A sound candidate's predictions, made worse throughout, and wild on one to three rows."""
-    spoilt = sound + 1.5 * rng.normal(size=len(truth))
+    spoilt = sound + 3 * rng.normal(size=len(truth))
     rows = rng.choice(len(truth), rng.integers(1, 4), replace=False)
     spoilt[rows] = rng.choice([-1, 1]) * 10 ** rng.uniform(1.5, 8)
     return spoilt
@@ -232,3 +232,22 @@ def test_a_benchmark_can_vary_the_constants():
     repeats, metric = [classified(*cohort([0.5] * 5))], METRICS["auroc"]
     usual, quiet = estimate(repeats, metric), estimate(repeats, metric, constants=Constants(paired_variance=0))
     assert usual.corrected < quiet.corrected == quiet.apparent
+
+
+def test_five_cases_among_many_controls_are_five_pieces_of_evidence():
+    truth, rng = (np.arange(150) < 5) * 1, np.random.default_rng(0)
+    draws = (classified(truth, rng.normal(size=(10, 150)), np.arange(150) % 5) for _ in range(100))
+    found = [estimate([folds] * 3, METRICS["auroc"]) for folds in draws]
+    assert np.mean([one.apparent for one in found]) > 0.68
+    assert np.mean([one.corrected for one in found]) == pytest.approx(0.5, abs=0.05)
+    assert np.mean([one.better_than_chance for one in found]) <= 0.05
+
+
+def test_the_interval_of_rmse_allows_for_outliers_that_a_cohort_may_lack():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(200):
+        signal, noise = rng.normal(size=(2, 60))
+        noise[rng.random(60) < 0.05] *= 4
+        found = estimate([measured(signal + noise, signal[None])] * 3, METRICS["rmse"])
+        covered.append(found.low <= np.sqrt(0.95 + 0.05 * 16) <= found.high)
+    assert np.mean(covered) >= 0.9

@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 from scipy.special import expit, stdtr, stdtrit
 
 from widebench.analysis.constants import CONSTANTS, Constants
-from widebench.analysis.estimates.pooling import effective_groups, even_groups, rows_of, strata_of
+from widebench.analysis.estimates.pooling import (
+    effective_groups,
+    even_groups,
+    leverage,
+    rows_of,
+    strata_of,
+    stratified_degrees,
+)
 from widebench.tasks import METRICS
 from widebench.tasks.task import HeldOut, Metric
 
@@ -59,8 +66,11 @@ class CalibratedTest:
         self._values = np.array([np.bincount(entry, row_weights * of_model) for of_model in values])
 
         self._group_weights = np.bincount(self._group, self._weights)
-        self._even_groups = even_groups(np.bincount(group))
-        self.effective_groups = effective_groups(group, strata_of(rows))
+        strata = strata_of(rows)
+        self._leverage = leverage(group, strata)
+        self.effective_groups = effective_groups(group, strata)
+        from_groups = constants.share_of_degrees * (even_groups(np.bincount(group)) - 1)
+        self._degrees = min(from_groups, stratified_degrees(group, strata))
 
     def allowing_for_folds_of(self, by_fold: "CalibratedTest") -> "CalibratedTest":
         """Return this test with the further variance that a test of the same models' means over folds shows."""
@@ -75,7 +85,7 @@ class CalibratedTest:
 
     def p_value(self, a: int, b: int) -> float:
         """Return p for the claim that `a` has the lower error."""
-        if not self.difference(a, b) < 0 or self._even_groups == 1:
+        if not self.difference(a, b) < 0 or not self._degrees:
             return 1.0
         if (a, b) not in self._p_values:
             pair = self._pair(b, a)
@@ -93,7 +103,7 @@ class CalibratedTest:
         if gap < 0:
             low, high = self.interval(b, a, alpha)
             return -high, -low
-        if self._even_groups == 1 or not (pair := self._pair(a, b)).degrees >= 1:
+        if not self._degrees or not (pair := self._pair(a, b)).degrees >= 1:
             return np.nan, np.nan
         needed = stdtrit(pair.degrees, 1 - alpha / 2)
         margin = float(needed * np.sqrt(pair.variance))
@@ -114,14 +124,13 @@ class CalibratedTest:
 
     def _pair(self, a: int, b: int) -> _Pair:
         parts = np.bincount(self._group, self._by_entry(a, b))
-        seen = ((parts - parts.sum() * self._group_weights) ** 2).sum() * self._even_groups / (self._even_groups - 1)
+        seen = ((parts - parts.sum() * self._group_weights) ** 2 / (1 - self._leverage)).sum()
         from_samples = self._constants.paired_variance * seen
         from_training, fold_degrees = self._drawn_folds.excess_between_folds(a, b) if self._drawn_folds else (0, 1)
         if not (variance := from_samples + from_training):
             return _Pair(self.difference(a, b), parts, 0, 1, 1)
         # Satterthwaite's degrees of freedom.
-        sample_degrees = self._constants.share_of_degrees * (self.effective_groups - 1)
-        degrees = variance**2 / (from_samples**2 / sample_degrees + from_training**2 / fold_degrees)
+        degrees = variance**2 / (from_samples**2 / self._degrees + from_training**2 / fold_degrees)
         return _Pair(self.difference(a, b), parts, variance, degrees, variance / seen if seen else np.inf)
 
     def _by_entry(self, a: int, b: int) -> NDArray:

@@ -82,25 +82,33 @@ def _corrected(spread: Spread, metric: Metric, folds: int, constants: Constants)
     best = int(np.isclose(merits, merits.max(), rtol=1e-12, atol=0).argmax())
     chosen = int(candidates[best])
     apparent, chance = float(spread.scores[chosen]), float(spread.scores[-1])
-    (variance, shared), (_, chance_variance) = spread.covariance[np.ix_([chosen, -1], [chosen, -1])]
-    if np.isnan(variance):  # all rows are one group
+    covariance = spread.covariance[np.ix_(candidates, candidates)]
+    if np.isnan(covariance).any():  # all rows are one group
         return Estimate(chosen, len(candidates), apparent, np.nan, np.nan, np.nan, chance, False, True)
-    # Hard samples are hard for guessing too, so the gap to chance may be surer than the score.
-    gap_variance = np.clip(variance - 2 * shared + chance_variance, 0, variance)
 
-    covariance = _no_noisier_than(best, spread.covariance[np.ix_(candidates, candidates)])
-    luck = _winners_luck(merits, constants.paired_variance * covariance)
+    if metric.swayed_by_outliers:
+        covariance = _no_noisier_than(best, covariance)
+    luck, win_rates = _winners_luck(merits, constants.paired_variance * covariance)
     if metric.counts_labels:  # repeats average out the labels that flip with the split
         luck *= 1 - constants.label_flips * (1 - 1 / min(spread.repeats, _USUAL_REPEATS))
-    gain = _refit_gain(sign * (apparent - chance), gap_variance, folds, constants) * np.sqrt(variance)
+    # A lucky score also looks surer than it is, so its close rivals' variances count too.
+    variance = max(covariance[best, best], win_rates @ covariance.diagonal())
+    shared, chance_variance = spread.covariance[[chosen, -1], -1]
+    gain = _refit_gain(sign * (apparent - chance), variance + chance_variance, folds, constants) * np.sqrt(variance)
 
     without_luck = float(np.clip(apparent - sign * max(0, luck - gain), *metric.bounds))
     # A lift was not seen in any fold, so it is as unsure as it is large, and it is no evidence against chance.
     lift = max(0, gain - luck) if metric.gains_from_refit else 0
     corrected = float(np.clip(without_luck + sign * lift, *metric.bounds))
-    interval = spread.around(corrected, apparent, constants.interval_variance * variance + lift**2, metric.bounds)
+    _, low, high = spread.around(corrected, apparent, constants.interval_variance * variance + lift**2, metric.bounds)
+    wider = spread.around(corrected, apparent, constants.open_end_variance * variance + lift**2, metric.bounds)
+    low, high = np.where(np.isinf(metric.bounds), (wider.low, wider.high), (low, high)).tolist()
+
+    # Hard samples are hard for guessing too, so the gap to chance may be surer than the score.
+    gap_variance = np.clip(variance - 2 * shared + chance_variance, 0, variance)
     for_chance = spread.around(without_luck, apparent, constants.interval_variance * gap_variance, metric.bounds)
-    return Estimate(chosen, len(candidates), apparent, *interval, chance, *_against_chance(for_chance, chance, metric))
+    better, too_few = _against_chance(for_chance, chance, metric)
+    return Estimate(chosen, len(candidates), apparent, corrected, low, high, chance, better, too_few)
 
 
 def _no_noisier_than(best: int, covariance: NDArray) -> NDArray:
@@ -114,8 +122,8 @@ def _no_noisier_than(best: int, covariance: NDArray) -> NDArray:
     return covariance * np.sqrt(np.outer(shrink, shrink))
 
 
-def _winners_luck(merits: NDArray, covariance: NDArray) -> float:
-    """Return how much of the winner's score is noise, on average over redrawn scores.
+def _winners_luck(merits: NDArray, covariance: NDArray) -> tuple[float, NDArray]:
+    """Return how much of the winner's score is noise, on average over redrawn scores, and how often each one wins.
 
     This is the bootstrap's optimism. Drawing from the covariance, not from the rows, costs the same at any size.
     """
@@ -124,7 +132,7 @@ def _winners_luck(merits: NDArray, covariance: NDArray) -> float:
     noise = np.random.default_rng(0).standard_normal((len(merits), _REDRAWS // 2)).T @ root
     noise = np.vstack([noise, -noise])  # so that a candidate that always wins has no luck
     winners = (merits + noise).argmax(1)
-    return float(noise[np.arange(_REDRAWS), winners].mean())
+    return float(noise[np.arange(_REDRAWS), winners].mean()), np.bincount(winners, minlength=len(merits)) / _REDRAWS
 
 
 def _refit_gain(gap: float, gap_variance: float, folds: int, constants: Constants) -> float:

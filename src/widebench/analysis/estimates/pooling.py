@@ -38,6 +38,7 @@ class Spread:
     covariance: NDArray  # of one repeat's scores, since more repeats bring no more samples
     rows: float  # in one repeat
     groups: float  # as many equal groups of balanced classes would tell as much
+    degrees: float = np.inf  # of freedom in the covariance, where a rare class leaves fewer than the groups do
     repeats: int = 1
 
     def inflated(self, factor: float) -> "Spread":
@@ -56,7 +57,7 @@ class Spread:
         """
         if np.isnan(value) or np.isnan(variance):
             return Interval(float(value), np.nan, np.nan)
-        t = stdtrit(max(1, self.groups - 1), (1 + LEVEL) / 2)
+        t = stdtrit(max(1, min(self.degrees, self.groups - 1)), (1 + LEVEL) / 2)
         lowest, highest = bounds
         if np.isfinite(bounds).all():
             span = highest - lowest
@@ -81,27 +82,51 @@ def _wilson(share: float, weight: float) -> NDArray:
 def spread_of(repeats: Iterable[Repeat]) -> Spread:
     """Return the scores of the repeats as one. They are taken one at a time, to keep memory small."""
     parts = [_spread_of_one(repeat) for repeat in repeats]
-    scores, covariance, rows, groups = (np.mean(values, axis=0) for values in zip(*parts, strict=True))
-    return Spread(scores, covariance, rows, groups, len(parts))
+    scores, covariance, rows, groups, degrees = (np.mean(values, axis=0) for values in zip(*parts, strict=True))
+    return Spread(scores, covariance, rows, groups, degrees, len(parts))
 
 
-def _spread_of_one(repeat: Repeat) -> tuple[NDArray, NDArray, int, float]:
+def _spread_of_one(repeat: Repeat) -> tuple[NDArray, NDArray, int, float, float]:
     scores, shares = repeat.pooled
     counted = repeat.strata != UNCOUNTED
     groups, strata = np.unique(repeat.groups[counted], return_inverse=True)[1], repeat.strata[counted]
-    sizes = np.bincount(groups)
-    if len(sizes) < 2:
-        return scores, np.full((len(scores), len(scores)), np.nan), len(groups), 1
+    if groups.max(initial=0) == 0:
+        return scores, np.full((len(scores), len(scores)), np.nan), len(groups), 1, 1
     by_group = np.array([np.bincount(groups, of_fit[counted]) for of_fit in shares], float)
-    by_group /= np.sqrt(1 - sizes / len(groups))  # a large group pulls the score towards itself, and so looks typical
-    return scores, by_group @ by_group.T, len(groups), effective_groups(groups, strata)
+    by_group /= np.sqrt(1 - leverage(groups, strata))
+    return (
+        scores,
+        by_group @ by_group.T,
+        len(groups),
+        effective_groups(groups, strata),
+        stratified_degrees(groups, strata),
+    )
+
+
+def leverage(groups: NDArray, strata: NDArray) -> NDArray:
+    """Return each group's largest share of a stratum. By so much it pulls a score towards itself, and looks typical."""
+    shares = np.array([np.bincount(groups, rows) / rows.sum() for rows in strata == np.unique(strata)[:, None]])
+    return np.maximum(np.where(shares < 1, shares, 0).max(0), np.bincount(groups) / len(groups))
+
+
+def _groups_by_stratum(groups: NDArray, strata: NDArray) -> NDArray:
+    return np.array([even_groups(np.bincount(groups[strata == stratum])) for stratum in np.unique(strata)])
 
 
 def effective_groups(groups: NDArray, strata: NDArray) -> float:
     """Return how many equal groups of balanced classes would tell as much as these rows."""
-    by_stratum = [even_groups(np.bincount(groups[strata == stratum])) for stratum in np.unique(strata)]
-    balanced = len(by_stratum) ** 2 / np.reciprocal(by_stratum).sum()
-    return min(balanced, even_groups(np.bincount(groups)))
+    counts = _groups_by_stratum(groups, strata)
+    return min(len(counts) ** 2 / (1 / counts).sum(), even_groups(np.bincount(groups)))
+
+
+def stratified_degrees(groups: NDArray, strata: NDArray) -> float:
+    """Return Welch's degrees of freedom for a score to which each stratum matters as much, however few its groups.
+
+    >>> [round(stratified_degrees(np.arange(100), np.arange(100) < cases)) for cases in (50, 5)]
+    [98, 4]
+    """
+    counts = _groups_by_stratum(groups, strata)
+    return (1 / counts).sum() ** 2 / (1 / counts**2 / np.maximum(1, counts - 1)).sum()
 
 
 def even_groups(sizes: NDArray) -> float:
