@@ -37,7 +37,7 @@ NAMING = {
     "longer patients": (TABLE.assign(patient=PAIRS), {}, "those of sample 1 and sample 2 share"),
     "groups": (TABLE.assign(pig=["secret", "SECRET", *PAIRS[2:]]), {"group": "pig"}, "those of sample 1 and sample 2."),
     "batch": (TABLE.assign(farm=[f"SECRET{n % 4}" for n in range(80)]), {"batch": "farm"}, "One batch has 20"),
-    "no label": (TABLE.drop(columns="y"), {"labels": LABELS.drop(index=4)}, "took no part: sample 5."),
+    "no label": (TABLE.drop(columns="y"), {"labels": LABELS.drop(index=4)}, "sample 5. A sample without labels"),
     "no data": (TABLE.drop(columns="y", index=4), {"labels": LABELS}, "had no partner in the data."),
     "respelt": (TURNED.rename(columns=lambda id: id.replace("-", ".")), {"labels": LABELS}, "R had respelt."),
     "text": (TURNED.assign(SECRET="failed"), {"labels": LABELS}, "not samples: 2 columns."),
