@@ -29,7 +29,7 @@ class Constants:
 
     paired_variance: float = 2.25  # of a difference between two models
     interval_variance: float = 1.6  # of one model's score, about that of its refit on new samples
-    open_end_variance: float = 3  # the same towards huge errors, which are rare enough for a cohort to lack them
+    open_end_variance: float = 3.5  # the same towards huge errors, which are rare enough for a cohort to lack them
     share_of_degrees: float = 0.5  # of freedom that the calibrated test counts, as differences have heavy tails
     refit_gain: float = 0.75  # in standard errors: what a clear signal gains from all rows, over four fifths of them
     clear_signal: float = 3  # the squared standard errors above chance at which half of that gain is counted
