@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from compatibility.make_models import table
 
 import widebench as wb
 from widebench.frozen.file import FORMAT
@@ -44,6 +45,19 @@ def test_a_released_model_predicts_as_it_did(file):
 def test_a_formula_of_format_1_is_enough(name, monkeypatch):
     monkeypatch.setattr(states, "_FORMS", {})
     assert_predicts_as_it_did(HERE / "model-1" / f"{name}.wb")
+
+
+def test_a_model_of_format_1_reads_a_limit_as_missing_as_it_did_in_training():
+    model, samples = wb.open_model(HERE / "model-1/pls.wb"), pd.read_csv(HERE / "model-1/pls.csv")
+    expected = model.predict(samples.assign(gene0=samples["gene0"].mask(samples.index < 2)))
+    samples["gene0"] = ["<LOD", "<0.05", *samples["gene0"][2:]]
+    pd.testing.assert_frame_equal(model.predict(samples), expected)
+
+
+def test_a_model_of_format_1_knows_its_training_rows():
+    training = table(60, 3, {}, 0).drop(columns="sample_id")
+    new = pd.read_csv(HERE / "model-1/pls.csv")[training.columns]
+    assert wb.open_model(HERE / "model-1/pls.wb").validate(pd.concat([training, new])).samples == len(new)
 
 
 def test_built_in_models_open_without_their_classes():

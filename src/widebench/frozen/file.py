@@ -86,7 +86,7 @@ def _read(path: Path, trust: bool) -> tuple[Contents, Model]:
         if name.endswith(".npy")
     }
     facts, schema = json.loads(parts[_CARD]), Schema.from_json(parts[_SCHEMA])
-    card = Card.model_validate(format_1.card(facts, schema) if number == 1 else facts)
+    card = Card.model_validate(format_1.card(facts) if number == 1 else facts)
     try:
         if number == 1:
             _require_trust(format_1.needs_trust(facts, arrays), card, path, trust)

@@ -14,7 +14,7 @@ from widebench.frozen.privacy import smoothed, without_single_values
 from widebench.frozen.probes import Probes
 from widebench.frozen.trained_on import TrainedOn
 from widebench.models import user
-from widebench.models.forms import NormalScores, Predictor
+from widebench.models.forms import Foreign, NormalScores, Predictor
 from widebench.models.inputs import design
 from widebench.models.refitting import Refitted
 from widebench.models.spec import ModelSpec
@@ -42,6 +42,8 @@ def holds(refitted: Refitted) -> Holds:
         return "rows"
     if any(isinstance(part, NormalScores) and len(part.columns) for part in predictor.parts()):
         return "values"  # every value of each skewed feature
+    if refitted.model.family == "neural" and any(isinstance(part, Foreign) for part in predictor.parts()):
+        return "unknown"  # the library keeps quantiles of the features, among other things
     return "summaries"
 
 

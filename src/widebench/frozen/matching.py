@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from widebench.data.columns import Features, distinct_names
 from widebench.data.detection import as_gaps, is_gap
-from widebench.data.features.molecules import BITS, fingerprints
+from widebench.data.features.molecules import bit_names, fingerprints
 from widebench.data.matching import r_name
 from widebench.data.missing import Declared, known_covariates
 from widebench.data.schema import Schema
@@ -178,7 +178,7 @@ def all_features(table: Table, schema: Schema, where: str) -> NDArray[np.float32
 
 def fingerprint_table(smiles: pd.Series, where: str) -> Table:
     """Return the molecules' fingerprints with the names of the bits, as a dataset may have set some of those aside."""
-    return Table([f"ecfp4_{bit}" for bit in range(BITS)], fingerprints(as_text(smiles).tolist(), where))
+    return Table(bit_names(), fingerprints(as_text(smiles).tolist(), where))
 
 
 def covariate_matrix(

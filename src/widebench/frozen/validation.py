@@ -110,8 +110,7 @@ def _with_people_together(batch: Batch, features: NDArray, contents: Contents) -
         task=contents.card.task,
         sample_ids=batch.ids.astype(str) if batch.has_ids else None,
         aside=dict(batch.aside),
-        of_molecules=contents.schema.of_molecules,
-        options=ReadOptions(accept=list(batch.accepted)),
+        options=ReadOptions(accept=list(batch.accepted), smiles=contents.card.reading.get("smiles")),
         findings=[],
     )
     dataset = with_people_together(dataset if batch.groups is None else kept_together(dataset, batch.groups))

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.data.schema import Schema
 from widebench.frozen import objects
 from widebench.frozen.contents import Fitted, usable
 from widebench.frozen.estimators import UsersEstimator
@@ -28,20 +27,14 @@ _ANY_CLASS = ("",)
 _OUR_CLASSES = ("widebench.models.estimators.", "widebench.tasks.survival.")
 
 
-def card(facts: dict[str, Any], schema: Schema) -> dict[str, Any]:
+def card(facts: dict[str, Any]) -> dict[str, Any]:
     """Return the card's facts in the present format."""
     is_builtin = facts["predicts_likeliest_class"]
     facts = {key: value for key, value in facts.items() if key not in ("coded_labels", "predicts_likeliest_class")}
     if not is_builtin and facts["holds"] != "rows":  # which was guessed from the names of a user's attributes
         facts["holds"] = "unknown"
-    return facts | {"reading": facts["reading"] | _bounds_as_missing(facts, schema)}
-
-
-def _bounds_as_missing(facts: dict[str, Any], schema: Schema) -> dict[str, list[str]]:
-    """Return the option that has "<0.05" read as missing, as it was in training. A label may look like that too."""
-    labels = [*facts["classes"], *(level for covariate in schema.covariates for level in covariate.levels or ())]
-    signs = [sign for sign in "<>≤≥" if not any(str(label).startswith(sign) for label in labels)]
-    return {"missing": [*facts["reading"].get("missing", ()), *(f"{sign}*" for sign in signs)]}
+    missing = [*facts["reading"].get("missing", ()), "<*", ">*", "≤*", "≥*"]  # as "<0.05" was read in its training
+    return facts | {"reading": facts["reading"] | {"missing": missing}}
 
 
 def needs_trust(facts: dict[str, Any], arrays: Arrays) -> str | None:

@@ -14,7 +14,7 @@ from widebench.workflows.run.stored_models import builtin_behind
 WOULD_HOLD: dict[Holds, str] = {
     "rows": "predicts from the patients' rows",
     "values": "keeps many of the patients' values",
-    "unknown": "is your own, and may keep the patients' rows",
+    "unknown": "is not widebench's, and may keep the patients' rows",
 }
 
 
@@ -51,7 +51,7 @@ def without_rows(
 
 
 def _question(model: str, held: Holds, was_chosen: bool, others: list[str]) -> OpenQuestions:
-    message = f"The model {model} {WOULD_HOLD[held]}, so its file would hold them."
+    message = f"The model {model} {WOULD_HOLD[held]}, so its file could disclose them."
     if was_chosen:
         message += " No model that does without them is tied with it."
     answers = [Answer("If the file goes only to people who may see the data", ("--keep-rows",))]
