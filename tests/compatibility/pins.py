@@ -1,21 +1,16 @@
 """The digests, fit keys and predictions that a release gave.
 
-`python tests/compatibility/pins.py` writes them. It was run at the release, e347bf7, and is never run again.
+These functions wrote them at the release e347bf7, and give the same for the present code.
 """
 
-import json
-import sys
-import tempfile
 from importlib.metadata import version
 from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import numpy as np
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
-from support import SHARED, cohort
+from support import cohort
 
 import widebench as wb
 from widebench.models.catalogue import BUILTIN
@@ -50,17 +45,17 @@ def datasets():
 
 
 def digests():
+    """Of tables read as the release read them, which grouped no rows unasked."""
     counts = cohort(classes=3, groups=20)
     counts.iloc[:, 3:] = (100 * counts.iloc[:, 3:].abs()).round()
-    return {name: wb.load(counts, **{"target": "y"} | options).digest for name, options in READINGS.items()}
+    return {
+        name: wb.load(counts, **{"target": "y", "accept": ["all"]} | options).digest
+        for name, options in READINGS.items()
+    }
 
 
 def real_digest(path):
-    return wb.load(path, "target").digest
-
-
-def identities():
-    return {name: model.identity() for name, model in BUILTIN.items()}
+    return wb.load(path, "target", accept=["all"]).digest
 
 
 def fit_keys(out):
@@ -80,24 +75,3 @@ def predictions(out, models):
     table["value"] = table["prediction"].where(table["dataset"] == "amount").astype(float)
     numbers = {model: rows.filter(regex="^(value|probability_)").to_numpy() for model, rows in table.groupby("model")}
     return {model: array[~np.isnan(array)] for model, array in numbers.items()}
-
-
-def main():
-    PINS.mkdir()
-    with tempfile.TemporaryDirectory() as folder:
-        facts = {
-            "versions": library_versions(),
-            "digests": digests(),
-            "real digests": {
-                name: real_digest(SHARED / "tables" / f"{name}.parquet")
-                for name in ("arcene", "cirrhosis_qin", "maize_drops_flowering", "riboflavin", "tox171")
-            },
-            "identities": identities(),
-            "fit keys": fit_keys(folder),
-        }
-        np.savez_compressed(PINS / "predictions.npz", **predictions(Path(folder, "all"), ["standard", "bio"]))
-    (PINS / "facts.json").write_text(json.dumps(facts, indent=1) + "\n", "utf-8")
-
-
-if __name__ == "__main__":
-    main()

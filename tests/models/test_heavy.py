@@ -327,3 +327,13 @@ def test_autogluon_is_a_reference_at_one_cell_on_a_short_budget(classes, tiny):
     ]
     assert wb.analyze(run).references["model"].tolist() == ["autogluon", "constant"]
     assert not list(run.folder.rglob("autogluon-*"))
+
+
+@pytest.mark.parametrize("classes", [0, 3])
+@pytest.mark.parametrize("name", FROM_SCRATCH)
+def test_a_form_predicts_as_its_estimator(name, classes, tiny):
+    data = wb.load(cohort(60, 4, classes), "y")
+    X = np.where(np.random.default_rng(0).random(data.X.shape) < 0.05, np.nan, data.X)
+    fitted = ready(name, tiny).build(data.task, 0).fit(X[:48], data.y[:48])
+    made = fitted.frozen().predict(X[48:])
+    np.testing.assert_allclose(made.probabilities if classes else made.predicted, outputs(fitted, X[48:]), atol=1e-4)

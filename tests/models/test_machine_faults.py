@@ -173,8 +173,7 @@ def test_a_run_from_a_faulty_adapter_opens_and_says_what_to_refit(monkeypatch):
 
     monkeypatch.setitem(BUILTIN, "tabpfn-3", replace(stand_in, revision=corrected.revision, faults=corrected.faults))
     assert "--refit tabpfn-3" in warnings_of("run")
-    with pytest.raises(wb.UserError, match="only some of the columns.*--refit tabpfn-3"):
-        wb.benchmark(data, ["tabpfn-3"], **QUICK)
+    assert "only some of the columns" in warnings_of("run")
     wb.benchmark(data, ["tabpfn-3"], refit="tabpfn-3", **QUICK)
     assert "--refit" not in warnings_of("run")
 

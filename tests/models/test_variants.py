@@ -5,16 +5,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone, is_classifier
+from sklearn.dummy import DummyClassifier
 from sklearn.feature_selection import SelectKBest, f_classif, f_regression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from support import cohort
 
 import widebench as wb
+from widebench.data.detection import BELOW
 from widebench.errors import UserError
 from widebench.models.catalogue import named
+from widebench.models.descriptions import describe_steps, describe_variants
 from widebench.models.estimators.sharing import SHARED
-from widebench.models.inputs import training_inputs
+from widebench.models.inputs import design, training_inputs
 from widebench.models.steps import ranking
 from widebench.workflows.run.study import read_study
 
@@ -114,3 +117,38 @@ def test_a_held_out_rows_target_never_changes_its_prediction(tmp_path_factory, r
     after = predictions()
     assert after[row].tolist() == before[row].tolist()
     assert not after.equals(before)
+
+
+@pytest.mark.parametrize("name", ["ridge-cv", "linear@top3", "wide-forest"])
+def test_a_kept_estimator_takes_values_below_a_limit_for_low(name):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(10, 1, (200, 6)).astype(np.float32), np.arange(200) % 2
+    X[y == 1, 0] = BELOW  # all that tells the classes apart, and the mean or the median would hide it
+    assert (wb.estimator(name, "classification").fit(X[:100], y[:100]).predict(X[100:]) == y[100:]).mean() > 0.9
+
+
+def test_values_below_a_limit_are_filled_from_the_training_rows_alone():
+    X = np.float32([[20], [28], [40], [BELOW], [1]])
+    assert design(None, X, np.array([3, 4]), np.array([0]), np.arange(3)).tolist() == [[16], [1]]
+
+
+def test_a_users_model_behind_a_step_may_write_to_its_input(monkeypatch):
+    class Scribbler(DummyClassifier):
+        def fit(self, X, y):
+            X[:] = 0
+            return super().fit(X, y)
+
+    monkeypatch.setattr(SHARED, "most_bytes", 10**7)
+    data = wb.load(cohort(), "y")
+    units = wb.benchmark(data, [wb.Model("mine", Scribbler())], select=[3], **QUIET).units()
+    assert set(units["status"][units["model"] == "mine@top3"]) == {"ok"}
+
+
+def test_steps_in_words():
+    identities = [model.identity() for model in named(["svm@mrna@prev10@top20", "svm@top5@log", "svm@log-cpm"])]
+    assert [*map(describe_steps, identities)] == [
+        "the 20 strongest features of mrna that are present in 10% of samples or more",
+        "the 5 strongest features, on a log scale",
+        "log counts per million",
+    ]
+    assert "the 5 or 20 features" in describe_variants(identities)[0]
