@@ -175,6 +175,11 @@ def test_training_samples_are_left_out(model):
     assert model.validate(pd.concat([NEW, rounded])).samples <= 43  # 30 features make only most patterns distinctive
 
 
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_a_handful_of_new_samples_is_scored(model, count):
+    assert model.validate(NEW[:count]).samples == count
+
+
 def test_too_few_new_samples_are_refused(model):
     with pytest.raises(wb.UserError, match="leaves none to validate on.*--keep-trained"):
         model.validate(TRAIN)

@@ -121,6 +121,7 @@ def test_what_is_taken_out_changes_no_prediction_for_a_whole_row():
     with pytest.warns(UserWarning, match="'one-of-a-kind', which the model does not know"):
         sent.predict(table, insist=True)
     pd.testing.assert_frame_equal(sent.predict(common[8:]), kept.predict(common[8:]))
+    assert (sent.card.holds, kept.card.holds) == ("summaries", "values")
     assert "survival_at_20" in sent.predict(common[8:])
     for horizon in (3, 11, 47):
         both = (model.predict(common[8:], horizon=horizon).iloc[:, 2].mean() for model in (sent, kept))

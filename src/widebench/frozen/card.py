@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from widebench.tasks import TaskName
 
-# What a file has of the training data: whole rows, many single patients' values, who knows what, or none of those.
+# What a file has of the training data: whole rows, single patients' values, who knows what, or none of those.
 Holds = Literal["rows", "values", "unknown", "summaries"]
 
 

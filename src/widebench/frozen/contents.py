@@ -34,7 +34,7 @@ class Fitted(Plain):
     def formula(self) -> Formula | None:
         """The model's formula, if it is linear."""
         plain = self.model if isinstance(self.model, Predictor) else self.fallback
-        return plain and plain.formula()
+        return plain.formula() if plain else None
 
     @property
     def used(self) -> NDArray:

@@ -97,7 +97,7 @@ class _PackedStep(Plain):
 
     def unpacked(self) -> BuiltinStep:
         step = BuiltinStep()
-        vars(step).update(vars(self))
+        step.__dict__.update(vars(self))
         return step
 
 
@@ -163,7 +163,7 @@ def packed(model: Model, as_pickle: bool = False) -> Model:
         if isinstance(part, UsersEstimator):
             return replace(part, estimator=Packed.of(part.estimator, as_pickle))
         if isinstance(part, Foreign):
-            return replace(part, function=Packed.of(part.function, as_pickle))
+            return replace(part, function=Packed.of(part.function, as_pickle))  # type: ignore[arg-type]
         return part
 
     return _changed(model, pack)

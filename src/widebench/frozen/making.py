@@ -61,7 +61,7 @@ def fitted_of(refitted: Refitted, keep_rows: bool, horizons: Sequence[float]) ->
             curves = plain.curves and smoothed(plain.curves, dataset.y[rows], horizons)
             plain = replace(without_single_values(plain, X), curves=curves)
         model = plain
-    used = used_features(columns, X.shape[1] - len(columns), plain and plain.formula())
+    used = used_features(columns, X.shape[1] - len(columns), plain.formula() if plain else None)
     trained = TrainedOn.of(dataset, rows, columns, used)
     stored = _packed(model, refitted.model.base, X[:: 1 + len(X) // _ROWS_CHECKED])
     return Fitted(trained, stored, fallback, Probes.of(model, trained.made_up_rows()))

@@ -33,6 +33,9 @@ def card(facts: dict[str, Any]) -> dict[str, Any]:
     facts = {key: value for key, value in facts.items() if key not in ("coded_labels", "predicts_likeliest_class")}
     if not is_builtin and facts["holds"] != "rows":  # which was guessed from the names of a user's attributes
         facts["holds"] = "unknown"
+    is_forest = facts["model"].startswith(("random-forest", "extra-trees", "wide-forest"))
+    if facts["holds"] == "summaries" and (facts["task"] == "survival" or (is_forest and facts["task"] == "regression")):
+        facts["holds"] = "values"  # the times of events, or each patient's outcome in leaves
     missing = [*facts["reading"].get("missing", ()), "<*", ">*", "≤*", "≥*"]  # as "<0.05" was read in its training
     return facts | {"reading": facts["reading"] | {"missing": missing}}
 
@@ -100,7 +103,7 @@ def _decoded(arrays: Arrays, standing_in_for: tuple[str, ...]) -> Any:
         vars(made).update(state if isinstance(state, dict) else {})
         return made
 
-    makers = objects.MAKERS | {
+    makers: dict[str, Any] = objects.MAKERS | {
         "array": arrays.__getitem__,
         "name": definition,
         "instance": instance,

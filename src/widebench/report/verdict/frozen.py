@@ -28,7 +28,7 @@ _OF_COVARIATES = ("covariate", "level")
 _WRITTEN = {"value": "{}", "covariate": "{}", "level": "[{}]"}
 _HOLDS = {
     "rows": "The file holds training rows, which this model predicts from. Share it as you would the data.",
-    "values": "The file holds many values of single patients. Share it as you would the data.",
+    "values": "The file holds values of single patients. Share it as you would the data.",
     "unknown": "The file holds whatever the estimator keeps, which may be the rows. Share it as you would the data.",
     "summaries": "The file holds no training rows.",
 }

@@ -15,7 +15,7 @@ from widebench.console.terminal import Terminal
 from widebench.data.dataset import Dataset
 from widebench.data.schema import Schema
 from widebench.errors import UserError, counted, listed
-from widebench.frozen.card import Card, Estimate, FollowUp
+from widebench.frozen.card import Card, Estimate, FollowUp, Holds
 from widebench.frozen.contents import Contents
 from widebench.frozen.estimators import needs_trust
 from widebench.frozen.file import require_free, write_model
@@ -133,7 +133,7 @@ def freeze(
         reading=_kept_options(training),
         estimate=_estimate(analysis, choice, in_place_of_chosen=choice is not first),
         needs_trust=needs_trust(fitted),
-        holds=holds(refitted),
+        holds=_holds(refitted, keep_rows),
         versions={"widebench": __version__, "python": platform.python_version(), **libraries},
     )
     contents = Contents(card, training.schema if keep_rows else _without_rare_levels(training, terminal), fitted)
@@ -164,7 +164,9 @@ def _refitted(model: ModelSpec, dataset: Dataset, choice: Choice, seed: int) -> 
 def _estimate(analysis: Analysis, choice: Choice, in_place_of_chosen: bool) -> Estimate:
     """Return what the file says of the model's score."""
     row = choice.estimate._asdict()
-    scores = {key: None if pd.isna(value) else value for key, value in row.items() if key in Estimate.model_fields}
+    scores: dict[str, Any] = {
+        key: None if pd.isna(value) else value for key, value in row.items() if key in Estimate.model_fields
+    }
     chosen = None
     for best in analysis.estimate[analysis.estimate["dataset"] == choice.dataset].itertuples():
         is_at_another_cell = best.model == choice.model and best.cell != str(choice.cell)
@@ -174,7 +176,7 @@ def _estimate(analysis: Analysis, choice: Choice, in_place_of_chosen: bool) -> E
         chosen=chosen,
         by_cohort=choice.holds_out_cohorts,
         in_place_of_chosen=in_place_of_chosen,
-        partial=analysis.partial and analysis.partial.basis,
+        partial=analysis.partial.basis if analysis.partial else None,
     )
 
 
@@ -212,6 +214,13 @@ def _follow_up(dataset: Dataset, horizon: float | None, is_given: bool) -> Follo
     if follow_up or is_given:  # a run's horizon may be for its other datasets
         checked_horizon(horizon, follow_up)
     return follow_up
+
+
+def _holds(refitted: Refitted, keep_rows: bool) -> Holds:
+    """Return what the file has of the training data. With `keep_rows`, times and rare levels stay as they are."""
+    dataset, held = refitted.dataset, holds(refitted)
+    has_rare_levels = without_rare_levels(dataset.covariates, dataset.covariate_matrix) != dataset.covariates
+    return "values" if keep_rows and held == "summaries" and (dataset.is_censored or has_rare_levels) else held
 
 
 def _kept_options(dataset: Dataset) -> dict[str, Any]:

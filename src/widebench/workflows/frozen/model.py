@@ -154,7 +154,9 @@ class FrozenModel:
         """
         card, absence = self.card, Absence(absent, most_absent)
         threshold = self._threshold(OperatingPoint(threshold, prevalence=prevalence))
-        horizon = checked_horizon(horizon, card.follow_up) or (card.follow_up and card.follow_up.usual_horizon)
+        horizon = checked_horizon(horizon, card.follow_up)
+        if horizon is None and card.follow_up is not None:
+            horizon = card.follow_up.usual_horizon
         batch = read_batch(data, self._schema, card, reading, labelled=True)
         batch = independent_samples(self._contents, batch, absence, keep_trained, by_name=not names_reused)
         predicted = predict_batch(self._contents, self._model, batch, absence, insist)
@@ -187,7 +189,8 @@ def open_model(file: str | PathLike[str], *, trust: bool = False) -> FrozenModel
     ----------
     file : path
     trust : bool
-        Needed for a user's own class or a neural network, which are kept as a pickle. That can run any code.
+        Needed for a user's class or function, catboost, realmlp and tabm, which are kept as a pickle.
+        That can run any code.
     """
     return FrozenModel(*read_model(Path(file).expanduser(), trust))
 

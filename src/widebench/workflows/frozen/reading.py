@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from widebench.data.clashes import conditions_of
 from widebench.data.classes import choose_classes, merge_classes
-from widebench.data.columns import MOST_COLUMNS_FOR_CHECKS
 from widebench.data.dataset import Dataset
 from widebench.data.findings import ALL, Finding, OpenQuestions, revealed
 from widebench.data.load import labels_of, read_new_samples
@@ -21,7 +20,7 @@ from widebench.data.names import OF_SAMPLES, matching
 from widebench.data.options import DatasetOptions
 from widebench.data.outcomes import read_outcome
 from widebench.data.rows import choose_rows, compile_pattern, make_groups, rows_with
-from widebench.data.samples import Samples
+from widebench.data.samples import MOST_COLUMNS_FOR_CHECKS, Samples
 from widebench.data.schema import Schema
 from widebench.data.tables.frames import field_texts
 from widebench.data.tables.table import Table, as_float32
