@@ -76,7 +76,7 @@ def test_a_number_that_may_be_a_code_is_asked_about_and_the_answer_spares_other_
 
 
 def test_999_among_cycles_may_be_a_well_without_signal():
-    cycles = 28 + 3 * TABLE.drop(columns="y")
+    cycles = (28 + 3 * TABLE.drop(columns="y")).round(2)
     _, high, _ = each_answer(cycles.mask(cycles > 31, 999).assign(y=Y), "doubtful_code")
     assert_array_equal(is_above(high.X), cycles > 31)
 

@@ -29,8 +29,10 @@ def test_an_id_may_hold_fractions(name):
 
 
 def test_but_a_measurement_may_be_named_like_one_or_be_sorted():
-    table = NAMED.assign(PT=RNG.normal(12, 1, 40), Mouse=RNG.random(40), y=Y).sort_values("aine")
-    assert wb.load(table, "y").feature_names == [*NAMED, "PT", "Mouse"]
+    table = NAMED.assign(PT=RNG.normal(12, 1, 40), Mouse=RNG.random(40), glcm_Id=RNG.random(40), y=Y).sort_values(
+        "aine"
+    )
+    assert wb.load(table, "y").feature_names == [*NAMED, "PT", "Mouse", "glcm_Id"]
 
 
 def test_the_checks_get_the_columns_that_may_tell_people_or_batches_apart():

@@ -23,10 +23,12 @@ _SHARE_THAT_MAKES_A_COLUMN_NUMERIC = 0.05  # of numbers to words: most of a colu
 _BEYOND_A_LIMIT = re.compile(r"(?i)[<>].*[a-z].*")  # not the band "<50"
 _ENDS = 50  # the first and last columns of a table, where its ids stand
 _SHARE_IN_A_SCHEME = 0.7
-# Ids whatever they hold, such as 12.1 for a second biopsy.
+# Ids whatever they hold, such as 12.1 for a second biopsy. In radiomics, Id and glcm_Id are textures.
 _PLAIN_ID = re.compile(
-    r"(?i)|#?i?id|mrn|accession|[a-z_ .]+[ _.-](id|barcode)|#?(sample|specimen|patient|subject|participant|donor"
-    r"|individual|case|record|batch|plate)[ _.-]?(id|no\.?|nr|num|number|name|code|#)?"
+    r"|id|ID|(?i:#?iid|mrn|accession|barcode|#?(sample|specimen|patient|subject|participant|donor|individual"
+    r"|case|batch|plate)[ _.-]?(no\.?|nr|num|number|name|code|#)?"
+    r"|(.*[ _.-])?(sample|specimen|patient|pat|pt|subject|subj|participant|donor|individual|person|animal|mouse|case"
+    r"|record|row|study|batch|plate|site|lab|tube|biopsy|visit)[ _.-]?(id|barcode))"
 )
 _FORMATTED_NUMBER = re.compile(r"[+-]?([\d.,]+\s?%|\d{1,3}([.,'\s])\d{3}(\2\d{3})*((?!\2)[.,]\d+)?)")
 
