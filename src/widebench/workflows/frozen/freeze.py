@@ -29,7 +29,7 @@ from widebench.store.run import Run
 from widebench.tasks import TASKS
 from widebench.version import __version__
 from widebench.workflows.analyze import Analysis, analyze
-from widebench.workflows.frozen.choosing import WOULD_HOLD, without_rows
+from widebench.workflows.frozen.choosing import without_rows
 from widebench.workflows.frozen.model import FrozenModel, checked_horizon
 from widebench.workflows.frozen.recovering import Data, dataset_name, run_model, training_data
 
@@ -99,16 +99,12 @@ def freeze(
         terminal.say(f"Fitting {spec.name} on the {counted(len(training.X), 'sample')} of {name}.")
         return _refitted(spec, training, choice, seed)
 
-    first = choice
     if keep_rows:
-        refitted = fit(choice)
+        refitted, replaced = fit(choice), None
     else:
-        choice, refitted, held = without_rows(run, analysis, first, model is None, only_this_cell, fit)
-        if choice is not first:
-            terminal.say(
-                f"The run's choice, {first.model}, {WOULD_HOLD[held]}, so the best tied model that does not is frozen: "
-                f"{choice.model}. (--keep-rows undoes this.)"
-            )
+        choice, refitted, replaced = without_rows(run, analysis, choice, model is None, only_this_cell, fit)
+    if replaced:
+        terminal.say(replaced)
     horizons = [time for time in (follow_up.horizon, follow_up.usual_horizon) if time] if follow_up else []
     fitted = fitted_of(refitted, keep_rows, horizons)
     _warn_of_upgrades(refitted.model, run.models[choice.model].versions, fitted.probes is not None, terminal)
@@ -131,7 +127,7 @@ def freeze(
         **_calling(choice, analysis.options.point, given, terminal),
         follow_up=follow_up,
         reading=_kept_options(training),
-        estimate=_estimate(analysis, choice, in_place_of_chosen=choice is not first),
+        estimate=_estimate(analysis, choice, in_place_of_chosen=replaced is not None),
         needs_trust=needs_trust(fitted),
         holds=_holds(refitted, keep_rows),
         versions={"widebench": __version__, "python": platform.python_version(), **libraries},

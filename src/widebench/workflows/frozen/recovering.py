@@ -68,9 +68,19 @@ def _read_again(run: Run, name: str, data: Data | None, terminal: Terminal) -> D
 def run_model(run: Run, name: str, given: ModelSpec | None) -> ModelSpec:
     """Return the model that gave the run's results under this name, ready to be fitted."""
     base = given.base if given else builtin_behind(run, name)
-    if isinstance(base, AutoML) or (isinstance(base, BuiltinModel) and base.weights):
+    require_freezable(name, base)
+    return stored_model(run, name, base)
+
+
+def needs_weights(base: ModelSpec | None) -> bool:
+    """Return whether a model depends on files of weights, which a model file does not hold."""
+    return isinstance(base, AutoML) or (isinstance(base, BuiltinModel) and bool(base.weights))
+
+
+def require_freezable(name: str, base: ModelSpec | None) -> None:
+    """Raise `UserError` if no option would let the model be frozen."""
+    if base and needs_weights(base):
         raise UserError(
             f"Model {name!r} cannot be frozen, as it depends on files of weights that a model file does not hold. "
             f"Choose another with --model, or fit wb.estimator({base.name!r}, ...) where it is to predict."
         )
-    return stored_model(run, name, base)
