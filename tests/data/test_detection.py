@@ -75,6 +75,15 @@ def test_a_written_bound_is_its_number_in_features_covariates_and_targets(word, 
     assert len(wb.load(values.drop(columns="y"), "m1", missing=[word]).y) == 55
 
 
+def test_a_bound_on_another_scale_gives_only_its_side():
+    values = table(np.log10(AMOUNTS * 1000).round(2), "<50")
+    assert sides(wb.load(values, "y")) == [5, 0, 0]
+    low, unknown = each_answer(values, "beyond_limit", covariates=["m1"])
+    assert (is_below(low.covariate_matrix).sum(), is_gap(unknown.covariate_matrix).sum()) == (5, 5)
+    low, unknown = each_answer(values.drop(columns="y"), "beyond_limit", target="m1")
+    assert (low.y[:5].tolist(), len(unknown.y)) == ([unknown.y.min()] * 5, 55)
+
+
 def test_many_bounds_are_undone_by_a_pattern():
     values = table(AMOUNTS, [f"<{n}" for n in range(60)])
     assert "--missing '<*'" in fixes(wb.load(values, "y"))["beyond_limit"]
@@ -171,7 +180,7 @@ def test_any_model_finds_a_marker_that_is_too_low_in_the_cases():
         data = wb.load(values, "y", name=f"table{len(options)}", **options)
         run = wb.benchmark(
             data,
-            [wb.Model("mine", classifier=make_pipeline(SimpleImputer(), LogisticRegression()))],
+            [wb.Model("mine", classifier=make_pipeline(SimpleImputer(), LogisticRegression(max_iter=1000)))],
             metric="auroc",
             repeats=1,
             out=data.name,

@@ -39,7 +39,7 @@ def test_a_real_series_agrees_with_pandas_whole_and_cut_down(host):
     theirs = table_in(replay(host, "GSE42872"))
     whole = wb.load("geo:GSE42872", "title")
     np.testing.assert_array_equal(whole.X, theirs.to_numpy(np.float32).T)
-    assert whole.provenance["release"] in replay(host, "GSE42872").partition("!Series_last_update_date")[2][:20]
+    assert whole.facts.provenance.release in replay(host, "GSE42872").partition("!Series_last_update_date")[2][:20]
     cut = wb.load("geo:GSE42872?probes=1000", "title")
     assert cut.feature_names == mini.by_hash(theirs.index)[:1000]
     np.testing.assert_array_equal(cut.X, theirs.loc[cut.feature_names].to_numpy(np.float32).T)

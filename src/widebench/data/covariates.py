@@ -165,7 +165,7 @@ def _quartiles(values: NDArray) -> tuple[float, ...] | None:
 
 def _level_counts(levels: Sequence[str], counts: NDArray) -> dict[str, tuple[int, ...]]:
     rare = counts[:, 0] < FEWEST_TO_SUMMARISE
-    shown = {levels[at]: tuple(counts[at].tolist()) for at in np.flatnonzero(~rare)}
+    shown = {levels[at]: tuple(counts[at].tolist()) for at in np.flatnonzero(~rare).tolist()}
     if counts[rare].any():
         shown[_RARE_LEVELS] = tuple(counts[rare].sum(0).tolist())
     return shown

@@ -313,8 +313,8 @@ class Dataset:
                 f"Without {names}, which would give the outcome away, {self.name} or one of its blocks has no feature. "
                 "If they are real measurements, name them with --keep."
             )
-        names = list(compress(self.feature_names, ~columns))
-        return self.changed(X=self.X.compress(~columns, axis=1), feature_names=names, blocks=blocks)
+        left = list(compress(self.feature_names, ~columns))
+        return self.changed(X=self.X.compress(~columns, axis=1), feature_names=left, blocks=blocks)
 
     def sample_names(self, rows: Sequence[int] | NDArray) -> Identifying:
         """Return a phrase that names these rows by their ids, or else by their places in the input."""

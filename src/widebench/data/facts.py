@@ -1,6 +1,6 @@
 """What a run knows of a dataset. None of it is a feature's value, a sample's id or a group's name."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any, Self
@@ -165,6 +165,4 @@ class DatasetFacts(Preparation):
         return cls(**known, digest=digest, task=task, samples=samples, features=features)
 
 
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)  # built at first use, as that takes time

@@ -40,6 +40,7 @@ _NO_NUMBER = re.compile(r"(?i)oor|no[ _](root|call)")
 _OF_CYCLES = re.compile(r"((.*[ _.(\[-])?C[tq]|c[tq])([ _.)\]-].*)?|C[TQ]")  # but not a CT scan's measurements
 
 _CYCLES, _LEAST_MEDIAN_CYCLE = (5, 50), 15
+_MOST_VALUES = 0.75
 _FEWEST_FOR_A_TREND, _CLEAR_TREND = 8, 0.4
 
 
@@ -55,6 +56,14 @@ def stated_bound(word: str) -> tuple[Side, float] | None:
             is_clear = not _MAYBE_THOUSANDS.fullmatch(text) and text.count(",") + text.count(".") < 2
             return side, float(text.replace(",", ".")) if is_clear else np.nan
     return None
+
+
+def is_on_another_scale(word: str, values: NDArray) -> bool:
+    """Return whether a word's bound lies beyond most measured values, as "<50" copies does among their logarithms."""
+    bound, measured = stated_bound(word), values[~np.isnan(values)]
+    if bound is None or len(measured) < _FEWEST_FOR_A_TREND:
+        return False
+    return bool(np.mean(measured < bound[1] if bound[0] == "below" else measured > bound[1]) > _MOST_VALUES)
 
 
 def means_no_number(word: str) -> bool:

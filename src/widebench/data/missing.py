@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import compress, filterfalse
 from typing import Literal, Self
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from widebench.data.detection import ABOVE_TEXT, BELOW_TEXT
 from widebench.data.findings import Answer, Finding, accepting, question
-from widebench.data.limit_words import Side, means_no_number, names_cycles, side_of, stated_bound
+from widebench.data.limit_words import Side, is_on_another_scale, means_no_number, names_cycles, side_of, stated_bound
 from widebench.data.options import ReadOptions
 from widebench.data.tables.fields import parse_fields
 from widebench.data.targets import MOST_CLASSES_CODED_AS_NUMBERS, as_text, lost_classes
@@ -145,7 +145,8 @@ def bounded_targets(target: pd.Series, name: str, declared: Declared, where: str
     )
     for word, limit in limits.items():
         target = target.astype(object).mask(text == word, float(limit))
-    return target, [Finding("beyond_limit", "info", message, "fix")]
+    doubts = _doubtful_bounds((word for word in limits if read[word] not in ends), numbers, name, where)
+    return target, doubts or [Finding("beyond_limit", "info", message, "fix")]
 
 
 def doubtful_targets(target: pd.Series, missing: Sequence[str], where: str) -> list[Finding]:
@@ -200,7 +201,7 @@ def known_covariates(
 def _has_many_numbers(fields: list[str], levels: Sequence[str] | None) -> bool:
     if levels is not None:  # a few new samples cannot show what kind of column it is
         return not levels
-    return np.count_nonzero(~np.isnan(parse_fields(fields)[0])) > MOST_CLASSES_CODED_AS_NUMBERS
+    return int(np.count_nonzero(~np.isnan(parse_fields(fields)[0]))) > MOST_CLASSES_CODED_AS_NUMBERS
 
 
 def covariate_findings(written: NDArray[np.str_], read: NDArray[np.str_], name: str, where: str) -> list[Finding]:
@@ -209,7 +210,22 @@ def covariate_findings(written: NDArray[np.str_], read: NDArray[np.str_], name: 
     is_bound = (read != written) & (read != "") & ~is_below & ~is_above
     below, above, bounds = (Counter(written[rows].tolist()) for rows in (is_below, is_above, is_bound))
     what = f" of the covariate {name!r}"
-    return bounds_finding(bounds, where, what) + limits_finding(below, above, where, what)
+    doubts = _doubtful_bounds(bounds, parse_fields(written.tolist())[0], name, where)
+    return (doubts or bounds_finding(bounds, where, what)) + limits_finding(below, above, where, what)
+
+
+def _doubtful_bounds(words: Iterable[str], numbers: NDArray, name: str, where: str) -> list[Finding]:
+    """Return a question on each bound that does not fit the numbers of a clinical column."""
+    return [
+        question(
+            "beyond_limit",
+            f"{where}: {word!r} in {name!r} lies beyond most of its numbers, so it may be in another unit or unlogged.",
+            Answer(f"If it is {bound[0]} any measured value", (f"--{bound[0]}-limit", word)),
+            Answer("To read it as missing", ("--missing", word)),
+        )
+        for word in words
+        if (bound := stated_bound(word)) and is_on_another_scale(word, numbers)
+    ]
 
 
 def _is_beyond_a_limit(word: str) -> bool:

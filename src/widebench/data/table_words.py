@@ -12,6 +12,7 @@ from widebench.data.findings import Answer, Finding, question
 from widebench.data.limit_words import (
     Side,
     is_of_pcr,
+    is_on_another_scale,
     look_like_amounts,
     look_like_cycles,
     means_no_number,
@@ -144,7 +145,8 @@ def _meanings(
         if meaning := declared.meaning_among_numbers(word):
             meanings[place] = meaning
         elif bound := stated_bound(word):
-            meanings[place] = bound[0] if np.isnan(bound[1]) else "bound"
+            beside = table.numbers[:, list(counts[place])[:_MOST_COLUMNS_TO_JUDGE_BY]]
+            meanings[place] = bound[0] if np.isnan(bound[1]) or is_on_another_scale(word, beside) else "bound"
         elif not side_of(word, of_cycles=False, of_features=True) or not counts[place]:
             meanings[place] = "missing"
     if not (sided := {place: table.words[place] for place in counts if place not in meanings}):

@@ -75,7 +75,7 @@ class Entry(Settings):
     def options(self, name: str | None = None) -> DatasetOptions:
         """Return all its reading options, for a dataset of this name. It states its own groups and columns."""
         stated = {key: getattr(self, key) for key in ("target", "time", "event", "group", "task")}
-        return DatasetOptions(name=name or self.id, **self.reading.given() | stated | {"accept": [ALL]})
+        return DatasetOptions.model_validate(self.reading.given() | stated | {"name": name or self.id, "accept": [ALL]})
 
     def as_table(self) -> dict[str, Any]:
         """Return it as a registry file would have it."""
