@@ -176,7 +176,7 @@ def test_a_table_keeps_its_ids_and_targets_to_the_digit_and_nothing_else(cli, mo
     monkeypatch.setattr(Embedder, "load", lambda _: model)
     Path("t.csv").write_text("Name;Seq;y;leak\n007;MKT;0,123456789012;1\n08;mk;2,5;2\n9;MKT;3,5;3\n")
     outcome = cli("embed", "t.csv", "--sequence", "seq", "--target", "y", "--id-column", "name")
-    assert "1 repeat of a sequence could cross folds" in outcome.err
+    assert "Found 1 repeat of a sequence" in outcome.err
     data = wb.load("t-embedded.parquet", "target")
     assert (data.X.tolist(), data.y.tolist()) == ([[3, 0.5], [2, 0.5], [3, 0.5]], [0.123456789012, 2.5, 3.5])
     assert data.sample_ids.tolist() == ["007", "08", "9"]

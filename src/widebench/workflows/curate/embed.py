@@ -148,7 +148,7 @@ def _doubts(about: pd.DataFrame, sides: dict[str, list[str]]) -> Iterator[str]:
     rows = [*zip(*sides.values(), strict=True)]
     groups = about["group"] if "group" in about else range(len(rows))
     if repeats := len(set(zip(rows, groups, strict=True))) - len(set(rows)):
-        yield f"{counted(repeats, 'repeat')} of a sequence could cross folds. Remove them, or give them one --group."
+        yield f"Found {counted(repeats, 'repeat')} of a sequence. A run keeps equal rows on one side of every split."
     if "reference" in sides and (lost := sum(a != b and centre(a) == centre(b) for a, b in rows)):
         yield f"{counted(lost, 'variant')} cannot be seen in the central {WINDOW:,} bases. Centre them."
 
