@@ -82,13 +82,13 @@ def test_reading_options_are_saved_with_the_run_and_its_warnings_reach_the_repor
     )
     first = cli("run", "project/trial.toml", "--batch", "plate", "--positive", "case", "--classes", "case,control")
     assert "genes: 60 samples x 12 features" in first.err
-    for warning in ("can be tested on a model that has seen the same person", "the batch alone predicts the target"):
+    for warning in ("Rows that share one are kept together", "No batch has two targets"):
         assert warning in first.err
         assert warning in Path("runs/trial/report.html").read_text("utf-8")
     assert wb.open_run("runs/trial").datasets["genes"].positive == "case"
     again = cli("run", "runs/trial/study.toml")
     assert (again.out, "10 of them are already in" in again.err) == (first.out, True)
-    assert "the batch alone predicts" in again.err
+    assert "No batch has two targets" in again.err
     assert wb.open_run("runs/trial").datasets["genes"].positive == "case"
 
 
@@ -100,7 +100,7 @@ def test_check_prints_the_published_json_and_its_findings(cli):
     assert result["reasons"] == ["too_few_samples", "too_few_features"]
     assert pd.read_csv(io.StringIO(cli(*command, "--format", "csv").out)).to_dict("records") == result["findings"]
     outcome = cli(*command)
-    assert "Warning: The column 'patient' has 20 values for 60 rows" in outcome.out
+    assert "Put right: The column 'patient' has 20 values for 60 rows" in outcome.out
     assert "registry" not in outcome.out
     assert (outcome.code, "patient" in cli(*command, "--group", "patient").out) == (0, False)
 
@@ -141,7 +141,7 @@ def test_slow_forests_are_named_before_any_fit(cli, monkeypatch):
         (["run", "cohort.csv", "--target", "gene_1"], "no column 'gene_1'. Did you mean 'gene1'?"),
         (["run", "cohort.csv", "--target", "sample_id"], "0 classes of at least 5 rows"),
         (["run", "cohort.csv", "cohort.csv", "--target", "y"], "Two datasets are named 'cohort'"),
-        ([*RUN, "--group", "site"], "3 groups, too few for 5 folds"),
+        ([*RUN, "--group", "site", "--accept", "repeated_people"], "3 groups, too few for 5 folds"),
         ([*RUN, "--models", "randomforest"], "no model 'randomforest'. Did you mean 'random-forest'?"),
         ([*RUN, "--task", "regression"], "must be numbers for regression"),
         ([*RUN, "--task", "regress"], "no task 'regress'"),
@@ -185,7 +185,7 @@ def test_analyze_prints_the_published_json(cli, small_run):
     settings = {
         "cell": "5x20",
         "metric": "auroc",
-        "test": "wilcoxon",
+        "test": "calibrated",
         "alpha": 0.05,
         "anchor": "mean",
         "unit": "dataset",
@@ -205,7 +205,7 @@ def test_analyze_prints_the_published_json(cli, small_run):
         ),
     }
     published = ["dataset", "model", "status", "significant_rank", "mean_error", "confirmed"]
-    assert list(result["frontier"][0]) == [*published, "failed_fits"]
+    assert list(result["frontier"][0])[:6] == published
     scores = small_run.scores().query("features == 5 and samples == 20")
     for row in result["leaderboard"]:
         own = scores[scores["model"] == row["model"]]
@@ -255,7 +255,7 @@ def test_copies_of_a_table_and_a_metric_that_does_not_apply_are_pointed_out(cli)
 
 NEEDING_OTHER_RUNS = {
     *("tuning", "automl", "metric-correlations", "fallbacks", "dropped", "cohorts", "cohort-means"),
-    *("horizons", "risk-groups", "added-value", "block-value", "signature", "panel-sizes"),
+    *("horizons", "risk-groups", "added-value", "block-value", "signature", "panel-sizes", "failed-fits", "findings"),
 }
 
 

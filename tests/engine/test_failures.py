@@ -107,7 +107,7 @@ def gone(processes):
 @posix_only
 def test_a_bad_model_fails_its_own_unit_only(cli, monkeypatch):
     table = cohort()
-    table.loc[0, "gene5"] = 99
+    table.loc[0, "gene5"] = 61.3
     table.to_csv("cohort.csv", index=False)
     Path("faulty.py").write_text(FAULTY)
     models = ",".join(["linear", *(f"faulty.py:{name}" for name in EXPECTED)])
@@ -199,7 +199,7 @@ def test_a_stopped_run_keeps_what_was_finished_and_resumes(cli, name, monkeypatc
     }
     partial = cli("analyze", "runs/cohort")
     assert "knn is the only ranked model" in partial.out
-    assert "unfinished: fits are pending for Slow (5 of 5)" in partial.err
+    assert "leaves out Slow as unfinished" in partial.out
 
     Path("hurry").touch()
     in_process.install(monkeypatch)

@@ -10,7 +10,7 @@ from widebench.data.options import as_list
 from widebench.errors import UserError
 from widebench.protocol.grid import Size
 from widebench.workflows.results import Run
-from widebench.workflows.run.run import run_study
+from widebench.workflows.run.run import Stopped, run_study
 from widebench.workflows.run.study import make_study, study_options
 
 
@@ -121,5 +121,7 @@ def benchmark(
     named = [fspath(item) for item in given if not isinstance(item, Dataset)]
     loaded = [item for item in given if isinstance(item, Dataset)]
     study = make_study(options | {"datasets": named})
-    run, _ = run_study(study, Terminal(quiet=not progress), as_list(refit), retry_failed, loaded, client)
-    return run
+    try:
+        return run_study(study, Terminal(quiet=not progress), as_list(refit), retry_failed, loaded, client)[0]
+    except Stopped:
+        raise KeyboardInterrupt from None  # a script exits with 130 for this very class
