@@ -1,1 +1,1 @@
-"""The models. A family's file imports its library only where a fit runs."""
+"""The models. A family's `__init__` declares its models, and its other files load their libraries where a fit runs."""
