@@ -136,6 +136,7 @@ def test_the_verdict_is_on_the_models_that_are_whole(finished, pending, repeats,
     assert result.estimate[["repeats", "candidates"]].iloc[0].tolist() == [repeats, 3 - len(left_out)]
     assert set(result.scores["folds"]) == {3 * repeats}
     assert all(f"leaves out {name}" in result.verdict[0] for name in left_out)
+    assert result.verdict[1].startswith("Of the models that have finished, use" if left_out else "Use")
 
 
 def test_with_no_whole_repeat_nothing_is_concluded(finished, cli):

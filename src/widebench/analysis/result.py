@@ -556,7 +556,7 @@ class Result:
         results, cell = self.result_set, self.options.cell
         where = f"{results.name} at {cell}" if cell and len(results.cells) > 1 else results.name
         units = self.stored.units(cell)
-        if self.partial and (units["status"] == "pending").any():
+        if self.partial and not self.options.every_unit and (units["status"] == "pending").any():
             return (
                 f"There is no verdict on {where} yet, as no model has finished a whole repeat of the folds "
                 f"({self.partial.fits_done:,} of {self.partial.fits_planned:,} fits are done). That says nothing "

@@ -175,7 +175,8 @@ class Choice:
             behind = test.interval(at, chosen, alpha)  # as errors
             gap, (low, high) = scores[at] - scores[chosen], np.sort(np.clip(sign * np.array(behind), -span, span))
             standing = "failed" if failed[at] else self._standing(by_test, roles[at], behind[0])
-            rows.append(row | {"standing": standing, "difference": gap, "low": low, "high": high, "p": p})
+            row |= {"standing": standing, "difference": gap, "low": low, "high": high, "p": p}
+            rows.append(row)
         return rows
 
     def _standing(self, by_test: str, role: str, least_gap: float) -> str:

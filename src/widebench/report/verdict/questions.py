@@ -25,6 +25,7 @@ _MOST_RIVALS_NAMED = 5
 def what_to_use(chosen: Chosen) -> Iterator[str]:
     """Yield the chosen model, and those that would do as well."""
     result, model = chosen.at_its_cell, chosen.model
+    lacks_models = result.partial and result.partial.models_left_out
     if chosen.estimate.ranks_well:
         yield f"No model can be recommended by {chosen.metric}. Choose with --metric {chosen.estimate.ranking_metric}."
         if chosen.choice.point is not None:
@@ -32,13 +33,13 @@ def what_to_use(chosen: Chosen) -> Iterator[str]:
     elif not chosen.estimate.recommended:
         yield f"No model can be recommended {'yet' if result.partial else 'on this evidence'}."
     else:
-        yield f"Use {explained(result, model)}{chosen.cap}."
+        use = "Of the models that have finished, use" if lacks_models else "Use"
+        yield f"{use} {explained(result, model)}{chosen.cap}."
         yield from _against_rivals(chosen)
         if (added := added_by(chosen)) and not added.adds:
             yield "The covariates alone may do as well."
     if result.standings.results.present.sum() == 1 and not chosen.choice.rivals("dropped"):
-        unfinished = result.partial and result.partial.models_left_out
-        yield f"{model} is the only ranked model{' that has finished' if unfinished else ''}."
+        yield f"{model} is the only ranked model{' that has finished' if lacks_models else ''}."
     yield from passed_over(result)
 
 

@@ -8,6 +8,7 @@ from widebench.analysis.benchmark.standings import PAPERS_TEST
 from widebench.analysis.inputs.fallbacks import adaptive_units
 from widebench.analysis.inputs.scored import SCORES_FILE, UNITS_FILE
 from widebench.analysis.result import Result
+from widebench.protocol.grid import main_cell
 from widebench.report.tables import file_names
 from widebench.store.run import Run
 
@@ -17,7 +18,7 @@ def summary_tables(run: Run, analysis: Result) -> dict[str, pd.DataFrame]:
 
     They are the record that `verify` repeats, so they follow the paper's protocol whatever an analysis's defaults are.
     """
-    analysis = analysis.varied(test=PAPERS_TEST, every_unit=True)
+    analysis = analysis.varied(test=PAPERS_TEST, every_unit=True, cell=main_cell(analysis.result_set.cells))
     fallbacks = [adaptive_units(analysis.result_set, cell)[1] for cell in analysis.result_set.cells]
     needed = [table for table in fallbacks if len(table)]
     analyses = {"strict": analysis}
