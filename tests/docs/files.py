@@ -36,7 +36,8 @@ def write_files(folder):
     text = "\n".join([*lines, "!series_matrix_table_begin", f"{matrix}!series_matrix_table_end\n"])
     (folder / "GSE14520-GPL571_series_matrix.txt.gz").write_bytes(gzip.compress(text.encode()))
 
-    rings = [f"C1{'C' * size}{atom}1{'C' * tail}" for size in range(2, 8) for atom in "CN" for tail in range(4)]
+    cores = ["c1ccccc1", "c1ccncc1", "c1ccoc1", "c1ccsc1", "C1CCOC1", "C1CCNC1", "C1CCCCC1", "C1CC1"]
+    rings = [core + side for core in cores for side in ("C", "O", "N", "F", "Cl", "CO")]
     pd.DataFrame({"structure": rings, "pKi": rng.normal(size=len(rings))}).to_csv(folder / "assay.csv", index=False)
 
     errors = long_errors(rng.random((6, 3, 5)))

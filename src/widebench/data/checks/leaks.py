@@ -43,6 +43,8 @@ def follow_up_features(dataset: Dataset) -> Iterator[Repair]:
 
 def target_copies(dataset: Dataset) -> Iterator[Repair]:
     """Yield a repair for features that restate the target, but for those that are like the other features."""
+    if dataset.has_classes and np.bincount(dataset.truth).max() < _SMALLEST_CLASS:  # any column tells those apart
+        return
     copies = restating_columns(dataset.X, dataset) & ~_kept(dataset)
     if not copies.any():
         return

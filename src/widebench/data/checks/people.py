@@ -34,6 +34,8 @@ def repeated_people(dataset: Dataset) -> Iterator[Repair]:
     for ids, seen in _signs(dataset):
         if divided_rows(ids, dataset.group_codes):
             done = "Rows that share one are kept together, so that no model is tested on what it has seen."
+            if dataset.groups is not None:
+                done += " Groups that share one are joined."
             yield Repair("repeated_people", sentence(seen, "."), done, partial(kept_together, ids=ids))
             dataset = kept_together(dataset, ids)
 

@@ -137,7 +137,7 @@ def _rounded(value: float) -> str:
 def thousands_points(dataset: Dataset) -> list[Finding]:
     """Return a question on counts written as 870 and 1.234: whole numbers below 1,000, beside three decimals."""
     block = dataset.X[:, next(column_blocks(dataset.X))]
-    values = block[block > 0].astype(float)
+    values = block[(block > 0) & (block != 999)].astype(float)  # which is a code, and has its own check
     whole, broken = values[values == np.round(values)], values[values != np.round(values)]
     if min(len(whole), len(broken)) < max(1, len(values) / 100) or whole.max() >= 1_000 or broken.min() < 1:
         return []
