@@ -70,7 +70,7 @@ def arguments():
         called |= {f"{owner.__name__}.{name}": method for name, method in methods if not name.startswith("_")}
     for name, function in called.items():
         for place, one in enumerate(inspect.signature(function).parameters.values()):
-            yield f"wb.{name}()", one.name if one.kind == one.KEYWORD_ONLY else f"{one.name}#{place}"
+            yield f"wb.{name}()", f"{one.name}#{place}" if one.kind == one.POSITIONAL_OR_KEYWORD else one.name
 
 
 def members():

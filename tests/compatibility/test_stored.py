@@ -12,8 +12,9 @@ from widebench.store.database import FORMAT_VERSION
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1), autouse=True)
-def _copy_the_fixture(request):
+def version(request):
     shutil.copytree(Path(__file__).with_name(f"format-{request.param}"), ".", dirs_exist_ok=True)
+    return request.param
 
 
 def assert_same(table, written):
@@ -54,3 +55,8 @@ def test_it_takes_a_new_model_and_can_be_merged():
     scores = wb.merge(["run", added], "merged").scores()
     assert_same(scores[scores["model"] != "ridge-cv"], before)
     assert scores["model"].value_counts()["ridge-cv"] == before["model"].value_counts()["linear"]
+
+
+def test_it_keeps_the_threshold_that_it_was_run_with(version):
+    for folder in ("run", "release", "release-without-samples"):
+        assert wb.analyze(folder).settings["threshold"] == (0.4 if version >= 3 else None)
