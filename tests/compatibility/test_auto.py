@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import widebench as wb
+from widebench.data.findings import OpenQuestions
 from widebench.models.catalogue import CONSTANT
 
 
@@ -44,10 +45,14 @@ def timings(run, model):
 
 
 @pytest.mark.usefixtures("same_libraries")
-def test_resuming_replaces_the_models_that_have_changed_and_no_others(stored):
+def test_resuming_asks_and_then_replaces_the_models_that_have_changed_and_no_others(stored):
     unchanged, changed = timings(stored, "wide-boosting"), timings(stored, "wide-knn")
     others = ["wide-pls@log", "wide-knn", "wide-elastic-net", "wide-boosting"]
-    resumed = resume(["auto", *others])
+    with pytest.raises(OpenQuestions, match="widebench has changed blend.*--refit .*--out") as asked:
+        resume(["auto", *others])
+    assert wb.open_run("raced").models == stored.models
+    _, names = asked.value.questions[0].answers[0].add
+    resumed = resume(["auto", *others], refit=names.split(","))
     afresh = resume(["auto", *others], folds=3, repeats=2, metric="macro_f1", out="afresh")
     assert timings(resumed, "wide-boosting") == unchanged
     assert timings(resumed, "wide-knn").isdisjoint(changed)
@@ -58,11 +63,10 @@ def test_resuming_replaces_the_models_that_have_changed_and_no_others(stored):
 
 
 @pytest.mark.usefixtures("same_libraries")
-def test_old_results_are_not_deleted_unasked_where_they_would_not_be_replaced(stored):
-    with pytest.raises(wb.UserError, match="would not replace all the old results. Pass --refit elastic-net "):
-        resume("elastic-net", samples=20)
-    assert wb.open_run("raced").models == stored.models
-    assert "wide-elastic-net" not in resume("elastic-net", samples=20, refit="wide-elastic-net").models
+@pytest.mark.parametrize("name", ["elastic-net", "wide-elastic-net"])
+def test_either_name_refits_a_model(name):
+    models = resume("elastic-net", refit=name).models
+    assert ("elastic-net" in models, "wide-elastic-net" in models) == (True, False)
 
 
 @pytest.mark.usefixtures("same_libraries")

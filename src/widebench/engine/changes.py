@@ -9,7 +9,6 @@ from widebench.data.checks.actions import put_right
 from widebench.data.dataset import Dataset
 from widebench.data.facts import DatasetFacts
 from widebench.errors import UserError, listed
-from widebench.models.builtin import BuiltinModel
 from widebench.models.spec import ModelSpec
 from widebench.protocol.eligibility import eligible
 from widebench.protocol.splits import COHORTS
@@ -37,8 +36,6 @@ def refuse_changes(
             versions = _differences(known.versions, model.versions())
             if found := versions or _differences(known.identity, model.identity()):
                 changes[model.name] = listed(found, most=3)
-            if isinstance(model, BuiltinModel) and (fault := model.fault_of(known.identity)):
-                changes[model.name] = f"its adapter has been corrected, as {fault}"
     if changes:
         raise UserError(
             f"Since {stored.folder} was run, "

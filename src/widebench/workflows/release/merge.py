@@ -85,7 +85,7 @@ def _refuse_two_versions(runs: Sequence[Run]) -> None:
             if (today := present_name(record)) not in older.models and today in newer.models:
                 raise UserError(
                     f"{name} in {older.folder} is an earlier version of {today} in {newer.folder}. Repeat the command "
-                    f"that made {older.folder}, which fits it again, and then merge."
+                    f"that made {older.folder} with --refit {today}, and then merge."
                 )
 
 

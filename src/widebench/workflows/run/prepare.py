@@ -12,10 +12,10 @@ from widebench.console.terminal import Terminal
 from widebench.data.dataset import Dataset
 from widebench.data.options import ReadOptions
 from widebench.engine.changes import refuse_changes
-from widebench.engine.outdated import earlier_versions, refuse_losing_results
+from widebench.engine.outdated import ask_before_replacing, earlier_versions, fitted_without_groups
 from widebench.engine.plan import Plan, make_plan
 from widebench.errors import UserError, counted, listed, require_known
-from widebench.models.builtin import BuiltinModel, ModelSetup
+from widebench.models.builtin import ModelSetup
 from widebench.models.catalogue import COVARIATES_ONLY, name_among, resolve
 from widebench.models.foundation import AutoML
 from widebench.models.portfolio import AUTO
@@ -92,20 +92,14 @@ class PreparedStudy:
         return plan
 
     def _to_refit_in(self, run: Run, settings: Settings, asked: list[str], terminal: Terminal) -> list[str]:
-        """Return the models that were asked to be refitted, and those that widebench has changed since the run.
-
-        Raise `UserError` if anything else has changed.
-        """
+        """Return the run's models whose results are replaced, or raise `UserError` if it cannot go on like that."""
         run.require_sound()
-        outdated = earlier_versions(run, self.models)
-        refit = list(dict.fromkeys([*asked, *outdated, *outdated.values()]))
+        outdated, ungrouped = earlier_versions(run, self.models), fitted_without_groups(run, self.models)
+        refit = list(dict.fromkeys([*asked, *ungrouped, *outdated, *(model.name for model in outdated.values())]))
         refuse_changes(run, settings, self.datasets, self.models, refit)
-        if unasked := {name: today for name, today in outdated.items() if today not in asked}:
-            refuse_losing_results(run, unasked, [dataset.name for dataset in self.datasets], self.cells)
-            terminal.say(
-                f"widebench has changed {listed(unasked, most=30)} since {self.folder} was run, so this command "
-                "replaces those results. Another --out would keep them."
-            )
+        ask_before_replacing(run, outdated, asked)
+        if ungrouped:
+            terminal.say(f"Fitting {listed(ungrouped)} again, as an older widebench may not have passed the groups.")
         return refit
 
     def _models_meant_by(self, names: Collection[str]) -> list[str]:
@@ -209,11 +203,12 @@ def _new_to(baseline: Run, models: list[ModelSpec], terminal: Terminal) -> list[
     """Return the models without those whose results in the baseline stand for them."""
     if COVARIATES_ONLY.name in baseline.models:  # like its constant model
         models = [model for model in models if model is not COVARIATES_ONLY]
-    outdated = earlier_versions(baseline, [model for model in models if isinstance(model.base, BuiltinModel)])
+    outdated = earlier_versions(baseline, models)
     if not outdated:
         return models
     found = f"The baseline has an earlier version of {listed(outdated, most=30)}"
-    if not (others := [model for model in models if model.name not in outdated.values()]):
+    standing = {model.name for model in outdated.values()}
+    if not (others := [model for model in models if model.name not in standing]):
         raise UserError(f"{found}, and one run cannot hold both. Name another model, or run without --baseline.")
     terminal.say(f"{found}. Those results stand, and are not fitted again.")
     return others

@@ -2,7 +2,7 @@
 
 from widebench.engine.outdated import earlier_versions
 from widebench.errors import UserError
-from widebench.models.builtin import BuiltinModel, ModelSetup
+from widebench.models.builtin import ModelSetup
 from widebench.models.catalogue import named, plugins
 from widebench.models.spec import ModelSpec
 from widebench.models.user_code import split_reference
@@ -18,10 +18,10 @@ def stored_model(run: Run, name: str, given: ModelSpec | None = None) -> ModelSp
     if base is None:
         base = _users_model(run, identity.get("variant of", name), study)
     model = ModelSetup(study.weights, study.offline).ready(stored_variant(identity, base))
-    if earlier_versions(run, [model]).get(name) and isinstance(base, BuiltinModel):
+    if name in earlier_versions(run, [model]):
         raise UserError(
             f"widebench has changed {name} since {run.folder} was run, so its scores are those of an earlier version. "
-            "Repeat the command that made the run, which fits it again."
+            f"Repeat the command that made the run, with --refit {base.name} or with another --out."
         )
     if model.identity() != identity:
         raise UserError(
