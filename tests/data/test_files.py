@@ -62,7 +62,7 @@ SAME_TABLE = {
     "unknown.ending": CLEAN,
     "banner.csv": "about,about,about,rna,rna,rna,rna\n" + CLEAN,
     "two-rows.csv": CLEAN.replace("sample_id,patient,y,", "sample_id,patient,y,Genes,,,\n,,,", 1),
-    "below-the-limit.csv": TABLE.to_csv(index=False, na_rep="< LOD"),
+    "not-done.csv": TABLE.to_csv(index=False, na_rep="not done"),
     "old-mac.csv": CLEAN.replace("\n", "\r"),
     "spaces.csv": CLEAN.replace(",", " , "),
     "quoted.csv": TABLE.to_csv(index=False, quoting=1),
@@ -192,7 +192,8 @@ def test_an_ignored_column_may_hold_anything():
 
 
 def test_groups_are_compared_as_text():
-    assert read("patient,y,a\n7,1.5,1\n007,2.5,2\n7.0,3.5,4\n").groups.tolist() == ["7", "007", "7.0"]
+    data = read("patient,y,a\n7,1.5,1\n007,2.5,2\n7.0,3.5,4\n", accept=["repeated_people"])
+    assert data.groups.tolist() == ["7", "007", "7.0"]
 
 
 def test_a_file_longer_than_a_block_keeps_its_row_numbers(monkeypatch):

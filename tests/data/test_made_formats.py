@@ -129,7 +129,7 @@ def test_plink_ids_repeat_across_families_and_unknown_phenotypes_are_dropped():
     assert_array_equal(data.X, genotypes[data.rows])
     Path("pheno.txt").write_text("9 2 6.5\n9 1 5.5\n8 2 -9\n8 1 0\n7 2 2.5\n7 1 1.5\n")
     data = wb.load("fam.bed", labels="pheno.txt")
-    assert (data.y.tolist(), data.findings) == ([1.5, 2.5, 0, 5.5, 6.5], [])
+    assert (data.y.tolist(), data.groups.tolist()) == ([1.5, 2.5, 0, 5.5, 6.5], list("77899"))
     Path("fam.bim").unlink()
     with pytest.raises(wb.UserError, match="needs fam.bim beside it"):
         wb.load("fam.bed")

@@ -51,7 +51,7 @@ def test_r_tables_join_by_id():
     ("name", "target", "classes", "features"),
     [
         ("GastricCancer_NMR", "Class", ["GC", "BN", "HE"], r"M\d+"),
-        ("MTBLS290db", "Class", [], r"M\d+|QC"),
+        ("MTBLS290db", "Class", [], r"M\d+"),  # QC restates the class
         ("Sample", "_disease", [], "AAA|CCC"),  # BBB numbers the rows
     ],
 )
@@ -94,14 +94,14 @@ def test_geo_series(series, target, shape, first):
     assert_array_equal(data.X, expected.to_numpy(np.float32))
 
 
-def test_geo_pairs_are_noticed_and_the_suggested_pattern_joins_them():
+def test_geo_pairs_are_kept_together_with_or_without_a_pattern():
     path = sample("geo/GSE14520-GPL571_series_matrix.txt.gz")
-    (finding,) = (f for f in quick_findings(wb.load(path, "Tissue")) if f.kind == "repeated_people")
-    pattern = re.search(r"--group Individual --group-pattern '(.+)'\.$", finding.message)[1]
-    for given in (pattern, "(.*)[AB]$"):
-        data = wb.load(path, "Tissue", "Individual", group_pattern=given)
-        assert data.groups[:6].tolist() == ["02-407", "03-050", "03-114", "03-212", "03-212", "03-356"]
-        assert "repeated_people" not in [finding.kind for finding in quick_findings(data)]
+    data = wb.load(path, "Tissue", "Individual", group_pattern="(.*)[AB]$")
+    assert data.groups[:6].tolist() == ["02-407", "03-050", "03-114", "03-212", "03-212", "03-356"]
+    assert "repeated_people" not in [finding.kind for finding in quick_findings(data)]
+    groups = wb.load(path, "Tissue").groups
+    assert groups is not None
+    assert groups[2] != groups[3] == groups[4]
 
 
 def edited_series(edit):
