@@ -108,7 +108,7 @@ def _holds_events(samples: Samples, name: str) -> bool:
 
 def _holds_times(samples: Samples, name: str) -> bool:
     numbers = parse_fields(_distinct(samples, name))[0]
-    return np.count_nonzero(numbers >= 0) > max(_MOST_EVENT_VALUES, 0.8 * len(numbers))
+    return int(np.count_nonzero(numbers >= 0)) > max(_MOST_EVENT_VALUES, 0.8 * len(numbers))
 
 
 def _distinct(samples: Samples, name: str) -> list[str]:

@@ -53,7 +53,8 @@ def target_copies(dataset: Dataset) -> Iterator[Repair]:
     may_be_marker = dataset.has_classes and _holds_codes(dataset.X)
     for column in np.flatnonzero(copies & is_usual):
         is_luck = _log_chance(dataset.X[:, column], dataset) > log(_BY_CHANCE / len(copies))
-        copies[column] = not (may_be_marker or is_luck)
+        is_rare = not dataset.has_classes and np.mean(dataset.X[:, column] == 0) > 0.5  # as a taxon of the extremes is
+        copies[column] = not (may_be_marker or is_luck or is_rare)
     if copies.any():
         found = f"the target can be read straight from {_names(dataset, copies)}."
         yield _set_aside("target_leak", found, dataset, copies)

@@ -64,11 +64,11 @@ def _signs(dataset: Dataset) -> Iterator[tuple[NDArray, str]]:
         rows = _commonest(samples)
         first = Identifying(repr(str(samples[rows[0]])), f"that of {anonymous(dataset.sample_names(rows))}")
         yield samples, sentence("sample ids repeat, such as ", first)
-    # Where the people are known, a pattern in the samples' ids is more likely a plate and its wells.
-    is_known = dataset.groups is not None or any(_distinct(ids) < len(ids) for ids in people.values())
+    # Where a column already joins rows, a pattern in the samples' ids is more likely a plate and its wells.
+    is_known = any(divided_rows(ids, None) for ids in (*people.values(), dataset.groups) if ids is not None)
     for ids in (*people.values(), *([] if samples is None else [samples])):
         stems = id_stems(ids)
-        if _are_barcodes(ids) or (not is_known and _show_people(ids, stems)):
+        if _are_barcodes(ids) or (not (is_known and ids is samples) and _show_people(ids, stems)):
             pair = _examples(dataset, ids, _commonest(stems)[:2])
             yield stems, sentence("ids such as ", pair, " share a stem, as one person's samples do")
 
