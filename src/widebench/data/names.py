@@ -85,6 +85,7 @@ def in_a_scheme(names: Sequence[str]) -> NDArray[np.bool_]:
     shapes = pa.array(names, pa.large_string())
     for run, mark in (("[A-Z]+", "A"), ("[a-z]+", "a"), ("[0-9]+", "0")):
         shapes = pc.replace_substring_regex(shapes, run, mark)
-    codes = shapes.dictionary_encode().indices.to_numpy()
+    # Long names, such as lineages, are alike only in how they begin.
+    codes = pc.utf8_slice_codeunits(shapes, 0, 4).dictionary_encode().indices.to_numpy()
     is_words = pc.match_substring_regex(shapes, "^A?a([ _.-]a)*$").to_numpy(zero_copy_only=False)
     return (np.bincount(codes)[codes] >= _FEWEST_OF_A_SCHEME) & ~is_words
