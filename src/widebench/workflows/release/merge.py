@@ -110,7 +110,7 @@ def _salvaged(runs: Sequence[RunLike], out: str | PathLike[str]) -> Run:
 def _merged_study(merged: Run, parts: Sequence[Run]) -> Study:
     """Return the study that finishes or extends the merged run."""
     studies = [_study_of(part) for part in parts]
-    settings: dict[str, Any] = {}
+    settings: dict[str, Any] = {**merged.settings.to_row(), **merged.settings.point}
     datasets: dict[str, DatasetSpec] = {}
     for study in reversed(studies):
         settings |= study.model_dump(include=_CARRIED, exclude_defaults=True)
@@ -124,8 +124,6 @@ def _merged_study(merged: Run, parts: Sequence[Run]) -> Study:
             datasets.setdefault(name, spec if is_entry else _standing_alone(spec, study))
     cells = merged.cells()
     return Study.model_construct(
-        **merged.settings.to_row(),
-        **merged.settings.point,
         **repeat_settings({name: record.repeats for name, record in merged.datasets.items()}),
         **settings,
         models=[model for study in studies for model in study.models],
