@@ -17,9 +17,9 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from widebench.analysis.calibrated import calibrated_by_fold, calibrated_pooled
+from widebench.analysis.cohort.correction import estimate
+from widebench.analysis.cohort.racing import checkpoints, decide
 from widebench.analysis.constants import Constants
-from widebench.analysis.estimates.correction import estimate
-from widebench.analysis.estimates.racing import checkpoints, decide
 from widebench.tasks import METRICS
 from widebench.tasks.predictions import Predictions
 from widebench.tasks.task import HeldOut

@@ -9,7 +9,7 @@ import tracemalloc
 import numpy as np
 from scipy.special import expit
 
-from widebench.analysis.estimates.correction import estimate
+from widebench.analysis.cohort.correction import estimate
 from widebench.tasks import METRICS, score_fold
 from widebench.tasks.predictions import Predictions
 from widebench.tasks.task import HeldOut

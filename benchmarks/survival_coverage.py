@@ -15,7 +15,7 @@ from sklearn.model_selection import StratifiedKFold
 from threadpoolctl import threadpool_limits
 
 from widebench.analysis.calibrated import calibrated
-from widebench.analysis.estimates.correction import estimate
+from widebench.analysis.cohort.correction import estimate
 from widebench.models.forms import Curves
 from widebench.tasks import TASKS
 from widebench.tasks.follow_up import brier_losses, follow_up_limit

@@ -15,7 +15,7 @@ import pandas as pd
 from scipy.special import logit
 from threadpoolctl import threadpool_limits
 
-from widebench.analysis.estimates.correction import estimate
+from widebench.analysis.cohort.correction import estimate
 from widebench.tasks import METRICS
 from widebench.tasks.predictions import Predictions
 from widebench.tasks.task import HeldOut

@@ -18,7 +18,7 @@ import widebench as wb
 COMMAND = """
 import sys
 from widebench.cli.app import main
-from widebench.console.progress import EarlyScores
+from widebench.report.terminal.progress import EarlyScores
 from widebench.workflows import report
 report.render_page = lambda *_, **__: ""
 told = EarlyScores.after

@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from widebench.engine.fitting import run_fit
 from widebench.engine.pool import LocalPool
-from widebench.models.user_code import pickled
+from widebench.models.user.code import pickled
 
 
 def run(pool, fits, models, data, timeout, log):

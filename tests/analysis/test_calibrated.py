@@ -8,8 +8,8 @@ from sklearn import metrics as oracle
 
 import widebench as wb
 from widebench.analysis.calibrated import calibrated, calibrated_pooled, row_effects, sign_flip_z
+from widebench.analysis.cohort.pooling import scored
 from widebench.analysis.constants import CONSTANTS
-from widebench.analysis.estimates.pooling import scored
 from widebench.tasks import METRICS, TASK_OF_METRIC
 from widebench.tasks.predictions import Predictions
 from widebench.tasks.task import HeldOut

@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 from sklearn import metrics as oracle
 from sklearn.linear_model import LogisticRegression
 
-from widebench.analysis.estimates.clinical import (
+from widebench.analysis.cohort.clinical import (
     OperatingPoint,
     calibration_curve,
     calls_at,

@@ -9,9 +9,9 @@ from scipy import stats
 from scipy.special import expit
 from sklearn import metrics as oracle
 
+from widebench.analysis.cohort.correction import estimate
+from widebench.analysis.cohort.racing import decide
 from widebench.analysis.constants import Constants
-from widebench.analysis.estimates.correction import estimate
-from widebench.analysis.estimates.racing import decide
 from widebench.tasks import METRICS, TASK_OF_METRIC
 from widebench.tasks.hazards import outcomes
 from widebench.tasks.predictions import Predictions

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from widebench.analysis.estimates.racing import decide
+from widebench.analysis.cohort.racing import decide
 from widebench.tasks import METRICS
 from widebench.tasks.predictions import Predictions
 from widebench.tasks.task import HeldOut

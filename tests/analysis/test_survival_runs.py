@@ -7,7 +7,7 @@ from support import cohort
 from survival_data import censored, from_r
 
 import widebench as wb
-from widebench.analysis.estimates import clinical, time_to_event
+from widebench.analysis.cohort import clinical, time_to_event
 from widebench.protocol.splits import make_splits
 from widebench.tasks import TASKS
 from widebench.tasks.concordance import concordance

@@ -10,8 +10,8 @@ from sklearn import metrics as oracle
 from support import cohort
 
 import widebench as wb
-from widebench.analysis.estimates.clinical import OperatingPoint, cross_validated_measures, net_benefit_curve
-from widebench.analysis.estimates.correction import estimate
+from widebench.analysis.cohort.clinical import OperatingPoint, cross_validated_measures, net_benefit_curve
+from widebench.analysis.cohort.correction import estimate
 from widebench.tasks import METRICS, TASKS
 from widebench.tasks.predictions import Predictions
 from widebench.tasks.task import HeldOut

@@ -7,7 +7,7 @@ from data.answers import each_answer
 from support import cohort
 
 import widebench as wb
-from widebench.data.classes import merge_classes
+from widebench.data.reading.classes import merge_classes
 
 
 def table(*labels):

@@ -11,7 +11,7 @@ from support import cohort, shared
 
 import widebench as wb
 from widebench.data.detection import is_below, is_gap
-from widebench.data.missing import Declared
+from widebench.data.reading.missing import Declared
 from widebench.data.schema import Schema
 from widebench.frozen.matching import covariate_matrix
 

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from support import cohort, shared
 
 import widebench as wb
-from widebench.data.tables.fields import parse_fields
-from widebench.data.tables.records import SEPARATOR, pack
+from widebench.data.reading.tables.fields import parse_fields
+from widebench.data.reading.tables.records import SEPARATOR, pack
 
 TABLE = cohort(rows=24, columns=4, classes=0, groups=6)
 TABLE.loc[3, "gene1"] = np.nan
@@ -197,7 +197,7 @@ def test_groups_are_compared_as_text():
 
 
 def test_a_file_longer_than_a_block_keeps_its_row_numbers(monkeypatch):
-    monkeypatch.setattr("widebench.data.readers.delimited._FIELDS_A_BLOCK", 10)
+    monkeypatch.setattr("widebench.data.reading.formats.delimited._FIELDS_A_BLOCK", 10)
     assert read(CLEAN).digest == wb.load(TABLE, "y", "patient").digest
     with pytest.raises(wb.UserError, match="sample 5 has 'low'"):
         read(with_cell("low"))

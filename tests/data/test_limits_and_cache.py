@@ -11,10 +11,12 @@ from scipy import io, sparse
 from support import cohort
 
 import widebench as wb
-from widebench.data import cache, limits, table_cache
+from widebench.data import cache
 from widebench.data.findings import revealed
-from widebench.data.readers import delimited
-from widebench.data.tables import streams
+from widebench.data.reading import size_limits as limits
+from widebench.data.reading import table_cache
+from widebench.data.reading.formats import delimited
+from widebench.data.reading.tables import streams
 
 TABLE = cohort(rows=40, columns=30, groups=8)
 TEXT = TABLE.to_csv(index=False)

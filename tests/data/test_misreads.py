@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from vendor_files import IDS, LABELS, NAMES, WIDE, X, Y, long, noise, tsv
 
 import widebench as wb
-from widebench.data.wrapped_ids import unwrapped
+from widebench.data.joining.wrapped_ids import unwrapped
 
 
 def load(text, encoded="utf-8", **options):

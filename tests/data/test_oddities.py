@@ -13,11 +13,11 @@ from support import cohort, shared
 from vendor_files import LABELS, WIDE, X, Y, tsv
 
 import widebench as wb
-from widebench.data import limits
-from widebench.data.metadata import judge_columns
-from widebench.data.readers import delimited
-from widebench.data.tables import streams
-from widebench.data.wrapped_ids import unwrapped
+from widebench.data.joining.wrapped_ids import unwrapped
+from widebench.data.reading import size_limits as limits
+from widebench.data.reading.formats import delimited
+from widebench.data.reading.metadata import judge_columns
+from widebench.data.reading.tables import streams
 
 TABLE = cohort(rows=30, columns=24)
 GENES = list(TABLE)[2:]

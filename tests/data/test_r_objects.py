@@ -13,7 +13,7 @@ from support import shared
 from vendor_files import IDS, NAMES, X, Y
 
 import widebench as wb
-from widebench.data.readers import rdata as reader
+from widebench.data.reading.formats import rdata as reader
 
 
 @pytest.mark.parametrize("matrix", [X, X.T], ids=["samples in rows", "samples in columns"])

@@ -13,7 +13,7 @@ from support import shared
 
 import widebench as wb
 from widebench.data.checks.actions import quick_findings
-from widebench.data.readers.geo import open_series
+from widebench.data.reading.formats.geo import open_series
 
 
 def sample(name):

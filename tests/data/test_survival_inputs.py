@@ -6,10 +6,10 @@ import pytest
 from support import cohort, shared
 
 import widebench as wb
-from widebench.data import table_cache
 from widebench.data.checks import signal
 from widebench.data.checks.batches import can_be_cohorts
-from widebench.data.follow_up import follow_up_columns
+from widebench.data.reading import table_cache
+from widebench.data.reading.follow_up import follow_up_columns
 from widebench.protocol.splits import make_splits
 
 RNG = np.random.default_rng(0)
@@ -137,7 +137,7 @@ def test_every_layout_gives_the_same_dataset(monkeypatch):
     monkeypatch.setattr(table_cache, "_SMALLEST_FILE", 0)
     options = {"covariates": ["gene11"], "blocks": {"first": "gene1*"}}
     first = load("turned.tsv", **options)
-    monkeypatch.setattr("widebench.data.load.read_samples", None)
+    monkeypatch.setattr("widebench.data.reading.load.read_samples", None)
     again = load("turned.tsv", **options)
     assert (again.digest, again.schema, again.facts) == (first.digest, first.schema, first.facts)
 

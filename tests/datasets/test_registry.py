@@ -12,8 +12,8 @@ from hosts import Reply, sha256
 from support import cohort
 
 import widebench as wb
-from widebench.console.terminal import Terminal
 from widebench.datasets.registry.entries import read_registry_file, registry
+from widebench.report.terminal.printing import Terminal
 from widebench.workflows.run.datasets import DatasetLoader
 from widebench.workflows.run.study import make_study
 

@@ -18,7 +18,7 @@ from sklearn.impute import SimpleImputer
 from support import cohort
 
 import widebench as wb
-from widebench.data.limits import memory
+from widebench.data.reading.size_limits import memory
 from widebench.engine.fitting import Fit, run_fit, staged
 from widebench.engine.plan import make_plan
 from widebench.engine.pool import memory_for_workers
@@ -188,8 +188,8 @@ def test_the_limit_of_any_enclosing_control_group_holds(membership, limited, mon
     for name, text in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(f"{text}\n")
-    monkeypatch.setattr("widebench.data.limits._MEMBERSHIPS", Path("cgroup"))
-    monkeypatch.setattr("widebench.data.limits._CONTROL_GROUPS", Path())
+    monkeypatch.setattr("widebench.data.reading.size_limits._MEMBERSHIPS", Path("cgroup"))
+    monkeypatch.setattr("widebench.data.reading.size_limits._CONTROL_GROUPS", Path())
     assert memory.__wrapped__() == 2e9
 
 

@@ -23,7 +23,7 @@ import widebench as wb
 from widebench.engine.pool import LocalPool
 from widebench.frozen.estimators import Packed
 from widebench.frozen.file import FORMAT
-from widebench.models.foundation import AUTOGLUON, FOUNDATION
+from widebench.models.pretrained import AUTOGLUON, FOUNDATION
 from widebench.protocol.budgets import cap_columns
 from widebench.workflows.frozen.recovering import run_model
 

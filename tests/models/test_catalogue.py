@@ -20,7 +20,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from support import cohort, needs
 
 import widebench as wb
-from widebench.models import foundation
+from widebench.models import pretrained as foundation
 from widebench.models.builtin import ModelSetup, for_tasks
 from widebench.models.catalogue import BUILTIN, SETS
 from widebench.models.pretrained.output_codes import OutputCodes, codebook

@@ -15,7 +15,7 @@ from sklearn.svm import SVC, SVR
 
 import widebench as wb
 from widebench.models.catalogue import named
-from widebench.models.user_code import pickled
+from widebench.models.user.code import pickled
 from widebench.workflows.run.study import read_study
 
 NOTEBOOK = """

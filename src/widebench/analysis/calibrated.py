@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, stdtr, stdtrit
 
-from widebench.analysis.constants import CONSTANTS, Constants
-from widebench.analysis.estimates.pooling import (
+from widebench.analysis.cohort.pooling import (
     effective_groups,
     even_groups,
     leverage,
@@ -18,6 +17,7 @@ from widebench.analysis.estimates.pooling import (
     strata_of,
     stratified_degrees,
 )
+from widebench.analysis.constants import CONSTANTS, Constants
 from widebench.tasks import METRICS
 from widebench.tasks.task import HeldOut, Metric
 

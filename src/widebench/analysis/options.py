@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from widebench.analysis.benchmark.aggregates import ComparisonUnit
 from widebench.analysis.benchmark.frontier import TestName
-from widebench.analysis.estimates.clinical import OperatingPoint
+from widebench.analysis.cohort.clinical import OperatingPoint
 from widebench.errors import UserError, require_known
 from widebench.protocol.grid import Cell
 

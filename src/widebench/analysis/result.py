@@ -7,19 +7,19 @@ from typing import Any, Self, TypeVar
 
 import pandas as pd
 
-from widebench.analysis import caveats, feature_value
+from widebench.analysis import caveats
 from widebench.analysis.benchmark import comparing, curves, diagnostics, membership, subsets
 from widebench.analysis.benchmark.cell_results import CellResults
 from widebench.analysis.benchmark.standings import Standings, strictest_test
-from widebench.analysis.cohort import tables
+from widebench.analysis.cohort import feature_value, tables
 from widebench.analysis.cohort.choice import COMPARISONS, Choice, ScoreToQuote, choose
 from widebench.analysis.cohort.folds import Folds
+from widebench.analysis.cohort.signature import FEATURES, Signature, stored_signatures
 from widebench.analysis.inputs.fallbacks import adaptive_units
 from widebench.analysis.inputs.partial import GO_ON, Partial, opening_cell, progress, whole_part
 from widebench.analysis.inputs.result_set import ResultSet
 from widebench.analysis.inputs.selection import with_modality, without_spoilt
 from widebench.analysis.options import AnalysisOptions
-from widebench.analysis.signature import FEATURES, Signature, stored_signatures
 from widebench.data.findings import Finding
 from widebench.errors import UserError, counted, listed, require_known
 from widebench.protocol.grid import Cell, parse_cell

@@ -22,10 +22,10 @@ def check(
     """Look for leaks and faults in a dataset, and test whether it has a signal."""
     import pandas as pd
 
-    from widebench.console.checkup import counting_permutations, describe_signal, for_own_use, print_findings
-    from widebench.console.terminal import Terminal, console, plain
     from widebench.data.findings import Finding
     from widebench.datasets.access import Access, using
+    from widebench.report.terminal.checkup import counting_permutations, describe_signal, for_own_use, print_findings
+    from widebench.report.terminal.printing import Terminal, console, plain
     from widebench.workflows.check import examine
     from widebench.workflows.load import load
 

@@ -82,8 +82,8 @@ def split(values: list[str] | None) -> list[str] | None:
 
 def print_frames(frames: Mapping[str, "pd.DataFrame"], output: Format) -> None:
     """Print tables by name. CSV holds one table, so it gets the first."""
-    from widebench.console.terminal import console, print_tables
     from widebench.report.tables import frame_table, to_csv, to_json
+    from widebench.report.terminal.printing import console, print_tables
     from widebench.report.wording import printable
 
     if output == Format.json:
@@ -102,7 +102,7 @@ def print_analysis(
     analysis: "Analysis", output: Format, tables: Mapping[str, "pd.DataFrame"] | None = None, run: str = "RUN"
 ) -> None:
     """Print the verdict, or else the `tables`. JSON always has the verdict and the main tables as well."""
-    from widebench.console.terminal import console, plain, print_verdict, print_warnings
+    from widebench.report.terminal.printing import console, plain, print_verdict, print_warnings
     from widebench.report.verdict import verdict
 
     if output == Format.csv and tables and len(tables) > 1:
@@ -122,7 +122,7 @@ def print_analysis(
 
 def point_to_releases(results: Sequence[Path]) -> None:
     """Warn of a table that is part of a release, as alone it lacks the groups, the roles and the predictions."""
-    from widebench.console.terminal import console, print_warnings
+    from widebench.report.terminal.printing import console, print_warnings
     from widebench.store.database import MANIFEST
 
     advice = "is one table of a release, so its results can differ from the release's page. For those, name its folder:"

@@ -89,8 +89,8 @@ def fetch(
     output: FormatOption = Format.table,
 ) -> None:
     """Download datasets into the cache, and compare them with their entries."""
-    from widebench.console.terminal import Terminal
     from widebench.datasets.access import Access
+    from widebench.report.terminal.printing import Terminal
     from widebench.workflows.curate.fetch import fetch_all
 
     terminal = Terminal()
@@ -129,8 +129,8 @@ def propose(
     ),
 ) -> None:
     """Check a table, and write its registry entry and its curation report."""
-    from widebench.console.checkup import describe_eligibility, print_findings
-    from widebench.console.terminal import Terminal, print_warnings
+    from widebench.report.terminal.checkup import describe_eligibility, print_findings
+    from widebench.report.terminal.printing import Terminal, print_warnings
     from widebench.workflows.curate import propose as workflow
 
     about = workflow.Description(title, modality, licence, citation, id, split_unit, url, labels_url)

@@ -27,9 +27,9 @@ def embed(
     out: Annotated[Path | None, option("FILE", "Default: <name>-embedded.parquet.")] = None,
 ) -> None:
     """Turn protein or DNA sequences into a table of embeddings."""
-    from widebench.console.terminal import Terminal
-    from widebench.data.readers.formats import stem_and_format
+    from widebench.data.reading.formats.formats import stem_and_format
     from widebench.datasets.embeddings.esm import DEFAULT_MODEL
+    from widebench.report.terminal.printing import Terminal
     from widebench.workflows.curate import embed as workflow
 
     out = (out or Path(f"{stem_and_format(data)[0]}-embedded.parquet")).expanduser()

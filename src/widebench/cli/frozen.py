@@ -47,7 +47,7 @@ def freeze(
     output: FormatOption = Format.table,
 ) -> None:
     """Refit a run's chosen model on all its rows, and write it to a file."""
-    from widebench.console.terminal import console, plain
+    from widebench.report.terminal.printing import console, plain
     from widebench.workflows.frozen.freeze import freeze as freeze_run
 
     choice: dict[str, Any] = {"model": model, "dataset": dataset, "data": data, "cell": cell, "metric": metric}
@@ -80,7 +80,7 @@ def predict(
     output: FormatOption = Format.table,
 ) -> None:
     """Print a frozen model's prediction for each new sample."""
-    from widebench.console.terminal import console, print_table, print_warnings
+    from widebench.report.terminal.printing import console, print_table, print_warnings
     from widebench.report.verdict.frozen import about_risks, calling_at, never_saw, predictions_table
     from widebench.workflows.frozen.model import open_model
 
@@ -124,7 +124,7 @@ def validate(
     output: FormatOption = Format.table,
 ) -> None:
     """Score a frozen model on labelled samples, with intervals."""
-    from widebench.console.terminal import console, plain, print_table, print_warnings
+    from widebench.report.terminal.printing import console, plain, print_table, print_warnings
     from widebench.report.verdict.frozen import calling_at, expectation, measures_table
     from widebench.workflows.frozen.model import open_model
 

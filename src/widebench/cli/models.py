@@ -22,8 +22,8 @@ def models(
     output: FormatOption = Format.table,
 ) -> None:
     """List the models and what they need here, fetch their weights, try them, or test one."""
-    from widebench.console.model_list import model_tables, trial_tables
-    from widebench.console.terminal import Terminal, console, print_tables
+    from widebench.report.terminal.model_list import model_tables, trial_tables
+    from widebench.report.terminal.printing import Terminal, console, print_tables
     from widebench.workflows.models import contract_results, fetch_weights, list_models, trial_results
 
     requests = split(names) or []

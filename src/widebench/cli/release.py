@@ -19,7 +19,7 @@ def export(
     ] = False,
 ) -> None:
     """Write a release: tables, the site, and a manifest of digests."""
-    from widebench.console.terminal import Terminal
+    from widebench.report.terminal.printing import Terminal
     from widebench.store.manifest import read_manifest
     from widebench.workflows.release.export import export as write_release
 
@@ -35,8 +35,8 @@ def verify(release: Annotated[Path, typer.Argument(help="A release.")], output: 
     """Check a release's digests, and recompute its leaderboards. Exits 1 if anything differs."""
     import pandas as pd
 
-    from widebench.console.terminal import console, plain
     from widebench.report.tables import to_json
+    from widebench.report.terminal.printing import console, plain
     from widebench.workflows.release.verify import verify as check_release
 
     found = check_release(release)
@@ -70,7 +70,7 @@ def merge(
     salvage: Annotated[bool, typer.Option("--salvage", help="Copy what is sound in one damaged run.")] = False,
 ) -> None:
     """Join runs in a new one. Refuses those whose data, folds or models disagree."""
-    from widebench.console.terminal import Terminal
+    from widebench.report.terminal.printing import Terminal
     from widebench.workflows.release.merge import merge as join
 
     merged = join(runs, out, salvage=salvage)

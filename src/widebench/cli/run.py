@@ -28,8 +28,8 @@ from widebench.cli.reading import OfflineOption, RegistryOption, with_reading_fl
 from widebench.errors import UserError
 
 if TYPE_CHECKING:
-    from widebench.console.terminal import Terminal
     from widebench.engine.plan import Plan
+    from widebench.report.terminal.printing import Terminal
     from widebench.store.run import Run
     from widebench.workflows.run.study import Study
 
@@ -118,8 +118,8 @@ def run(
 def _run_and_report(
     study: "Study", output: Format, refit: Collection[str] = (), retry_failed: bool = False, dry_run: bool = False
 ) -> None:
-    from widebench.console.terminal import Terminal
     from widebench.report.page.html import warm_up
+    from widebench.report.terminal.printing import Terminal
     from widebench.workflows.report import mark_report_if_stale
     from widebench.workflows.results import open_run
     from widebench.workflows.run.preview import in_brief, preview_study
@@ -152,7 +152,7 @@ def _run_and_report(
 
 def _report(study: "Study", run: "Run", plan: "Plan", terminal: "Terminal", output: Format) -> None:
     """Print the verdict on what is whole, and write the page."""
-    from widebench.console.terminal import console, plain
+    from widebench.report.terminal.printing import console, plain
     from widebench.report.verdict.statements import placement
     from widebench.workflows.report import refresh_report
     from widebench.workflows.run.run import analyze_main_cell

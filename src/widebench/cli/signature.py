@@ -18,7 +18,7 @@ def signature(
     output: FormatOption = Format.table,
 ) -> None:
     """List the features behind a model, with their weights, and say which are stable."""
-    from widebench.console.terminal import Terminal, console, print_signature
+    from widebench.report.terminal.printing import Terminal, console, print_signature
     from widebench.workflows.signatures.signature import signatures, summary
 
     found = signatures(run, model, top, dataset, data, metric, Terminal())

@@ -8,18 +8,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from widebench.data.blocks import block_files, find_blocks
-from widebench.data.columns import Features, choose_features
-from widebench.data.limits import require_room
-from widebench.data.missing import Declared
 from widebench.data.names import describes_samples
 from widebench.data.options import as_list, as_pairs
-from widebench.data.outcomes import read_outcome
-from widebench.data.samples import Samples
-from widebench.data.table_words import read_words
-from widebench.data.tables.frames import field_texts, index_columns, table_from_frame
-from widebench.data.tables.precision import blurred_columns, lost_precision
-from widebench.data.tables.table import Request, as_float32, find_column
-from widebench.data.targets import read_target
+from widebench.data.reading.columns import Features, choose_features
+from widebench.data.reading.missing import Declared
+from widebench.data.reading.outcomes import read_outcome
+from widebench.data.reading.samples import Samples
+from widebench.data.reading.size_limits import require_room
+from widebench.data.reading.table_words import read_words
+from widebench.data.reading.tables.frames import field_texts, index_columns, table_from_frame
+from widebench.data.reading.tables.precision import blurred_columns, lost_precision
+from widebench.data.reading.tables.table import Request, as_float32, find_column
+from widebench.data.reading.targets import read_target
 from widebench.errors import UserError
 from widebench.tasks import TASKS, TaskName
 from widebench.tasks.hazards import as_outcomes

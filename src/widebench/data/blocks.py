@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widebench.data.detection import is_gap
-from widebench.data.readers.formats import names_a_table
-from widebench.data.tables.table import columns_like, is_pattern
+from widebench.data.reading.formats.formats import names_a_table
+from widebench.data.reading.tables.table import columns_like, is_pattern
 from widebench.errors import UserError, counted, listed, suggestion
 
 OTHER = "other"  # the block of the features that no pattern matches

@@ -12,11 +12,11 @@ from pydantic import BaseModel, ConfigDict
 from widebench.data.detection import ABOVE, ABOVE_TEXT, BELOW, BELOW_TEXT, filled, is_beyond, is_gap, settled
 from widebench.data.facts import CovariateRow, CovariateTable
 from widebench.data.findings import Finding
-from widebench.data.missing import Declared, covariate_findings, known_covariates
 from widebench.data.names import ID, PERSON, SAMPLE_ID
-from widebench.data.tables.fields import parse_fields
-from widebench.data.tables.table import as_float32
-from widebench.data.targets import MOST_CLASSES_CODED_AS_NUMBERS, as_text, refuse_case_variants
+from widebench.data.reading.missing import Declared, covariate_findings, known_covariates
+from widebench.data.reading.tables.fields import parse_fields
+from widebench.data.reading.tables.table import as_float32
+from widebench.data.reading.targets import MOST_CLASSES_CODED_AS_NUMBERS, as_text, refuse_case_variants
 from widebench.errors import UserError, counted, listed
 
 _MOST_LEVELS = 100

@@ -14,17 +14,17 @@ from numpy.typing import NDArray
 
 from widebench.data.arguments import column_given, covariates_given, divide, features_given, target_given
 from widebench.data.blocks import lacks_block
-from widebench.data.columns import Features
 from widebench.data.covariates import Covariate, each_covariate, read_covariates, summarise
 from widebench.data.detection import settled
 from widebench.data.facts import ClassSize, CovariateTable, DatasetFacts, Preparation, Provenance
 from widebench.data.findings import ALL, Finding, Identifying, anonymous, revealed
 from widebench.data.kinds import kind_of
 from widebench.data.options import Origin, ReadOptions, as_list, checked_kinds
-from widebench.data.rows import rows_with
+from widebench.data.reading.columns import Features
+from widebench.data.reading.rows import rows_with
+from widebench.data.reading.tables.table import row_blocks
+from widebench.data.reading.targets import as_text
 from widebench.data.schema import Block, Schema
-from widebench.data.tables.table import row_blocks
-from widebench.data.targets import as_text
 from widebench.errors import UserError, counted, listed, require_known
 from widebench.tasks import TASKS, TaskName
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from widebench.data.columns import Features
 from widebench.data.covariates import Covariate
 from widebench.data.options import TransformName
+from widebench.data.reading.columns import Features
 from widebench.data.transforms import takes_counts, transform, works_across_features
 from widebench.errors import UserError
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from widebench.data.columns import Features
 from widebench.data.detection import is_above, is_below, is_beyond, settled
-from widebench.data.tables.table import as_float32, row_blocks
+from widebench.data.reading.columns import Features
+from widebench.data.reading.tables.table import as_float32, row_blocks
 from widebench.errors import UserError, require_known
 
 _LEAST_SHARE = 1e-5  # about what a metagenome can detect; as in Wirbel et al. 2019

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from widebench.data.clashes import check_options
 from widebench.data.dataset import Dataset
 from widebench.data.findings import Finding
 from widebench.data.options import DatasetOptions
+from widebench.data.reading.clashes import check_options
 from widebench.datasets.access import current_access
 from widebench.datasets.download.downloader import Downloader
 from widebench.datasets.registry.entries import registry

@@ -14,7 +14,7 @@ from typing import Protocol, Self
 import psutil
 from loky import cpu_count
 
-from widebench.data.limits import memory as memory_limit
+from widebench.data.reading.size_limits import memory as memory_limit
 from widebench.engine.fitting import Fit, StagedData
 from widebench.engine.scheduling import Schedule, Slot
 from widebench.engine.worker import PickledModel, Worker, private_bytes

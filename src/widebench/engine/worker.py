@@ -18,7 +18,7 @@ from widebench.engine.worker_main import READY, GpuTaken, Unusable, serve
 from widebench.models.faults import MachineFault
 from widebench.models.requirements import NO_TELEMETRY
 from widebench.models.spec import Device, GpuUse, ModelSpec
-from widebench.models.user_code import pickled
+from widebench.models.user.code import pickled
 from widebench.store.records import FailureReason, FitRecord
 
 # One thread a worker: the cores are never oversubscribed, and predictions do not depend on --jobs.

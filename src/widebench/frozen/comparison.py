@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from widebench.data.covariates import Covariate
-from widebench.data.tables.table import row_blocks
+from widebench.data.reading.tables.table import row_blocks
 from widebench.errors import UserError, counted, listed
 from widebench.frozen.summary import FAR, CovariateSummary, Summary, describe_rows, is_far
 

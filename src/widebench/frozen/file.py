@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from widebench.data.cache import replacing
-from widebench.data.limits import require_memory
+from widebench.data.reading.size_limits import require_memory
 from widebench.data.schema import Schema
 from widebench.errors import UserError, listed
 from widebench.frozen import format_1

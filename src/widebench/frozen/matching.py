@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from widebench.data.columns import Features, distinct_names
 from widebench.data.detection import as_gaps, is_gap
 from widebench.data.features.molecules import bit_names, fingerprints
-from widebench.data.matching import r_name
-from widebench.data.missing import Declared, known_covariates
+from widebench.data.joining.ids import r_name
+from widebench.data.reading.columns import Features, distinct_names
+from widebench.data.reading.missing import Declared, known_covariates
+from widebench.data.reading.tables.table import Table
+from widebench.data.reading.targets import as_text
 from widebench.data.schema import Schema
-from widebench.data.tables.table import Table
-from widebench.data.targets import as_text
 from widebench.data.transforms import works_across_features
 from widebench.errors import UserError, counted, listed, require_known
 from widebench.frozen.comparison import FEWEST_FOR_A_BATCH, Doubt

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from widebench.data.missing import Declared
-from widebench.data.tables.table import Table
+from widebench.data.reading.missing import Declared
+from widebench.data.reading.tables.table import Table
 from widebench.errors import UserError, counted, listed
 from widebench.frozen.comparison import Comparison, Doubt, act_on, covariate_doubts
 from widebench.frozen.contents import Contents

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widebench.data.covariates import FEWEST_TO_SUMMARISE, Covariate, each_covariate
-from widebench.data.tables.table import column_blocks
+from widebench.data.reading.tables.table import column_blocks
 from widebench.models.forms import Affine, Chain, Curves, Fill, Form, NormalScores, Predictor, Scale
 
 _MOST_STEPS = 250  # of a survival curve

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from widebench.data.dataset import Dataset
 from widebench.data.kinds import kind_of
-from widebench.data.tables.table import column_blocks, row_blocks
+from widebench.data.reading.tables.table import column_blocks, row_blocks
 from widebench.data.transforms import takes_counts, works_across_features
 from widebench.frozen.privacy import are_rare, middles, rounded_up
 from widebench.models.forms.form import Plain

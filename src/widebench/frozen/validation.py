@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from widebench.analysis.estimates.clinical import calls_at, validation_measures
-from widebench.analysis.estimates.time_to_event import is_within_follow_up
+from widebench.analysis.cohort.clinical import calls_at, validation_measures
+from widebench.analysis.cohort.time_to_event import is_within_follow_up
 from widebench.data.checks.actions import with_people_together
 from widebench.data.checks.people import id_stems
 from widebench.data.checks.repairs import kept_together

@@ -9,14 +9,14 @@ from typing import Any
 from widebench.errors import UserError, require_known
 from widebench.models.blend import BLEND
 from widebench.models.builtin import BuiltinModel, ModelSetup, Unavailable, for_tasks
-from widebench.models.foundation import AUTOGLUON, FOUNDATION
 from widebench.models.kernel import KNN, SVM, WIDE_KNN, WIDE_SVM
 from widebench.models.linear import ELASTIC_NET, LASSO, LINEAR, PLS, RIDGE, SHRUNKEN_CENTROID
 from widebench.models.neural import MLP, REALMLP, TABM
+from widebench.models.pretrained import AUTOGLUON, FOUNDATION
 from widebench.models.spec import ModelSpec
 from widebench.models.trees import CATBOOST, EXTRA_TREES, LIGHTGBM, RANDOM_FOREST, WIDE_BOOSTING, WIDE_FOREST, XGBOOST
 from widebench.models.user import ARGUMENT_OF_TASK, Model, declared_task
-from widebench.models.user_code import instantiate, load_object, split_reference
+from widebench.models.user.code import instantiate, load_object, split_reference
 from widebench.models.variants import split_steps, with_steps
 from widebench.tasks import TASKS
 

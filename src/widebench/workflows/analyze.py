@@ -11,7 +11,7 @@ import pandas as pd
 
 from widebench.analysis.benchmark.aggregates import ComparisonUnit
 from widebench.analysis.benchmark.frontier import TestName
-from widebench.analysis.estimates.clinical import OperatingPoint
+from widebench.analysis.cohort.clinical import OperatingPoint
 from widebench.analysis.inputs.columns import Hints, flat, read_frame
 from widebench.analysis.inputs.long_table import USUAL_NAMES
 from widebench.analysis.inputs.opening import open_results

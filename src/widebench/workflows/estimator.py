@@ -3,17 +3,17 @@
 import os
 from typing import Any
 
-from widebench.console.terminal import Terminal
 from widebench.errors import UserError, require_known
 from widebench.models.builtin import ModelSetup
 from widebench.models.catalogue import SETS, named
 from widebench.models.devices import choose_gpus
 from widebench.models.faults import MachineFault, one_line, remedy
-from widebench.models.foundation import AutoML
 from widebench.models.portfolio import AUTO
+from widebench.models.pretrained import AutoML
 from widebench.models.requirements import NO_TELEMETRY
 from widebench.models.user import Model
 from widebench.models.variants import split_steps
+from widebench.report.terminal.printing import Terminal
 from widebench.tasks import TASKS, TaskName
 
 

@@ -13,12 +13,12 @@ from pandas.api.types import is_list_like
 from pydantic import ValidationError
 
 from widebench.data.blocks import with_block_files
-from widebench.data.clashes import check_options
 from widebench.data.dataset import Dataset
 from widebench.data.findings import OpenQuestions
-from widebench.data.load import absolute, load_local, read_new_samples
 from widebench.data.options import FLAGS, LIST_OPTIONS, DatasetOptions, Origin, ReadOptions, as_pairs, as_transform
-from widebench.data.readers.formats import stem_and_format
+from widebench.data.reading.clashes import check_options
+from widebench.data.reading.formats.formats import stem_and_format
+from widebench.data.reading.load import absolute, load_local, read_new_samples
 from widebench.data.schema import Schema
 from widebench.datasets.load import fetch_source, is_entry, is_remote, load_entry, remote_names
 from widebench.datasets.sources.uris import parse_uri

@@ -10,7 +10,7 @@ from typing import Any
 from widebench.analysis.inputs.result_set import ResultSet
 from widebench.errors import counted, listed
 from widebench.models.catalogue import BUILTIN
-from widebench.models.foundation import AUTOGLUON
+from widebench.models.pretrained import AUTOGLUON
 from widebench.store.database import DATABASE
 from widebench.store.run import Run
 

@@ -6,16 +6,16 @@ from typing import Any
 
 import pandas as pd
 
-from widebench.console.terminal import Terminal
 from widebench.engine.pool import LocalPool, worker_count
 from widebench.errors import UserError, listed
 from widebench.models.builtin import BuiltinModel, ModelSetup, Unavailable
 from widebench.models.catalogue import BUILTIN, SETS, named, plugins, resolve
 from widebench.models.devices import choose_gpus
 from widebench.models.faults import MachineFault
-from widebench.models.foundation import AutoML
+from widebench.models.pretrained import AutoML
 from widebench.models.requirements import unmet, weights_folder
 from widebench.models.spec import ModelSpec
+from widebench.report.terminal.printing import Terminal
 from widebench.workflows.contract import check_contract, trial_fits
 
 _COLUMNS = [

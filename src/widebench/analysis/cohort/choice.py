@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from widebench.analysis.calibrated import calibrated_pooled
+from widebench.analysis.cohort.clinical import kept_threshold, most_specificity
+from widebench.analysis.cohort.correction import Estimate, estimate, optimism_of
 from widebench.analysis.cohort.folds import Folds
-from widebench.analysis.estimates.clinical import kept_threshold, most_specificity
-from widebench.analysis.estimates.correction import Estimate, estimate, optimism_of
-from widebench.analysis.estimates.pooling import scored
+from widebench.analysis.cohort.pooling import scored
 from widebench.analysis.inputs.result_set import ResultSet
 from widebench.analysis.inputs.selection import with_roles
 from widebench.analysis.options import AnalysisOptions

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.analysis.estimates.pooling import scored
+from widebench.analysis.cohort.pooling import scored
 from widebench.tasks import METRICS
 from widebench.tasks.task import HeldOut
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from widebench.analysis.cohort import clinical, time_to_event
 from widebench.analysis.cohort.choice import Calling, Choice
+from widebench.analysis.cohort.clinical import OperatingPoint
+from widebench.analysis.cohort.pooling import Spread, scored
 from widebench.analysis.constants import CONSTANTS
-from widebench.analysis.estimates import clinical, time_to_event
-from widebench.analysis.estimates.clinical import OperatingPoint
-from widebench.analysis.estimates.pooling import Spread, scored
 from widebench.errors import listed
 from widebench.tasks import TASKS
 from widebench.tasks.follow_up import follow_up_limit

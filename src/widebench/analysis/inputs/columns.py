@@ -10,10 +10,10 @@ import pandas as pd
 
 from widebench.analysis.inputs.headers import joined_names, with_one_header
 from widebench.analysis.inputs.scales import Direction
-from widebench.data.readers.formats import DELIMITED, PARQUET, stem_and_format
-from widebench.data.readers.parquet import read_arrow
-from widebench.data.tables.fields import DecimalMarks
-from widebench.data.tables.records import fields_of, open_records
+from widebench.data.reading.formats.formats import DELIMITED, PARQUET, stem_and_format
+from widebench.data.reading.formats.parquet import read_arrow
+from widebench.data.reading.tables.fields import DecimalMarks
+from widebench.data.reading.tables.records import fields_of, open_records
 from widebench.errors import UserError
 
 _NO_BREAK_SPACES = str.maketrans("\xa0\u202f", "  ")

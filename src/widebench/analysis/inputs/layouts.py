@@ -10,7 +10,7 @@ from widebench.analysis.inputs.columns import Hints, numbers, texts
 from widebench.analysis.inputs.headers import models_and_metrics
 from widebench.analysis.inputs.long_table import USUAL_NAMES, ColumnFinder, fold_labels
 from widebench.analysis.inputs.scales import direction_by_any_name, is_metric_name, known_direction, same_metric
-from widebench.data.tables.table import find_column
+from widebench.data.reading.tables.table import find_column
 from widebench.errors import UserError, listed
 
 _UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+")  # as saved, and as pandas and readr save it again

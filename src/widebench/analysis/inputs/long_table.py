@@ -6,7 +6,7 @@ import pandas as pd
 
 from widebench.analysis.inputs.columns import Hints, NotScores, numbers, texts
 from widebench.analysis.inputs.scales import direction_by_any_name, known_direction, same_metric
-from widebench.data.tables.table import find_column
+from widebench.data.reading.tables.table import find_column
 from widebench.errors import UserError, listed
 from widebench.tasks import METRICS, TASKS, metric_for
 

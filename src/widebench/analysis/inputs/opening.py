@@ -17,7 +17,7 @@ from widebench.analysis.inputs.scored import (
     tabbench_bio_results,
 )
 from widebench.analysis.inputs.tables import score_rows, table_results
-from widebench.data.readers.formats import stem_and_format
+from widebench.data.reading.formats.formats import stem_and_format
 from widebench.errors import UserError, listed
 from widebench.store.database import DATABASE, MANIFEST
 from widebench.store.manifest import require_intact

@@ -8,7 +8,7 @@ import pandas as pd
 from widebench.analysis.benchmark.membership import VARIANTS, parse_date
 from widebench.analysis.inputs.columns import texts
 from widebench.analysis.inputs.result_set import ResultSet
-from widebench.data.tables.table import find_column
+from widebench.data.reading.tables.table import find_column
 from widebench.errors import UserError, listed, require_known
 from widebench.protocol.grid import Cell
 from widebench.tasks import TASKS

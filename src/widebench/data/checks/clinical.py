@@ -10,7 +10,7 @@ from widebench.data.covariates import each_covariate
 from widebench.data.dataset import Dataset
 from widebench.data.detection import is_gap
 from widebench.data.findings import Answer, Finding, accepting, question, sentence
-from widebench.data.follow_up import follow_up_columns
+from widebench.data.reading.follow_up import follow_up_columns
 from widebench.errors import counted
 
 

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from widebench.data.checks.repairs import Repair
 from widebench.data.dataset import Dataset
 from widebench.data.findings import Answer, Finding, accepting, question
-from widebench.data.limit_words import look_like_cycles
-from widebench.data.missing import NINES
-from widebench.data.tables.fields import parse_fields
-from widebench.data.tables.table import row_blocks
+from widebench.data.reading.limit_words import look_like_cycles
+from widebench.data.reading.missing import NINES
+from widebench.data.reading.tables.fields import parse_fields
+from widebench.data.reading.tables.table import row_blocks
 from widebench.errors import counted, listed
 
 _FAR = 4  # times the largest size of the column's other values

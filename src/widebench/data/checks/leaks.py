@@ -14,9 +14,9 @@ from widebench.data.checks.repairs import Repair
 from widebench.data.dataset import Dataset
 from widebench.data.detection import is_gap
 from widebench.data.findings import Answer, Finding, question
-from widebench.data.follow_up import follow_up_columns
 from widebench.data.names import in_a_scheme
-from widebench.data.tables.table import column_blocks
+from widebench.data.reading.follow_up import follow_up_columns
+from widebench.data.reading.tables.table import column_blocks
 from widebench.errors import listed
 from widebench.tasks import TASKS
 

@@ -7,7 +7,7 @@ from widebench.data.dataset import Dataset
 from widebench.data.detection import filled, is_gap
 from widebench.data.findings import Answer, Finding, Identifying, accepting, question, sentence
 from widebench.data.kinds import are_counts
-from widebench.data.tables.table import column_blocks, row_blocks
+from widebench.data.reading.tables.table import column_blocks, row_blocks
 from widebench.errors import counted
 from widebench.tasks import TASKS
 

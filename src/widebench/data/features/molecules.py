@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.data.columns import Features
+from widebench.data.reading.columns import Features
 from widebench.errors import UserError, counted, import_extra, listed
 from widebench.tasks import TASKS, TaskName
 

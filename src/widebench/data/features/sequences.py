@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from widebench.data.tables.streams import open_lines
+from widebench.data.reading.tables.streams import open_lines
 from widebench.errors import UserError, listed
 
 FASTA = (".fasta", ".fa", ".faa", ".fna", ".fas", ".fsa", ".pep")

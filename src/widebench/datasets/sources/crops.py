@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import PositiveInt
 
 from widebench.data.options import DatasetOptions
-from widebench.data.tables.fields import parse_fields
-from widebench.data.tables.streams import open_lines
-from widebench.data.tables.table import find_column
+from widebench.data.reading.tables.fields import parse_fields
+from widebench.data.reading.tables.streams import open_lines
+from widebench.data.reading.tables.table import find_column
 from widebench.datasets.download.checks import Digests
 from widebench.datasets.download.downloader import Downloader
 from widebench.datasets.sources.files import ZENODO, zenodo_url

@@ -11,10 +11,10 @@ from widebench.data.blocks import block_files, with_block_files
 from widebench.data.cache import cache_folder
 from widebench.data.dataset import Dataset
 from widebench.data.facts import Provenance
-from widebench.data.load import load_local
 from widebench.data.options import DatasetOptions
-from widebench.data.readers.genotypes import plink_partners
-from widebench.data.readers.labels import clinical_partners
+from widebench.data.reading.formats.genotypes import plink_partners
+from widebench.data.reading.formats.labels import clinical_partners
+from widebench.data.reading.load import load_local
 from widebench.datasets.access import Unavailable
 from widebench.datasets.addresses import is_address, public_address
 from widebench.datasets.download.checks import Digests, digests_of

@@ -11,10 +11,10 @@ import pandas as pd
 from pydantic import Field, PositiveInt
 
 from widebench.data.options import DatasetOptions
-from widebench.data.readers.geo import open_series
-from widebench.data.tables.streams import open_lines
-from widebench.data.tables.table import find_column
-from widebench.data.targets import as_text
+from widebench.data.reading.formats.geo import open_series
+from widebench.data.reading.tables.streams import open_lines
+from widebench.data.reading.tables.table import find_column
+from widebench.data.reading.targets import as_text
 from widebench.datasets.access import Unavailable
 from widebench.datasets.download.downloader import Downloader
 from widebench.datasets.sources.geo_files import Block, Supplement, all_probes, lowest_hashes, read_soft

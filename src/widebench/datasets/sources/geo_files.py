@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from widebench.data.limits import require_room
-from widebench.data.tables.fields import parse_fields
-from widebench.data.tables.table import as_float32
+from widebench.data.reading.size_limits import require_room
+from widebench.data.reading.tables.fields import parse_fields
+from widebench.data.reading.tables.table import as_float32
 from widebench.datasets.sources.recipe import numbers, require_distinct
 from widebench.errors import UserError, listed, require_known
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from widebench.data.options import DatasetOptions
-from widebench.data.tables.streams import open_lines
+from widebench.data.reading.tables.streams import open_lines
 from widebench.datasets.download.downloader import Downloader
 from widebench.datasets.sources.recipe import Built, Recipe, require_distinct
 from widebench.datasets.sources.source import Text

@@ -11,8 +11,8 @@ from pydantic import PositiveInt
 
 from widebench.data.features.molecules import read_molecules, require_rdkit
 from widebench.data.options import DatasetOptions
-from widebench.data.tables.table import find_column
-from widebench.data.targets import read_target
+from widebench.data.reading.tables.table import find_column
+from widebench.data.reading.targets import read_target
 from widebench.datasets.access import Unavailable
 from widebench.datasets.download.checks import Digests
 from widebench.datasets.download.downloader import Downloader

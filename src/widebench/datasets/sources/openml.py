@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from pydantic import PositiveInt
 
 from widebench.data.options import DatasetOptions
-from widebench.data.tables.streams import open_lines
-from widebench.data.tables.table import find_column
+from widebench.data.reading.tables.streams import open_lines
+from widebench.data.reading.tables.table import find_column
 from widebench.datasets.access import Unavailable
 from widebench.datasets.download.checks import BadReply, Digests
 from widebench.datasets.download.downloader import Downloader

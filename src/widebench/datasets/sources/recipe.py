@@ -21,12 +21,12 @@ from widebench.data.cache import cache_or_temporary_folder, replacing
 from widebench.data.dataset import Dataset
 from widebench.data.facts import Provenance
 from widebench.data.findings import Finding
-from widebench.data.load import make_dataset
 from widebench.data.options import FLAGS, DatasetOptions
-from widebench.data.samples import Samples
-from widebench.data.tables.fields import parse_fields
-from widebench.data.tables.table import Table, as_float32, find_column, find_columns
-from widebench.data.targets import lost_classes, read_target
+from widebench.data.reading.load import make_dataset
+from widebench.data.reading.samples import Samples
+from widebench.data.reading.tables.fields import parse_fields
+from widebench.data.reading.tables.table import Table, as_float32, find_column, find_columns
+from widebench.data.reading.targets import lost_classes, read_target
 from widebench.datasets.access import Unavailable, making
 from widebench.datasets.download.downloader import Downloader
 from widebench.datasets.sources.source import Source

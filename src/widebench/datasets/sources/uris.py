@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
 
-from widebench.data.readers.formats import stem_and_format
+from widebench.data.reading.formats.formats import stem_and_format
 from widebench.datasets.addresses import file_name, public_address
 from widebench.datasets.sources.crops import CropPanel
 from widebench.datasets.sources.files import Dryad, LocalFile, Url, Zenodo

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from widebench.errors import UserError, listed, require_known
 from widebench.models.forms import Predictor
 from widebench.models.spec import Device, GpuUse, ModelSpec, Workload
+from widebench.models.user.code import own_file, pickled
 from widebench.models.user.fingerprint import Fingerprint
-from widebench.models.user_code import own_file, pickled
 from widebench.tasks import TaskName
 
 # Each task's argument of `Model`, which for the first two is also scikit-learn's tag for such an estimator.

@@ -14,7 +14,7 @@ import cloudpickle
 import numpy as np
 
 from widebench.models.requirements import library_version
-from widebench.models.user_code import global_generators, imported_names, own_file
+from widebench.models.user.code import global_generators, imported_names, own_file
 
 # Set on classes by Python and scikit-learn, and no part of their behaviour.
 _BOOKKEEPING = {"__dict__", "__doc__", "__firstlineno__", "__module__", "__slotnames__", "__weakref__", "_abc_impl"}

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import product
 from typing import Any
 
-from widebench.analysis.estimates.clinical import OperatingPoint
+from widebench.analysis.cohort.clinical import OperatingPoint
 from widebench.analysis.result import Result
 from widebench.report.sections.blocks import if_any
 from widebench.report.wording import TEST_NAMES, metric_label

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pandas as pd
 
+from widebench.analysis.cohort.signature import Signature
 from widebench.analysis.result import Result
-from widebench.analysis.signature import Signature
 from widebench.report.figures import signature as charts
 from widebench.report.figures.estimates import forest
 from widebench.report.sections.blocks import Block, Chart, SortableTable, Text

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from widebench.analysis.estimates.clinical import measure_label
+from widebench.analysis.cohort.clinical import measure_label
 from widebench.analysis.result import Result
 from widebench.errors import listed
 from widebench.report.tables import TextTable

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from widebench.analysis.cohort.signature import Signature
 from widebench.analysis.result import Result
-from widebench.analysis.signature import Signature
 from widebench.errors import listed
 from widebench.report.tables import TextTable
 from widebench.report.verdict.chosen import Chosen

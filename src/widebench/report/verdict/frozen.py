@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from widebench.analysis.estimates.clinical import measure_label
+from widebench.analysis.cohort.clinical import measure_label
 from widebench.errors import counted, listed
 from widebench.frozen.card import Card
 from widebench.protocol.grid import FULL, parse_cell

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import pandas as pd
 
-from widebench.analysis.estimates.clinical import measure_label
+from widebench.analysis.cohort.clinical import measure_label
 from widebench.errors import counted, listed
 from widebench.protocol.grid import main_cell
 from widebench.report.verdict.advice import doubts, quickest

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from widebench.analysis.signature import Signature
+from widebench.analysis.cohort.signature import Signature
 from widebench.errors import counted
 from widebench.models.stability import BOUND_ASSUMES
 from widebench.report.tables import TextTable, frame_table

@@ -12,16 +12,16 @@ import pandas as pd
 from numpy.typing import NDArray
 from rich.progress import TaskProgressColumn, TimeRemainingColumn
 
-from widebench.console.terminal import Terminal, print_warnings, progress_bar
 from widebench.data.cache import file_digest, replacing
 from widebench.data.features.sequences import FASTA, dna, proteins, read_fasta
-from widebench.data.readers.formats import read_table, stem_and_format
-from widebench.data.tables.frames import field_texts
-from widebench.data.tables.table import Request, find_column
-from widebench.data.targets import as_text, read_target
+from widebench.data.reading.formats.formats import read_table, stem_and_format
+from widebench.data.reading.tables.frames import field_texts
+from widebench.data.reading.tables.table import Request, find_column
+from widebench.data.reading.targets import as_text, read_target
 from widebench.datasets.embeddings.esm import DEFAULT_MODEL, Esm
 from widebench.datasets.embeddings.evo2 import WINDOW, Evo2, centre, locus_groups
 from widebench.errors import UserError, counted, listed
+from widebench.report.terminal.printing import Terminal, print_warnings, progress_bar
 from widebench.version import __version__
 
 _SECONDS_BETWEEN_LOG_LINES = 30  # where there is no terminal to draw a bar on

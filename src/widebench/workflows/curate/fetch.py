@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from widebench.console.terminal import Terminal, print_warnings
 from widebench.datasets.access import Access, Unavailable, using
 from widebench.datasets.addresses import public_address
 from widebench.datasets.registry.entries import matching, registry, require_suite
 from widebench.datasets.sources.uris import is_uri
 from widebench.errors import UserError
+from widebench.report.terminal.printing import Terminal, print_warnings
 from widebench.workflows.load import load
 
 

@@ -9,12 +9,10 @@ from typing import Any
 
 import tomli_w
 
-from widebench.console.checkup import counting_permutations, describe_eligibility, describe_signal
-from widebench.console.terminal import Terminal
 from widebench.data.blocks import with_block_files
 from widebench.data.cache import file_digest
 from widebench.data.dataset import Dataset
-from widebench.data.load import absolute
+from widebench.data.reading.load import absolute
 from widebench.datasets.access import Access, using
 from widebench.datasets.load import fetch, is_entry, is_remote, measure
 from widebench.datasets.registry.entries import entry_in, registry
@@ -22,6 +20,8 @@ from widebench.datasets.registry.entry import Entry, Reading
 from widebench.datasets.sources.source import validated
 from widebench.datasets.sources.uris import parse_uri
 from widebench.errors import UserError, listed
+from widebench.report.terminal.checkup import counting_permutations, describe_eligibility, describe_signal
+from widebench.report.terminal.printing import Terminal
 from widebench.version import __version__
 from widebench.workflows.check import Check, examine
 from widebench.workflows.load import load

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from widebench.analysis.cohort.choice import Choice
-from widebench.analysis.estimates.clinical import OperatingPoint, kept_threshold, most_specificity, specificity_caveat
-from widebench.analysis.estimates.time_to_event import usual_horizon
-from widebench.console.terminal import Terminal
+from widebench.analysis.cohort.clinical import OperatingPoint, kept_threshold, most_specificity, specificity_caveat
+from widebench.analysis.cohort.time_to_event import usual_horizon
 from widebench.data.dataset import Dataset
 from widebench.data.schema import Schema
 from widebench.errors import UserError, counted, listed
@@ -25,6 +24,7 @@ from widebench.models.catalogue import name_among, named
 from widebench.models.refitting import Refitted, refit
 from widebench.models.requirements import installed_versions
 from widebench.models.spec import ModelSpec
+from widebench.report.terminal.printing import Terminal
 from widebench.store.run import Run
 from widebench.tasks import TASKS
 from widebench.version import __version__

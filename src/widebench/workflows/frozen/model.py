@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widebench.analysis.estimates.clinical import OperatingPoint
+from widebench.analysis.cohort.clinical import OperatingPoint
 from widebench.data.transforms import works_across_features
 from widebench.errors import UserError
 from widebench.frozen.card import FollowUp

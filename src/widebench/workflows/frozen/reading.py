@@ -10,21 +10,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from widebench.data.clashes import conditions_of
-from widebench.data.classes import choose_classes, merge_classes
 from widebench.data.dataset import Dataset
 from widebench.data.findings import ALL, Finding, OpenQuestions, revealed
-from widebench.data.load import labels_of, read_new_samples
-from widebench.data.missing import Declared, bounded_targets, known_targets
 from widebench.data.names import OF_SAMPLES, matching
 from widebench.data.options import DatasetOptions
-from widebench.data.outcomes import read_outcome
-from widebench.data.rows import choose_rows, compile_pattern, make_groups, rows_with
-from widebench.data.samples import MOST_COLUMNS_FOR_CHECKS, Samples
+from widebench.data.reading.clashes import conditions_of
+from widebench.data.reading.classes import choose_classes, merge_classes
+from widebench.data.reading.load import labels_of, read_new_samples
+from widebench.data.reading.missing import Declared, bounded_targets, known_targets
+from widebench.data.reading.outcomes import read_outcome
+from widebench.data.reading.rows import choose_rows, compile_pattern, make_groups, rows_with
+from widebench.data.reading.samples import MOST_COLUMNS_FOR_CHECKS, Samples
+from widebench.data.reading.tables.frames import field_texts
+from widebench.data.reading.tables.table import Table, as_float32
+from widebench.data.reading.targets import as_text, read_target
 from widebench.data.schema import Schema
-from widebench.data.tables.frames import field_texts
-from widebench.data.tables.table import Table, as_float32
-from widebench.data.targets import as_text, read_target
 from widebench.errors import UserError, counted, listed, require_known
 from widebench.frozen.card import Card
 from widebench.frozen.known_samples import named_groups

@@ -5,14 +5,14 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from widebench.console.terminal import Terminal
 from widebench.data.dataset import Dataset
 from widebench.data.toml_files import read_toml
 from widebench.engine.changes import as_in_run
 from widebench.errors import UserError, listed, require_known
 from widebench.models.builtin import BuiltinModel
-from widebench.models.foundation import AutoML
+from widebench.models.pretrained import AutoML
 from widebench.models.spec import ModelSpec
+from widebench.report.terminal.printing import Terminal
 from widebench.store.run import Run
 from widebench.workflows.load import load
 from widebench.workflows.run.datasets import DatasetLoader

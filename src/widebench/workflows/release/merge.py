@@ -9,8 +9,8 @@ from os import PathLike, getpid
 from pathlib import Path
 from typing import Any
 
-from widebench.data.load import absolute
 from widebench.data.options import as_list
+from widebench.data.reading.load import absolute
 from widebench.datasets.access import Access, using
 from widebench.datasets.load import is_remote
 from widebench.engine.outdated import present_name

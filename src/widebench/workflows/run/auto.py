@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from widebench.console.terminal import Terminal
 from widebench.data.dataset import Dataset
 from widebench.data.kinds import Kind
 from widebench.errors import listed
@@ -11,6 +10,7 @@ from widebench.models.builtin import ModelSetup
 from widebench.models.portfolio import AUTO, kinds_in, portfolio
 from widebench.models.spec import ModelSpec
 from widebench.models.variants import split_steps, with_steps
+from widebench.report.terminal.printing import Terminal
 
 
 class Portfolio(NamedTuple):

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from os import PathLike, fspath
 from typing import Any, Literal
 
-from widebench.console.terminal import Terminal
 from widebench.data.dataset import Dataset
 from widebench.data.options import as_list
 from widebench.errors import UserError
 from widebench.protocol.grid import Size
+from widebench.report.terminal.printing import Terminal
 from widebench.workflows.results import Run
 from widebench.workflows.run.run import Stopped, run_study
 from widebench.workflows.run.study import make_study, study_options

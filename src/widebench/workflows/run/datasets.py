@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from widebench.console.terminal import Terminal
 from widebench.data.checks.actions import put_right, require_answers
 from widebench.data.dataset import Dataset
 from widebench.datasets.access import Access, Unavailable, using
@@ -14,6 +13,7 @@ from widebench.datasets.load import is_entry, refuse_options
 from widebench.datasets.registry.entries import matching, registry, require_suite
 from widebench.errors import UserError, counted, listed
 from widebench.protocol.eligibility import PAPERS_SMALLEST_CLASS, eligible
+from widebench.report.terminal.printing import Terminal
 from widebench.store.run import Run
 from widebench.workflows.load import load
 from widebench.workflows.run.baseline import Baseline, as_in_baseline

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from widebench.analysis.estimates.time_to_event import is_within_follow_up
+from widebench.analysis.cohort.time_to_event import is_within_follow_up
 from widebench.data.dataset import Dataset
 from widebench.errors import UserError, listed
 from widebench.models.catalogue import BUILTIN, plain_name

@@ -8,7 +8,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from widebench.console.terminal import Terminal
 from widebench.data.dataset import Dataset
 from widebench.data.options import ReadOptions
 from widebench.engine.changes import refuse_changes
@@ -17,11 +16,12 @@ from widebench.engine.plan import Plan, make_plan
 from widebench.errors import UserError, counted, listed, require_known
 from widebench.models.builtin import ModelSetup
 from widebench.models.catalogue import COVARIATES_ONLY, name_among, resolve
-from widebench.models.foundation import AutoML
 from widebench.models.portfolio import AUTO
+from widebench.models.pretrained import AutoML
 from widebench.models.spec import ModelSpec
 from widebench.protocol.grid import FULL, Cell
 from widebench.protocol.splits import describe_splits
+from widebench.report.terminal.printing import Terminal
 from widebench.store.database import DATABASE
 from widebench.store.merging import refuse_disagreement
 from widebench.store.records import Settings

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from widebench.console.progress import announce_estimates, announce_plan
-from widebench.console.terminal import Terminal
 from widebench.engine.estimates import Estimates, run_trials
 from widebench.engine.plan import Plan
 from widebench.engine.pool import memory_for_workers
 from widebench.errors import listed
 from widebench.models.builtin import BuiltinModel
 from widebench.models.spec import ModelSpec
+from widebench.report.terminal.printing import Terminal
+from widebench.report.terminal.progress import announce_estimates, announce_plan
 from widebench.store.database import DATABASE
 from widebench.store.run import Run
 from widebench.workflows.run.prepare import prepare

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from widebench.analysis.estimates.racing import checkpoints, decide
+from widebench.analysis.cohort.racing import checkpoints, decide
 from widebench.engine.fitting import Fit
 from widebench.engine.plan import Plan
 from widebench.errors import listed

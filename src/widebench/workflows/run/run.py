@@ -7,8 +7,6 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
-from widebench.console.progress import announce_plan, announce_workers, show_progress, what_is_left
-from widebench.console.terminal import Terminal
 from widebench.data.dataset import Dataset
 from widebench.engine.cluster.connecting import connected, started
 from widebench.engine.cluster.dask_pool import DaskPool
@@ -18,6 +16,8 @@ from widebench.engine.pool import LOG, LocalPool, Pool, execute, worker_count
 from widebench.errors import UserError
 from widebench.models.devices import choose_gpus
 from widebench.protocol.grid import Cell, main_cell
+from widebench.report.terminal.printing import Terminal
+from widebench.report.terminal.progress import announce_plan, announce_workers, show_progress, what_is_left
 from widebench.store.run import Run
 from widebench.store.writer import Writer, locked
 from widebench.workflows.analyze import Analysis, analyze

@@ -5,7 +5,7 @@ from widebench.errors import UserError
 from widebench.models.builtin import ModelSetup
 from widebench.models.catalogue import named, plugins
 from widebench.models.spec import ModelSpec
-from widebench.models.user_code import split_reference
+from widebench.models.user.code import split_reference
 from widebench.models.variants import split_steps, stored_variant
 from widebench.store.run import Run
 from widebench.workflows.run.study import Study, saved_study

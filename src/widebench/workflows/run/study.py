@@ -8,17 +8,17 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
-from widebench.analysis.estimates.clinical import OperatingPoint
+from widebench.analysis.cohort.clinical import OperatingPoint
 from widebench.data.blocks import with_block_files
-from widebench.data.load import absolute
 from widebench.data.options import ReadOptions, as_list
+from widebench.data.reading.load import absolute
 from widebench.data.toml_files import read_toml
 from widebench.datasets.access import Access, using
 from widebench.datasets.load import is_remote
 from widebench.datasets.sources.uris import is_uri, parse_uri
 from widebench.engine.cluster.connecting import Cluster
 from widebench.errors import UserError, listed, require_known, suggestion
-from widebench.models.user_code import relocated
+from widebench.models.user.code import relocated
 from widebench.protocol.grid import FULL, PAPER_FEATURES, PAPER_SAMPLES, Cell, Size, grid, parse_size
 from widebench.store.database import MANIFEST
 from widebench.store.manifest import read_manifest

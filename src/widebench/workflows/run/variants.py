@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from widebench.console.terminal import Terminal
 from widebench.data.dataset import Dataset
 from widebench.errors import UserError, counted, listed, require_known
 from widebench.models.catalogue import COVARIATES_ONLY
 from widebench.models.portfolio import suited_to_its_block
 from widebench.models.spec import ModelSpec
 from widebench.models.variants import derived_variants
+from widebench.report.terminal.printing import Terminal
 from widebench.workflows.run.auto import Portfolio
 
 

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from widebench.analysis.feature_value import PANEL_SIZES
-from widebench.analysis.signature import Signature
-from widebench.console.terminal import Terminal
+from widebench.analysis.cohort.feature_value import PANEL_SIZES
+from widebench.analysis.cohort.signature import Signature
 from widebench.data.dataset import Dataset
 from widebench.data.detection import filled, filled_rows
 from widebench.errors import counted
@@ -19,6 +18,7 @@ from widebench.models.stability import stability
 from widebench.models.steps.ranking import added_scores, tamed
 from widebench.models.weights import MOST_SHUFFLED, shuffled_losses, standard_weights
 from widebench.protocol.grid import Cell, Size
+from widebench.report.terminal.printing import Terminal
 from widebench.report.wording import metric_label
 from widebench.store.records import DatasetRecord
 from widebench.tasks import METRICS, TASKS

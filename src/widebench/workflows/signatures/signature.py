@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 
 from widebench.analysis.caveats import how_to_finish
-from widebench.analysis.feature_value import panel_sizes
-from widebench.analysis.signature import Signature, default_model, stored_signature, stored_signatures
-from widebench.console.terminal import Terminal
+from widebench.analysis.cohort.feature_value import panel_sizes
+from widebench.analysis.cohort.signature import Signature, default_model, stored_signature, stored_signatures
 from widebench.data.dataset import Dataset
 from widebench.errors import UserError, listed, require_known
 from widebench.models.catalogue import name_among, named
 from widebench.models.devices import choose_gpus
 from widebench.models.spec import ModelSpec
 from widebench.protocol.grid import Cell
+from widebench.report.terminal.printing import Terminal
 from widebench.store.database import is_unreleased_run
 from widebench.store.run import Run
 from widebench.store.writer import Writer, locked

@@ -1,1 +1,0 @@
-"""Scores that may be quoted, with intervals, from a run's held-out predictions. docs/methods.md explains them."""

@@ -1,0 +1,138 @@
+"""Joins the files of blocks to a table's samples by id. Their features are then named BLOCK:FEATURE."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from widebench.data.blocks import block_files
+from widebench.data.findings import Identifying, sentence
+from widebench.data.joining.labels import join
+from widebench.data.options import DatasetOptions
+from widebench.data.reading.columns import Features, copy_values, distinct_names
+from widebench.data.reading.formats.formats import read_table
+from widebench.data.reading.formats.labels import Labels
+from widebench.data.reading.layouts.arrange import arrange
+from widebench.data.reading.missing import Declared
+from widebench.data.reading.samples import Samples
+from widebench.data.reading.table_words import read_words
+from widebench.data.reading.tables.table import Request, Table, is_word, word_places, words_at
+from widebench.data.reading.targets import clean_texts
+from widebench.errors import UserError, counted, listed
+
+_ID = "sample_id"
+
+
+@dataclass
+class BlockFile:
+    """A block's own table, and where in it each sample of the main table is."""
+
+    name: str
+    samples: Samples
+    rows: NDArray[np.intp]  # -1 for a sample that it lacks
+    notes: list[str]
+
+    def take_roles(self, options: DatasetOptions, roles: Iterable[str]) -> list[int]:
+        """Keep the ignored columns, and those named as one of the `roles`, out of its features. Return the kept."""
+        samples, names = self.samples, set(roles)
+        samples.taken.update(position for position, name in enumerate(samples.table.names) if name in names)
+        for pattern in self._its_patterns(options.ignore):
+            samples.ignore(pattern)
+        return [position for pattern in self._its_patterns(options.keep or ()) for position in samples.find(pattern)]
+
+    def rows_of(self, rows: NDArray) -> NDArray[np.intp]:
+        """Return its rows for those of these rows of the main table that it has."""
+        if not (self.rows[rows] >= 0).any():
+            where = self.samples.where
+            raise UserError(f"The block {self.name!r} is empty: {where} has none of the samples that are used.")
+        return self.rows[rows][self.rows[rows] >= 0]
+
+    def aligned(self, found: Features, rows: NDArray) -> Features:
+        """Return the features of `rows_of(rows)` with a row for each of `rows`, and the block's name before theirs."""
+        return Features(
+            _with_gaps(found.matrix, self.rows[rows] >= 0),
+            self._prefixed(found.names),
+            rows,
+            [*self.notes, *(f"{self.samples.where}: {note}" for note in found.notes)],
+            findings=[*self.samples.table.findings, *found.findings],
+            kept=self._prefixed(found.kept),
+            doubtful=self._prefixed(found.doubtful),
+        )
+
+    def add_to(self, table: Table) -> Table:
+        """Return the main table with all of this one's columns after its own."""
+        added, present = self.samples.table, self.rows >= 0
+        numbers = _with_gaps(copy_values(added.numbers, self.rows[present], np.arange(len(added.names))), present)
+        words = is_word(numbers)
+        numbers[words] = words_at(word_places(numbers[words]) + len(table.words))
+        return replace(
+            table,
+            names=[*table.names, *self._prefixed(distinct_names(added.names)[0])],
+            numbers=np.hstack([table.numbers, numbers]),
+            words=[*table.words, *added.words],
+        )
+
+    def is_named_by(self, pattern: str) -> bool:
+        """Return whether a pattern of --ignore or --keep is for this file."""
+        return pattern.startswith(f"{self.name}:")
+
+    def _its_patterns(self, patterns: Iterable[str]) -> list[str]:
+        start = 0 if self._is_prefixed() else len(self.name) + 1
+        return [pattern[start:] for pattern in patterns if self.is_named_by(pattern)]
+
+    def _is_prefixed(self) -> bool:
+        return any(map(self.is_named_by, self.samples.table.names))
+
+    def _prefixed(self, names: list[str]) -> list[str]:
+        return [name if self.is_named_by(name) else f"{self.name}:{name}" for name in names]
+
+
+def read_block_files(samples: Samples, options: DatasetOptions) -> list[BlockFile]:
+    """Return each file that --blocks names, joined to the samples."""
+    if not (files := block_files(options.blocks or ())):
+        return []
+    if (ids := samples.sample_ids(options.id_column)) is None:
+        raise UserError(
+            f"{samples.where} has no sample ids, and the files of --blocks are never joined by position. "
+            "Name its column of ids with --id-column."
+        )
+    return [_read(name, path, clean_texts(ids), options) for name, path in files.items()]
+
+
+def _read(name: str, path: Path, ids: list[str], options: DatasetOptions) -> BlockFile:
+    if not path.is_file():
+        raise UserError(f"There is no file {str(path)!r} for the block {name!r}. Check the path.")
+    labels = Labels(pd.DataFrame({_ID: list(dict.fromkeys(ids))}, dtype=object), options.name)
+    named = tuple(filter(None, [options.id_column]))
+    request = Request(exact=named, as_typed=named, encoding=options.encoding, label_ids=labels.first_fields())
+    table = arrange(read_table(path, request), request, None, path.name)
+    about_reading, findings = list(table.notes), list(table.findings)
+    try:
+        samples = join(table, labels, request, None, path.name)
+    except UserError as error:
+        raise UserError(f"The block {name!r} cannot be joined, with {options.name} as its labels. {error}") from error
+    assert samples.labels is not None
+    partners = samples.labels[_ID].tolist()
+    if repeated := [id for id, count in Counter(partners).items() if id and count > 1]:
+        raise UserError(f"{path.name} has the sample {repeated[0]!r} more than once. Keep one row for each id.")
+    rows = {id: row for row, id in enumerate(partners) if id}
+    notes = [f"Joined {counted(len(rows), 'sample')} of {path.name} by id, as the block {name!r}."]
+    if strangers := [id for id, partner in zip(samples.ids or partners, partners, strict=True) if id and not partner]:
+        unused = f"{path.name}: {counted(len(strangers), 'sample')} had no partner in {options.name}, so took no part"
+        notes.append(sentence(unused, Identifying(f": {listed(strangers, most=5)}"), "."))
+    samples.table.notes, samples.table.findings = about_reading, findings  # those of the join speak of labels
+    read_words(samples.table, Declared.of(options), path.name, prefix=f"{name}:")
+    notes += [sentence(f"{path.name}: ", note) for note in samples.table.notes]
+    return BlockFile(name, samples, np.array([rows.get(id, -1) for id in ids]), notes)
+
+
+def _with_gaps(values: NDArray, present: NDArray[np.bool_]) -> NDArray[np.float32]:
+    if present.all():
+        return values
+    matrix = np.full((len(present), values.shape[1]), np.nan, np.float32)
+    matrix[present] = values
+    return matrix
