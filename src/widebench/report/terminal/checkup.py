@@ -80,4 +80,5 @@ def describe_eligibility(name: str, eligible: bool | None, reasons: Sequence[str
         return f"Nothing so far keeps {name} out of the registry. Run without --quick to test its signal."
     if eligible:
         return f"{name} is eligible for the registry: its size and its signal are within the limits."
-    return f"{name} is not eligible for the registry: {listed(_REASONS.get(kind, f'the question on {kind} is open') for kind in reasons)}."
+    said = (_REASONS.get(kind, f"its question on {kind} is open") for kind in reasons)
+    return f"{name} is not eligible for the registry: {listed(said)}."
