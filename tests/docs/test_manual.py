@@ -20,7 +20,7 @@ from support import shared
 import widebench as wb
 from widebench.workflows.run.study import make_study, read_study
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These need a data host, a cluster, large downloads or hours. Their flags are parsed, and no more.
 CANNOT_RUN = r"tabbench-bio --v|geo:|--grid paper|--models paper|--fetch|--scheduler|embed|starter|khan|docs/|demo$"
 REAL_COHORTS = r"\b(?:crc_wirbel|leukemia_golub|breast_nki|ovarian_3studies|breast_tcga_multiomics)\.parquet"
