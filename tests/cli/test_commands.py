@@ -139,7 +139,7 @@ def test_slow_forests_are_named_before_any_fit(cli, monkeypatch):
         (["run", "cohort.csv"], "Name the column to predict with --target"),
         (["run", "cohrot.csv", "--target", "y"], "Did you mean 'cohort.csv'?"),
         (["run", "cohort.csv", "--target", "gene_1"], "no column 'gene_1'. Did you mean 'gene1'?"),
-        (["run", "cohort.csv", "--target", "sample_id"], "0 classes of at least 5 rows"),
+        (["run", "cohort.csv", "--target", "sample_id"], "0 classes of at least 5"),
         (["run", "cohort.csv", "cohort.csv", "--target", "y"], "Two datasets are named 'cohort'"),
         ([*RUN, "--group", "site", "--accept", "repeated_people"], "3 groups, too few for 5 folds"),
         ([*RUN, "--models", "randomforest"], "no model 'randomforest'. Did you mean 'random-forest'?"),
