@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn import metrics as oracle
 
 import widebench as wb
-from widebench.analysis.calibrated import calibrated, calibrated_pooled, row_effects, sign_flip_z
+from widebench.analysis.calibrated import calibrated, calibrated_by_fold, calibrated_pooled, row_effects, sign_flip_z
 from widebench.analysis.cohort.pooling import scored
 from widebench.analysis.constants import CONSTANTS
 from widebench.tasks import METRICS, TASK_OF_METRIC
@@ -185,3 +185,18 @@ def test_under_a_sample_budget_the_pooled_test_allows_for_lucky_draws_of_trainin
     repeats = [measured(truth, predicted)]
     assert calibrated_pooled(repeats, METRICS["rmse"])[1].beats(0, 1, 0.05)
     assert not calibrated_pooled(repeats, METRICS["rmse"], all_rows=False)[1].beats(0, 1, 0.05)
+
+
+@pytest.mark.parametrize("name", ["auroc", "average_precision"])
+def test_with_one_case_a_fold_repeats_do_not_part_equal_models(name):
+    rng, truth, parted = np.random.default_rng(0), (np.arange(100) < 5) * 1, []
+    for _ in range(60):
+        fits, folds = rng.normal(size=(2, 100)), []
+        for _ in range(3):
+            fold_of_row = np.append(np.arange(5), rng.permutation(95) % 5)
+            for rows in (np.flatnonzero(fold_of_row == fold) for fold in range(5)):
+                made = [Predictions(truth[rows], decisions=np.column_stack([-odds, odds])) for odds in fits[:, rows]]
+                folds.append(HeldOut(truth[rows], 2, made, rows, 1))
+        test = calibrated_by_fold(folds, METRICS[name])
+        parted.append(test.beats(0, 1, 0.05) or test.beats(1, 0, 0.05))
+    assert np.mean(parted) <= 0.05

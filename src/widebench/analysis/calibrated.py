@@ -200,12 +200,21 @@ def calibrated(
 
     With `fixed_folds` it speaks for these folds alone, so that they may really differ, as cohorts do.
     """
-    blocks = [
-        _Block([fold], 1 / len(folds), of_fold, row_effects(fold, metric) / len(fold.groups))
-        for fold, of_fold in zip(folds, errors.T, strict=True)
-    ]
+    blocks = []
+    for fold, of_fold in zip(folds, errors.T, strict=True):
+        shares = row_effects(fold, metric) / len(fold.groups)
+        # A fold's only case has no effect that the jackknife can see, yet it is what sets the fold apart.
+        if not METRICS[metric].swayed_by_outliers and (alone := _alone_in_stratum(fold)).any():
+            shares += np.outer(of_fold - errors.mean(1), alone / alone.sum() - 1 / len(alone))
+        blocks.append(_Block([fold], 1 / len(folds), of_fold, shares))
     test = CalibratedTest(blocks, METRICS[metric], constants)
     return test if fixed_folds else test.allowing_for_folds_of(test)
+
+
+def _alone_in_stratum(fold: HeldOut) -> NDArray[np.bool_]:
+    """Return the rows of the strata that have only one group in this fold."""
+    strata = strata_of(fold)
+    return np.isin(strata, [code for code in np.unique(strata) if np.ptp(fold.groups[strata == code]) == 0])
 
 
 def calibrated_pooled(
