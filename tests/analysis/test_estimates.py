@@ -89,7 +89,7 @@ def test_differences_are_those_of_the_scores_over_all_samples(small_run, alpha):
 
 class FailsOnce(LogisticRegression):
     def fit(self, X, y):
-        if not (X[:, 3] == 99).any():
+        if not (X[:, 3] == 4.5).any():
             raise ValueError("the marked row is held out")
         return super().fit(X[:, :3], y)
 
@@ -99,7 +99,7 @@ class FailsOnce(LogisticRegression):
 
 def test_a_model_with_a_failed_fit_is_never_chosen():
     table = cohort(columns=4)
-    table.loc[0, "gene3"] = 99
+    table.loc[0, "gene3"] = 4.5
     models = [wb.Model("flaky", classifier=FailsOnce()), wb.Model("timid", classifier=LogisticRegression(C=1e-9))]
     data = wb.Dataset(table.iloc[:, 2:], (table["y"] == "case") * 1)
     result = wb.analyze(wb.benchmark(data, models, repeats=1, out="run", progress=False), metric="brier")

@@ -28,7 +28,7 @@ def benchmark(tmp_path_factory):
     models = ["linear", "knn", "pls", wb.Model("hungry", Hungry())]
     run = wb.benchmark(datasets, models, samples=[20, "full"], out=tmp_path_factory.mktemp("benchmark"), **QUICK)
     analysis = wb.analyze(run)
-    two_metrics = Analysis(replace(analysis.result_set, metrics=("macro_f1", "auroc")), analysis.options)
+    two_metrics = Analysis(replace(analysis.stored, metrics=("macro_f1", "auroc")), analysis.options)
     return run, wb.write_report(two_metrics, run.folder / "report.html")
 
 

@@ -300,7 +300,7 @@ def test_a_page_can_open_on_the_usual_metric_of_each_task(small_run):
 
 def test_the_next_command_freezes_the_estimate_that_was_quoted(cli):
     cohort().to_csv("c.csv", index=False)
-    cli("run", "c.csv", "--target", "y", "--models", "linear,knn", "--repeats", 1)
+    cli("run", "c.csv", "--target", "y", "--models", "linear,lasso", "--repeats", 1)
     out = cli("analyze", "runs/c", "--metric", "log_loss").out
     frozen = cli(*shlex.split(out.rpartition("widebench ")[2]))
     assert re.search(r"has log loss ([\d.]+)", out)[1] in frozen.out

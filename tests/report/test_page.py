@@ -43,7 +43,7 @@ def run(tmp_path_factory):
 def write_with_metrics(results, path, *metrics):
     """A page that offers only these metrics, as each adds the same time. test_statements.py renders the others."""
     analysis = wb.analyze(results)
-    return wb.write_report(Analysis(replace(analysis.result_set, metrics=metrics), analysis.options), path)
+    return wb.write_report(Analysis(replace(analysis.stored, metrics=metrics), analysis.options), path)
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +81,7 @@ def test_each_control_shows_what_analyze_gives_and_the_address_keeps_it(run, pag
     seen = [(report.table("leaderboard"), report.figure("frontier-map"))]
     for name, value in [
         ("failures", "adaptive"),
-        ("test", "corrected-t"),
+        ("test", "wilcoxon"),
         ("metric", "auroc"),
         ("modality", "rna"),
         ("cell", "fullx20"),
@@ -184,7 +184,7 @@ def test_an_unfinished_run_has_a_page_that_says_so(run, open_report):
         "DELETE FROM fits WHERE key IN (SELECT fit FROM units WHERE samples = 20 OR (model = 'knn' AND fold = 0))",
     )
     report = open_report(write_with_metrics("half", "half.html", "macro_f1"))
-    assert "so this result leaves out knn as unfinished" in report.text("answer")
+    assert re.search("Partial: .* leaves out knn", report.text("answer"))
     assert "are still to do" in report.text("completeness")
     assert "no model has a score" in report.choose(cell="fullx20").text("answer")
     assert not report.page.locator("#leaderboard").is_visible()

@@ -13,7 +13,6 @@ from sklearn.linear_model import LogisticRegression
 from support import Broken, Hungry, cohort, long_errors, shared
 
 import widebench as wb
-from widebench.models import catalogue
 from widebench.models.catalogue import BUILTIN
 from widebench.report.figures.dataset import fold_scores, predicted_against_true
 from widebench.report.page.layout import Layout
@@ -210,7 +209,7 @@ def test_the_cost_chart_says_which_datasets_it_uses_and_has_no_empty_layer(small
 
 def test_the_digest_of_a_models_weights_is_in_the_methods_and_the_units(monkeypatch):
     pretrained = replace(BUILTIN["knn"], weights_digests={"tiny.ckpt": "ab" * 32})
-    monkeypatch.setitem(catalogue._OURS, "knn", pretrained)
+    monkeypatch.setitem(BUILTIN, "knn", pretrained)
     run = wb.benchmark(wb.load(cohort(), "y"), "knn", **QUICK)
     assert re.search(f"knn [^.]*{'ab' * 32}", said(methods.methods, wb.analyze(run)))
     assert run.units().dropna(subset="weights_sha256").groupby("model")["weights_sha256"].first().to_dict() == {
