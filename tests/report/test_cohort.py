@@ -21,8 +21,8 @@ from widebench.report.figures.dataset import confusion_matrix
 from widebench.report.figures.ranking import ranges
 from widebench.report.figures.style import family_colours
 from widebench.report.page.files import picture
+from widebench.report.page.sections import answer, datasets, methods
 from widebench.report.page.settings import PageSettings
-from widebench.report.sections import answer, datasets, methods
 from widebench.report.verdict import verdict
 from widebench.report.verdict.tables import best_by_dataset
 

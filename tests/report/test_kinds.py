@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from support import Broken, cohort, long_errors
 
 import widebench as wb
-from widebench.report.sections import methods
+from widebench.report.page.sections import methods
 from widebench.report.verdict import verdict
 
 pytestmark = pytest.mark.usefixtures("opening_settings_only")

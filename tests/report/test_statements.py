@@ -16,9 +16,9 @@ import widebench as wb
 from widebench.models.catalogue import BUILTIN
 from widebench.report.figures.dataset import fold_scores, predicted_against_true
 from widebench.report.page.layout import Layout
+from widebench.report.page.sections import answer, comparing, datasets, grid, methods
+from widebench.report.page.sections.blocks import Facts, Text
 from widebench.report.page.settings import PageSettings
-from widebench.report.sections import answer, comparing, datasets, grid, methods
-from widebench.report.sections.blocks import Facts, Text
 from widebench.report.verdict.statements import placement, scope, sentences
 
 QUICK = {"folds": 3, "repeats": 1, "jobs": 1, "progress": False}

@@ -15,7 +15,7 @@ from widebench.data.cache import file_digest
 from widebench.errors import UserError, require_known
 from widebench.report.figures.style import DRAWING_AIDS
 from widebench.report.page.layout import Layout
-from widebench.report.sections.blocks import Block, Chart, SortableTable, Text
+from widebench.report.page.sections.blocks import Block, Chart, SortableTable, Text
 from widebench.report.tables import file_names, to_csv, to_latex
 from widebench.report.wording import printable
 

@@ -18,10 +18,10 @@ from widebench.analysis.result import Result
 from widebench.data.cache import cache_folder, replacing
 from widebench.report.figures.style import DRAWING_AIDS
 from widebench.report.page.layout import Layout, Slot, State
-from widebench.report.sections.answer import answer
-from widebench.report.sections.blocks import Block, Chart
-from widebench.report.sections.estimates import differences, on_each_dataset
-from widebench.report.sections.leaderboard import leaderboard
+from widebench.report.page.sections.answer import answer
+from widebench.report.page.sections.blocks import Block, Chart
+from widebench.report.page.sections.estimates import differences, on_each_dataset
+from widebench.report.page.sections.leaderboard import leaderboard
 from widebench.report.verdict.chosen import only_chosen
 from widebench.version import __version__
 

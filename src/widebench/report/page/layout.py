@@ -6,8 +6,7 @@ from functools import partial
 
 from widebench.analysis.benchmark.elo import FEWEST_DATASETS_FOR_INTERVALS
 from widebench.analysis.result import Result
-from widebench.report.page.settings import ALL, Control, PageSettings
-from widebench.report.sections import (
+from widebench.report.page.sections import (
     answer,
     comparing,
     completeness,
@@ -19,7 +18,8 @@ from widebench.report.sections import (
     leaderboard,
     methods,
 )
-from widebench.report.sections.blocks import Block, Chart, SortableTable, Text, if_any
+from widebench.report.page.sections.blocks import Block, Chart, SortableTable, Text, if_any
+from widebench.report.page.settings import ALL, Control, PageSettings
 from widebench.report.verdict.chosen import Chosen, chosen_models
 
 State = dict[str, str]

@@ -8,7 +8,7 @@ from typing import Any
 
 from widebench.analysis.cohort.clinical import OperatingPoint
 from widebench.analysis.result import Result
-from widebench.report.sections.blocks import if_any
+from widebench.report.page.sections.blocks import if_any
 from widebench.report.wording import TEST_NAMES, metric_label
 from widebench.tasks import BY_TASK, TASK_OF_METRIC, TASKS, TaskName, metric_for
 

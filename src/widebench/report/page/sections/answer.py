@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from widebench.analysis.result import Result
-from widebench.report.sections.blocks import Block, Facts, Text
+from widebench.report.page.sections.blocks import Block, Facts, Text
 from widebench.report.verdict import verdict
 from widebench.report.verdict.statements import which_test
 from widebench.report.wording import capitalised

@@ -6,7 +6,7 @@ import pandas as pd
 
 from widebench.analysis.result import Result
 from widebench.report.figures import estimates as charts
-from widebench.report.sections.blocks import Block, Chart, SortableTable, Text
+from widebench.report.page.sections.blocks import Block, Chart, SortableTable, Text
 from widebench.report.verdict.chosen import Chosen, chosen_models, horizon_of, how_risk_groups_fare
 from widebench.report.verdict.estimate_tables import (
     clinical_table,

@@ -14,8 +14,8 @@ from widebench.data.facts import DatasetFacts
 from widebench.errors import counted, listed
 from widebench.protocol.splits import COHORTS, describe_splits
 from widebench.report.figures import dataset as charts
-from widebench.report.sections.blocks import Block, Chart, Facts, Text
-from widebench.report.sections.characteristics import characteristics
+from widebench.report.page.sections.blocks import Block, Chart, Facts, Text
+from widebench.report.page.sections.characteristics import characteristics
 from widebench.report.verdict.labels import explained
 from widebench.report.verdict.statements import sizes_used
 from widebench.report.wording import block_sizes, filtering, metric_label, number, stand_ins, transforming

@@ -8,7 +8,7 @@ from widebench.analysis.benchmark.elo import FEWEST_DATASETS_FOR_INTERVALS
 from widebench.analysis.result import Result
 from widebench.report.figures import ranking as charts
 from widebench.report.figures.style import Spec
-from widebench.report.sections.blocks import MOST_LINES, Block, Chart, Facts, if_any, plain_table
+from widebench.report.page.sections.blocks import MOST_LINES, Block, Chart, Facts, if_any, plain_table
 
 _AVERAGES = {
     "elo": "Elo",

@@ -18,8 +18,8 @@ from widebench.models.descriptions import describe_fit, describe_variants
 from widebench.models.stability import BOUND_ASSUMES, STABLE_SHARE
 from widebench.protocol.grid import FULL, Size, size_order
 from widebench.protocol.splits import COHORTS, describe_splits
-from widebench.report.sections.blocks import Block, Text
-from widebench.report.sections.citations import cited_in
+from widebench.report.page.sections.blocks import Block, Text
+from widebench.report.page.sections.citations import cited_in
 from widebench.report.verdict.chosen import chosen_models, only_chosen
 from widebench.report.verdict.labels import base_of, explained, identity_of, models_and_variants
 from widebench.report.verdict.statements import limits

@@ -11,8 +11,8 @@ from widebench.analysis.inputs.result_set import flip
 from widebench.analysis.result import Result
 from widebench.report.figures import ranking
 from widebench.report.figures.style import BLUE, GREY
-from widebench.report.sections.answer import metric_terms
-from widebench.report.sections.blocks import Bar, Block, Chart, SortableTable, Text, colours_of, plain_table
+from widebench.report.page.sections.answer import metric_terms
+from widebench.report.page.sections.blocks import Bar, Block, Chart, SortableTable, Text, colours_of, plain_table
 from widebench.report.tables import TextTable
 from widebench.report.verdict.labels import failures_note
 from widebench.report.verdict.statements import which_test

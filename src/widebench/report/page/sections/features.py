@@ -9,7 +9,7 @@ from widebench.analysis.cohort.signature import Signature
 from widebench.analysis.result import Result
 from widebench.report.figures import signature as charts
 from widebench.report.figures.estimates import forest
-from widebench.report.sections.blocks import Block, Chart, SortableTable, Text
+from widebench.report.page.sections.blocks import Block, Chart, SortableTable, Text
 from widebench.report.verdict.chosen import Chosen
 from widebench.report.verdict.features import (
     JOINED,

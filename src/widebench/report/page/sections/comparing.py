@@ -10,7 +10,7 @@ from widebench.analysis.inputs.origins import timed_apart
 from widebench.analysis.result import Result
 from widebench.errors import counted, listed
 from widebench.report.figures import ranking
-from widebench.report.sections.blocks import Block, Chart, Pairs, Text, colours_of, if_any
+from widebench.report.page.sections.blocks import Block, Chart, Pairs, Text, colours_of, if_any
 from widebench.report.verdict.labels import failures_note
 from widebench.report.wording import (
     ABSENT,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from widebench.data.facts import CovariateRow, DatasetFacts
-from widebench.report.sections.blocks import Block, SortableTable
+from widebench.report.page.sections.blocks import Block, SortableTable
 from widebench.report.tables import TextTable
 from widebench.report.wording import ABSENT, decimals_for, number, span
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from widebench.analysis.result import Result
-from widebench.report.sections.blocks import Block, Text, plain_table
+from widebench.report.page.sections.blocks import Block, Text, plain_table
 
 _STATUSES = {
     "ok": "ended well",

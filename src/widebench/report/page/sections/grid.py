@@ -9,7 +9,7 @@ from widebench.analysis.result import Result
 from widebench.errors import counted
 from widebench.protocol.grid import FULL, Cell, Size, size_order
 from widebench.report.figures import grid as charts
-from widebench.report.sections.blocks import MOST_LINES, Block, Chart, Text, colours_of, if_any
+from widebench.report.page.sections.blocks import MOST_LINES, Block, Chart, Text, colours_of, if_any
 from widebench.report.wording import decimals_for, interval_name, metric_label, number
 
 _AXES = {"samples": "Training samples", "features": "Features"}
