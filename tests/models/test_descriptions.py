@@ -31,7 +31,7 @@ def described(name, **facts):
         ({"task": "classification"}, "gave the probabilities"),
     ],
 )
-@pytest.mark.parametrize("name", ["gblup", "ridge-cv@top5", "blend"])
+@pytest.mark.parametrize("name", ["gblup", "ridge-cv@top5"])
 def test_ridge(name, facts, words):
     assert words in described(name, **facts)
 

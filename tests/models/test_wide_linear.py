@@ -1,4 +1,4 @@
-"""The models on the shared product of the rows, the screened path and the blend, against plain implementations."""
+"""The models on the shared product of the rows and the screened path, against plain implementations."""
 
 import tracemalloc
 
@@ -11,8 +11,6 @@ from sklearn.metrics import pairwise_distances, r2_score, roc_auc_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import StandardScaler
 
-import widebench as wb
-from widebench.models.blend import BLENDED
 from widebench.models.catalogue import named
 from widebench.models.estimators import products
 from widebench.models.estimators.calibration import calibration
@@ -27,7 +25,7 @@ from widebench.models.linear.pls import PartialLeastSquares
 from widebench.models.linear.ridge import Ridge as OurRidge
 from widebench.tasks.hazards import outcomes
 
-WIDE = named(["ridge-cv", "pls", "wide-svm", "wide-knn", "lasso", "wide-forest", "blend"])
+WIDE = named(["ridge-cv", "pls", "wide-svm", "wide-knn", "lasso", "wide-forest"])
 
 
 def table(rows=40, columns=90, seed=0):
@@ -218,17 +216,6 @@ def test_many_rows_use_landmarks_and_no_square_matrix(kind, monkeypatch):
     tracemalloc.stop()
     assert peak < 4 * 4_000**2 / 2
     assert roc_auc_score(y[4_000:], model.predict_proba(X[4_000:])[:, 1]) > 0.95
-
-
-@pytest.mark.parametrize("task", ["classification", "regression", "survival"])
-def test_the_blend_is_the_mean_of_its_members(task):
-    X, y, new = table()
-    y = {"classification": y > 0, "regression": y, "survival": outcomes(np.exp(-y), np.arange(40) % 4 > 0)}[task]
-    method = "predict_proba" if task == "classification" else "predict"
-    blend, *members = (
-        getattr(wb.estimator(name, task).fit(X, y), method)(new) for name in ["blend", *(each.name for each in BLENDED)]
-    )
-    np.testing.assert_allclose(blend, np.mean(members, 0), atol=1e-9)
 
 
 def test_models_that_share_a_fold_predict_as_they_do_alone_and_make_one_product(monkeypatch):

@@ -73,8 +73,9 @@ class BuiltinModel(ModelSpec):
     uses_features: bool = True
     runs_by_fold: bool = False
     holds_rows: bool = False
+    preference: int = 0  # the candidate with the most is chosen unless another is clearly ahead
     uses_landmarks: bool = False  # if so, many rows are compared with only a sample of them
-    predicts_likeliest_class = True
+    predicts_likeliest_class: bool = True
     shares_work = True
 
     def __post_init__(self) -> None:
@@ -83,7 +84,8 @@ class BuiltinModel(ModelSpec):
 
     def identity(self) -> dict[str, Any]:
         digests = {f"SHA-256 of {name}": digest for name, digest in self.weights_digests.items()}
-        return {"adapter revision": self.revision, **self.parameters, **digests}
+        preferred = {"preference": self.preference} if self.preference else {}
+        return {"adapter revision": self.revision, **self.parameters, **digests, **preferred}
 
     def describe(self, task: TaskName) -> str:
         """Return its method for a task. A model that tunes nothing needs no more than its summary."""

@@ -7,7 +7,7 @@ from importlib import metadata
 from typing import Any
 
 from widebench.errors import UserError, require_known
-from widebench.models.blend import BLEND
+from widebench.models.blend import BLEND, BLEND_NO_ROWS
 from widebench.models.builtin import BuiltinModel, ModelSetup, Unavailable, for_tasks
 from widebench.models.kernel import KNN, SVM, WIDE_KNN, WIDE_SVM
 from widebench.models.linear import ELASTIC_NET, LASSO, LINEAR, PLS, RIDGE, SHRUNKEN_CENTROID
@@ -38,7 +38,7 @@ CONSTANT = BuiltinModel(
 _STANDARD = (CONSTANT, LINEAR, KNN, RANDOM_FOREST, EXTRA_TREES, LIGHTGBM, XGBOOST)
 _PAPER = (*_STANDARD, CATBOOST, MLP, REALMLP, TABM, *FOUNDATION, AUTOGLUON)
 _BIO = (LASSO, ELASTIC_NET, SVM, PLS, RIDGE, SHRUNKEN_CENTROID)
-_IN_NO_SET = (WIDE_SVM, WIDE_KNN, WIDE_FOREST, WIDE_BOOSTING, BLEND)
+_IN_NO_SET = (WIDE_SVM, WIDE_KNN, WIDE_FOREST, WIDE_BOOSTING, BLEND, BLEND_NO_ROWS)
 BUILTIN = {model.name: model for model in (*_PAPER, *_BIO, *_IN_NO_SET)}
 COVARIATES_ONLY = replace(
     LINEAR,

@@ -2,16 +2,17 @@
 
 from widebench.data.dataset import Dataset
 from widebench.data.kinds import Kind, kind_of
-from widebench.models.blend import BLEND, BLENDED
-from widebench.models.linear import RIDGE
+from widebench.models.blend import BLEND, BLEND_NO_ROWS
+from widebench.models.kernel import WIDE_SVM
+from widebench.models.linear import LASSO, RIDGE
 from widebench.models.spec import ModelSpec
-from widebench.models.trees import WIDE_BOOSTING
+from widebench.models.trees import WIDE_BOOSTING, WIDE_FOREST
 from widebench.models.variants import Variant, with_steps
 
 AUTO = "auto"
 
 _SCALES: dict[Kind, str] = {"counts": "log-cpm", "abundances": "log"}
-_ROWS_FOR_BOOSTING = 400  # with fewer it costs as much as all the others, and seldom leads
+_ROWS_FOR_BOOSTING = 400  # with fewer it seldom leads
 
 
 def kinds_in(dataset: Dataset) -> dict[str | None, Kind]:
@@ -22,14 +23,16 @@ def kinds_in(dataset: Dataset) -> dict[str | None, Kind]:
 
 
 def portfolio(rows: int, kinds: dict[str | None, Kind]) -> list[ModelSpec]:
-    """Return the models for a dataset with so many rows. They see to fingerprints themselves."""
-    models = [*BLENDED, *([WIDE_BOOSTING] if rows >= _ROWS_FOR_BOOSTING else []), BLEND]
+    """Return the models for a dataset with so many rows. The blends find their own scale; the rest may need a log."""
+    rivals: list[ModelSpec] = [RIDGE, LASSO, WIDE_SVM, WIDE_FOREST]
+    if rows >= _ROWS_FOR_BOOSTING:
+        rivals.append(WIDE_BOOSTING)
     if scales := {_SCALES[kind] for kind in kinds.values() if kind in _SCALES}:
         only_counts = scales == {"log-cpm"} and "intensities" not in kinds.values()
-        return [with_steps(model, scale="log-cpm" if only_counts else "log") for model in models]
-    if "intensities" in kinds.values():  # which a log helps on some instruments, and harms on others
-        return [*models, with_steps(RIDGE, scale="log")]
-    return list(models)
+        rivals = [with_steps(model, scale="log-cpm" if only_counts else "log") for model in rivals]
+    elif "intensities" in kinds.values():  # which a log helps on some instruments, and harms on others
+        rivals.append(with_steps(RIDGE, scale="log"))
+    return [BLEND, BLEND_NO_ROWS, *rivals]
 
 
 def suited_to_its_block(model: ModelSpec, kinds: dict[str | None, Kind]) -> ModelSpec:

@@ -30,7 +30,7 @@ class Formed(BaseEstimator):
         How many leading columns are covariates, and each other column's block.
     """
 
-    is_shared = True  # so `fit_with_groups` does each fit once, for a model and for a blend that holds it
+    is_shared = True  # so `fit_with_groups` does each fit once
     form_: Form
 
     def __init__(

@@ -17,6 +17,7 @@ from widebench.models.estimators.covariates import GUARD, tell_layout
 from widebench.models.estimators.freezing import form_of
 from widebench.models.estimators.scaling import BalancedScaler
 from widebench.models.estimators.sharing import SHARED
+from widebench.models.forms.predictor import called
 from widebench.tasks.concordance import concordance, has_comparable_pair
 from widebench.tasks.hazards import as_outcomes
 from widebench.tasks.predictions import Predictions, as_finite
@@ -174,15 +175,18 @@ class PreparedClassifier(ClassifierMixin, _Prepared):
 
     def frozen(self) -> forms.Predictor:
         """Return the fitted model as plain arrays, or raise `NoForm`."""
-        return forms.Predictor(self._form(), "probabilities")
+        return forms.Predictor(self._form(), "probabilities", thresholds=self._thresholds())
 
     def predict_proba(self, X: Any) -> NDArray:
         queries = self._queries(X)
         return self.estimator_.predict_proba(queries)
 
     def predict(self, X: Any) -> NDArray:
-        likeliest = self.predict_proba(X).argmax(1)
-        return self.classes_[likeliest]
+        codes = called(self.predict_proba(X), self._thresholds())
+        return self.classes_[codes]
+
+    def _thresholds(self) -> NDArray | None:
+        return getattr(self.estimator_, "thresholds_", None)
 
 
 class PreparedRegressor(RegressorMixin, _Prepared):

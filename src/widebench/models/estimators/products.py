@@ -66,7 +66,7 @@ def _scaled(X: NDArray, covariates: int, blocks: NDArray | None, sparse: bool) -
     if covariates or blocks is not None:
         scales = BalancedScaler(covariates, blocks, sparse).fit(table).scale_
     else:
-        scales = _spreads(table)
+        scales = spreads_of(table)
     if has_bits:
         scales[covariates:] = 1
     scales = scales.astype(np.float32)
@@ -78,7 +78,8 @@ def _are_bits(features: NDArray) -> bool:
     return bool(((features == 0) | (features == 1) | np.isnan(features)).all())
 
 
-def _spreads(centred: NDArray) -> NDArray:
+def spreads_of(centred: NDArray) -> NDArray:
+    """Return the root mean square of each column, or 1 where that is 0."""
     squares = np.einsum("ij,ij->j", centred, centred).astype(float)
     extreme = np.flatnonzero(~(squares > 1e-30) | np.isinf(squares))  # beyond the range of single precision
     squares[extreme] = np.square(centred[:, extreme], dtype=float).sum(0)
@@ -98,6 +99,13 @@ class Products:
         return len(self.landmarks) == len(self.values)
 
 
+def landmarks_among(rows: int) -> NDArray:
+    """Return the positions of the rows that others are compared with."""
+    if rows <= MOST_LANDMARKS:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(0).permutation(rows)[:MOST_LANDMARKS])
+
+
 def products_of(X: NDArray, rows: Scaled) -> Products:
     """Return the products of the rows that `scaled` made of X."""
     return SHARED.once(_products, X, rows=rows)
@@ -108,5 +116,5 @@ def _products(X: NDArray, rows: Scaled) -> Products:
     if len(features) <= MOST_LANDMARKS:
         values = (features @ features.T).astype(float)
         return Products(np.arange(len(values)), values, values.diagonal())
-    landmarks = np.sort(np.random.default_rng(0).permutation(len(features))[:MOST_LANDMARKS])
+    landmarks = landmarks_among(len(features))
     return Products(landmarks, (features @ features[landmarks].T).astype(float), squares_of(features))

@@ -119,6 +119,54 @@ class Logs(Form):
         return replace(formula, fill=fill, log_units=units)
 
 
+@dataclass(frozen=True)
+class Clip(Form):
+    """Brings values that are further from 0 back to a limit, in single precision."""
+
+    kind = "clip"
+    limit: float
+
+    def __call__(self, X: NDArray) -> NDArray:
+        return X.clip(-self.limit, self.limit).astype(np.float32, copy=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Ranks(Form):
+    """Replaces each feature by the share of its knots that it is above, less the share that it is below."""
+
+    kind = "ranks"
+    knots: NDArray  # fewer than 128, for each of the last columns
+
+    def __call__(self, X: NDArray) -> NDArray:
+        result = np.array(X, np.float32)
+        features = result[:, X.shape[1] - self.knots.shape[1] :]
+        balance = np.zeros(features.shape, np.int8)
+        for knot in self.knots:
+            balance += (features > knot).view(np.int8)
+            balance -= (features < knot).view(np.int8)
+        np.divide(balance, np.float32(len(self.knots)), out=features)
+        return result
+
+
+@dataclass(frozen=True, eq=False)
+class Slopes(Form):
+    """Replaces each point of a curve by the sum of some points from it on, less that of as many before it.
+
+    Points too near an end for that become 0.
+    """
+
+    kind = "slopes"
+    factors: NDArray  # for each of the last columns, which make the curve
+    points: int
+
+    def __call__(self, X: NDArray) -> NDArray:
+        result, first, points = np.array(X, np.float32), X.shape[1] - len(self.factors), self.points
+        totals = np.pad(np.cumsum(result[:, first:] * self.factors, axis=1, dtype=float), ((0, 0), (1, 0)))
+        slopes = totals[:, 2 * points :] - 2 * totals[:, points:-points] + totals[:, : -2 * points]
+        result[:, first:] = np.pad(slopes, ((0, 0), (points, points - 1)))
+        return result
+
+
 def block_members(blocks: NDArray | None) -> list[NDArray | slice]:
     """Return an index of each block's columns, from each column's code."""
     return [slice(None)] if blocks is None else [blocks == block for block in np.unique(blocks)]

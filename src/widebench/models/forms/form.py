@@ -84,6 +84,18 @@ class Mean(Form):
 
 
 @dataclass(frozen=True, eq=False)
+class Sum(Form):
+    """The sum of its members' outputs, each times its weight."""
+
+    kind = "sum"
+    members: tuple[Form, ...]
+    weights: NDArray
+
+    def __call__(self, X: NDArray) -> NDArray:
+        return np.sum([weight * member(X) for member, weight in zip(self.members, self.weights, strict=True)], 0)
+
+
+@dataclass(frozen=True, eq=False)
 class Foreign(Form):
     """Another library's fitted function, for a model that has no plain form. Only a pickle can keep it."""
 
@@ -95,7 +107,7 @@ class Foreign(Form):
 
 
 def to_data(whole: Plain) -> tuple[dict[str, Any], dict[str, NDArray]]:
-    """Return JSON data, and the arrays that it refers to by name."""
+    """Return JSON data, and the arrays that it refers to by name. One that several parts have is there once."""
     arrays: dict[str, NDArray] = {}
 
     def encoded(value: Any) -> Any:
@@ -104,7 +116,7 @@ def to_data(whole: Plain) -> tuple[dict[str, Any], dict[str, NDArray]]:
         if isinstance(value, tuple):
             return [encoded(item) for item in value]
         if isinstance(value, np.ndarray):
-            name = str(len(arrays))
+            name = next((name for name, known in arrays.items() if known is value), str(len(arrays)))
             arrays[name] = value
             return {"array": name}
         if value is None or isinstance(value, str | int | float | np.generic):

@@ -23,13 +23,20 @@ class Kernel(KeepsRows):
     scorer: Affine
     width: float = 0  # of the radial kernel, in squared distance
     centres: NDArray | None = None  # for Tanimoto's: what was taken off the bits
+    weights: NDArray | None = None  # for the radial kernel: of each feature's squared difference
 
     def __call__(self, X: NDArray) -> NDArray:
         # In double precision, so that a row's score does not depend on the rows that come with it.
         rows, scores = self.rows.astype(float), []
         for part in _parts(X):
             covariates, features = np.hsplit(part, [X.shape[1] - rows.shape[1]])
-            distances = squared_distances(features @ rows.T, squares_of(features), self.squares)
+            if self.weights is None:
+                distances = squared_distances(features @ rows.T, squares_of(features), self.squares)
+            else:
+                weighted = np.multiply(features, self.weights, dtype=float)
+                distances = squared_distances(
+                    weighted @ rows.T, np.einsum("ij,ij->i", weighted, features), self.squares
+                )
             scores.append(self.scorer(np.hstack([covariates, self.similarities(distances, features)])))
         return np.vstack(scores)
 

@@ -15,6 +15,17 @@ from widebench.tasks.predictions import Predictions
 Output = Literal["values", "probabilities", "decisions", "risks"]
 
 
+def called(probabilities: NDArray, thresholds: NDArray | None) -> NDArray:
+    """Return each row's class: the likeliest, or the one whose probability is the most times its threshold.
+
+    Thresholds add up to 1, so of two classes the one that is called is the one that is above its threshold.
+
+    >>> called(np.array([[0.8, 0.2], [0.6, 0.4]]), np.array([0.7, 0.3]))
+    array([0, 1])
+    """
+    return (probabilities if thresholds is None else probabilities / thresholds).argmax(1)
+
+
 @dataclass(frozen=True, eq=False)
 class Predictor(Plain):
     """Predicts from a table of covariates and features. Classes have an output each, in their sorted order."""
@@ -23,6 +34,7 @@ class Predictor(Plain):
     form: Form
     output: Output
     curves: Curves | None = None  # for risks
+    thresholds: NDArray | None = None  # for probabilities, as in `called`
 
     def predict(self, X: NDArray) -> Predictions:
         """Return the predictions for some rows, which are read in single precision as in training."""
@@ -30,7 +42,7 @@ class Predictor(Plain):
         if self.curves is not None:
             return self.curves.predictions(outputs[:, 0])
         if self.output == "probabilities":
-            return Predictions(outputs.argmax(1), probabilities=outputs)
+            return Predictions(called(outputs, self.thresholds), probabilities=outputs)
         if self.output == "decisions":
             return Predictions(outputs.argmax(1), decisions=outputs)
         return Predictions(outputs[:, 0])

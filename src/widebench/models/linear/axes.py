@@ -87,10 +87,11 @@ class RidgeFits:
         shrunk = axes.variances / (axes.variances + penalties[:, None])
         self._shares = np.hstack([np.full((len(penalties), self._fixed), _NEARLY_ALL), shrunk])
 
-    def scorer(self, place: int) -> Affine:
-        """Return the fit to all rows at one of the penalties."""
-        kept = self._shares[place, :, None] * self._targets
-        kept[: self._fixed] = self._targets[: self._fixed]
+    def scorer(self, *places: int) -> Affine:
+        """Return the fits to all rows at some of the penalties, with their outputs side by side."""
+        kept = self._shares[places, :].T[:, :, None] * self._targets[:, None]
+        kept[: self._fixed] = self._targets[: self._fixed, None]
+        kept = kept.reshape(len(kept), -1)
         return self.axes.scorer(self._basis @ kept, kept[self._fixed :] / np.sqrt(self.axes.variances)[:, None])
 
     def errors_without_each(self, rows: NDArray) -> NDArray:

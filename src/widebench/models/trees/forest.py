@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from widebench.models.estimators.freezing import Formed
-from widebench.models.forms import Chain, EventRatio, Shares, Trees
+from widebench.models.forms import Affine, Chain, EventRatio, Shares, Trees
 from widebench.models.forms.trees import first_nodes
 from widebench.models.trees.growing import Grower, Rules
+from widebench.tasks import TaskName
 from widebench.tasks.hazards import log_event_ratio, without_features
 
 
@@ -25,9 +26,9 @@ class _Forest(Formed):
         self.n_covariates = n_covariates
 
     def _grow(
-        self, X: NDArray, targets: Callable[[Grower], NDArray], outputs: csr_array
+        self, X: NDArray, targets: Callable[[Grower], NDArray], outputs: csr_array, groups: NDArray | None = None
     ) -> tuple[Trees, NDArray, NDArray]:
-        """Grow trees that split on the targets, and whose leaves average `outputs`.
+        """Grow trees that split on the targets, and whose leaves average `outputs`. Groups are drawn whole.
 
         Return the trees and, for each tree and row, its leaf and how often it was drawn.
         """
@@ -37,8 +38,10 @@ class _Forest(Formed):
         grower = Grower(X, self.bins, rules, rng)
         trees, leaves = [], np.empty((self.n_estimators, rows), np.int32)
         draws = np.empty_like(leaves)
+        groups = np.arange(rows) if groups is None else groups
+        count = groups.max() + 1
         for number in range(self.n_estimators):
-            draws[number] = np.bincount(rng.integers(rows, size=rows), minlength=rows)
+            draws[number] = np.bincount(rng.integers(count, size=count), minlength=count)[groups]
             tree, leaves[number] = grower.grow(draws[number], draws[number, :, None] * targets(grower))
             trees.append(tree)
 
@@ -80,10 +83,40 @@ class ForestSurvival(_Forest):
         events = csr_array(np.column_stack([y["event"], baseline.expected]))
         trees, leaves, draws = self._grow(X, lambda _: baseline.residuals[:, None], events)
         # Trees know their own rows too well for those to show the risks of new ones.
-        left_out = draws == 0
-        rows = left_out.nonzero()[1]
-        weights = self.n_estimators / np.bincount(rows)[rows]
-        reached = csr_array((weights, (rows, leaves[left_out])), shape=(len(X), len(trees.columns)))
-        self.training_risks_ = log_event_ratio((reached @ trees.node_values).toarray())
+        self.training_risks_ = log_event_ratio(_out_of_bag(trees, leaves, draws))
         self.form_ = Chain((trees, EventRatio()))
         return self
+
+
+class OutOfBagForest(_Forest):
+    """The blend's forest. It fits centred targets, with the smallest nodes of the task's forest.
+
+    Its `scores_` for the training rows are from the trees that were not given their groups, less those trees' means.
+    """
+
+    def __init__(self, task: TaskName, seed: int, n_covariates: int) -> None:
+        super().__init__(seed, 300, 63, n_covariates)
+        self.task = task
+        like = {"classification": ForestClassifier, "regression": ForestRegressor, "survival": ForestSurvival}[task]
+        self._least_split, self._least_leaf = like._least_split, like._least_leaf
+
+    def fit(self, X: NDArray, Y: NDArray, groups: NDArray | None) -> Self:
+        # Without their lowest value, class indicators are sparse again, and so are the leaves.
+        lowest = Y.min(0) if self.task == "classification" else np.zeros(1)
+        outputs, classes = csr_array(Y - lowest), Y.shape[1]
+        trees, leaves, draws = self._grow(
+            X, lambda grower: outputs @ grower.contrasts(classes) if classes > 1 else Y - lowest, outputs, groups
+        )
+        left_out, means = draws == 0, draws @ outputs / draws.sum(1, keepdims=True)
+        self.scores_ = _out_of_bag(trees, leaves, draws) - left_out.T @ means / left_out.sum(0).clip(1)[:, None]
+        self.form_ = Chain((trees, Affine(np.eye(classes), lowest)))
+        return self
+
+
+def _out_of_bag(trees: Trees, leaves: NDArray, draws: NDArray) -> NDArray:
+    """Return each training row's outputs, from the trees that did not draw it."""
+    left_out = draws == 0
+    rows = left_out.nonzero()[1]
+    weights = len(draws) / np.bincount(rows)[rows]
+    reached = csr_array((weights, (rows, leaves[left_out])), shape=(draws.shape[1], len(trees.columns)))
+    return (reached @ trees.node_values).toarray()
