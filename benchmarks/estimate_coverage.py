@@ -72,7 +72,7 @@ def tested(repeats, metric, constants):
     return found
 
 
-def raced(repeats, metric, constants):
+def raced(repeats, metric, constants, preferences):
     """Return the estimate after racing as `auto` does it, and the share of the fits that were done."""
     folds = [fold for of_repeat in repeats for fold in of_repeat]
     left = np.arange(len(folds[0].fits))
@@ -87,18 +87,19 @@ def raced(repeats, metric, constants):
         fitted[left[behind], end:] = False
         left = left[~behind]
     whole = so_far(len(folds), lambda at: np.flatnonzero(fitted[:, at]))
-    return estimate(whole, metric, fitted, constants), fitted.mean()
+    return estimate(whole, metric, fitted, constants, preferences), fitted.mean()
 
 
-def trials(setting, batch, constants):
+def trials(setting, batch, constants, preferred=None):
     """Yield a row for each cohort of a batch and each metric. Errors are positive where they flatter."""
     for draw in range(len(batch["y"])):
         repeats = repeats_of(setting, batch, draw)
+        preferences = np.arange(len(repeats[0][0].fits)) == preferred
         for name in METRICS_OF[setting.task]:
             metric, truths = METRICS[name], batch[name][draw]
             sign = 1 if metric.higher_is_better else -1
-            plain = estimate(repeats, metric, constants=constants)
-            after_racing, fits = raced(repeats, metric, constants)
+            plain = estimate(repeats, metric, constants=constants, preferences=preferences)
+            after_racing, fits = raced(repeats, metric, constants, preferences)
             true = truths[plain.chosen]
             row = {"metric": name, **vars(setting), "signal": setting.signal, "true": true}
             row |= {"apparent": sign * (plain.apparent - true), "width": plain.high - plain.low}
@@ -164,6 +165,7 @@ def main():
     parser.add_argument("--batches", type=int, default=3, help=f"of {BATCH} cohorts a setting")
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--only", default="", help="text that a setting's description must hold")
+    parser.add_argument("--prefer", type=int, help="the position of a learner that is preferred, as the blend is")
     parser.add_argument("--set", action="append", default=[], metavar="CONSTANT=VALUE")
     given = parser.parse_args()
     given.cache.mkdir(exist_ok=True)
@@ -179,7 +181,7 @@ def main():
             for setting in settings
             if given.only in repr(setting)
             for seed in range(given.first_seed, given.first_seed + given.batches)
-            for row in trials(setting, cohorts(setting, seed, BATCH, given.cache), constants)
+            for row in trials(setting, cohorts(setting, seed, BATCH, given.cache), constants, given.prefer)
         ]
     means = by_setting(pd.DataFrame(rows), list(vars(settings[0]))[1:])
     print(means.round(3).to_string(index=False), summary(means), sep="\n\n")

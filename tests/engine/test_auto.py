@@ -16,7 +16,8 @@ from widebench.models.catalogue import named
 from widebench.models.refitting import refit
 from widebench.tasks.hazards import outcomes
 
-PLAIN = {"ridge-cv", "lasso", "wide-svm", "wide-forest", "blend"}
+RIVALS, BLENDS = {"ridge-cv", "lasso", "wide-svm", "wide-forest"}, {"blend", "blend-no-rows"}
+PLAIN = RIVALS | BLENDS
 UNIT = ["fold", "model", "status", "reason", "message"]
 
 
@@ -84,7 +85,7 @@ def test_counts_are_scaled_so_that_the_depth_of_a_sample_tells_nothing():
     rng, y = np.random.default_rng(1), np.arange(60) % 2
     X = np.round(np.exp(2 * rng.normal(size=100) + rng.normal(size=(60, 100))) * 1000 * (1 + 9 * y[:, None]))
     run = race("run", wb.Dataset(X, y), ["auto", "ridge-cv@log"], repeats=1)
-    assert set(run.models) == {"constant", "ridge-cv@log", *(f"{name}@log-cpm" for name in PLAIN)}
+    assert set(run.models) == {"constant", "ridge-cv@log", *BLENDS, *(f"{name}@log-cpm" for name in RIVALS)}
     scores = run.scores().groupby("model")["auroc"].mean()
     assert scores["ridge-cv@log"] > 0.95
     assert scores["ridge-cv@log-cpm"] < 0.7
@@ -95,9 +96,9 @@ def test_only_the_block_that_needs_a_log_gets_one_and_a_panel_needs_no_totals():
     table = pd.DataFrame(X, columns=[f"{'r' if column < 60 else 'p'}{column}" for column in range(80)])
     data = wb.Dataset(table, np.arange(40) % 2, blocks={"rna": "r*", "protein": "p*"})
     names = set(race("run", data, folds=2, repeats=1, select=[5]).models)
-    assert {name for name in names if name.startswith("blend")} == {
-        *("blend@log-cpm", "blend@rna@log-cpm", "blend@protein"),
-        *("blend@top5@log", "blend@rna@top5@log", "blend@protein@top5"),
+    assert {name for name in names if name.startswith("lasso")} == {
+        *("lasso@log-cpm", "lasso@rna@log-cpm", "lasso@protein"),
+        *("lasso@top5@log", "lasso@rna@top5@log", "lasso@protein@top5"),
     }
 
 
@@ -220,7 +221,7 @@ def test_held_out_cohorts_and_grids_are_not_raced():
 
 
 @pytest.mark.parametrize("task", ["classification", "regression", "survival"])
-def test_the_choice_is_frozen_with_its_covariates_and_its_log(task):
+def test_the_blend_is_frozen_with_its_covariates_and_its_log(task):
     rng, X = np.random.default_rng(2), values("abundances")[:, :50]
     age = rng.normal(size=40)
     risk = age + np.log(X[:, 0]) - np.log(X[:, 0]).mean()
@@ -228,9 +229,9 @@ def test_the_choice_is_frozen_with_its_covariates_and_its_log(task):
     data = wb.Dataset(X / X.sum(1, keepdims=True), y[task], covariates=pd.DataFrame({"age": age}), task=task)
     run = race("run", data, folds=3, repeats=1)
     assert "covariates-only" in run.models
-    wb.freeze(run, "model.wb", model="blend@log", keep_rows=True)
+    wb.freeze(run, "model.wb", model="blend", keep_rows=True)
     new = pd.DataFrame(data.X, columns=data.feature_names).assign(age=age)
-    direct = refit(named(["blend@log"])[0], data, np.arange(40), "full", 0)
+    direct = refit(named(["blend"])[0], data, np.arange(40), "full", 0)
     expected = direct.predict(direct.table(np.arange(40)))
     made = wb.open_model("model.wb").predict(new)
     column = {"classification": "probability_True", "regression": "prediction", "survival": "risk"}[task]
@@ -248,3 +249,25 @@ def test_a_linear_model_of_logs_has_a_formula_that_gives_its_predictions():
     logs = np.arcsinh(table[terms.index].fillna(terms["if_missing"]) / terms["log_unit"])
     assert "asinh(gene0 / " in model.formula
     np.testing.assert_allclose(model.predict(table)["prediction"], intercept + logs @ terms["weight"], atol=1e-4)
+
+
+def test_the_blends_threshold_is_shown_and_is_the_one_by_which_its_file_calls(cli):
+    rng = np.random.default_rng(3)
+    table = pd.DataFrame(rng.normal(size=(70, 12))).add_prefix("gene")
+    y = table["gene0"] + 0.7 * rng.normal(size=70) > 0.8
+    table.assign(y=y).to_csv("table.csv", index=False)
+    run = race("run", wb.load("table.csv", target="y"), ["blend", "blend-no-rows"], folds=3, repeats=1)
+    by_fold = [value[1] for value in run.artifacts().query("name == 'thresholds' and model == 'blend'")["value"]]
+    shown = wb.analyze(run).operating_points["model_threshold"].item()
+    assert shown == pytest.approx(np.mean(by_fold), abs=0.07)
+    assert f"from a probability of about {shown:.2f}" in " ".join(cli("analyze", "run").out.split())
+
+    frozen = cli("freeze", "run", "--out", "model.wb")
+    assert frozen.code == 0, frozen.err
+    printed, model = frozen.out, wb.open_model("model.wb")
+    assert (model.card.model, model.card.holds) == ("blend-no-rows", "summaries")
+    threshold = model.card.model_thresholds[1]
+    assert f"from a probability of {threshold:.3g}." in " ".join(printed.split())
+    made = model.predict(pd.DataFrame(rng.normal(size=(200, 12))).add_prefix("gene"))
+    assert made["probability_True"].between(threshold, 0.5).any()
+    assert (made["prediction"] == (made["probability_True"] > threshold)).all()

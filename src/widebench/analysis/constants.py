@@ -2,7 +2,8 @@
 
 All variances are the jackknife's, times 1 + split_variance * max(0, 1 / repeats - 1 / 3). The candidates' scores are
 redrawn with paired_variance times their covariance. Where one wild prediction can decide the metric, each rival's
-noise is first scaled down to at most the chosen candidate's.
+noise is first scaled down to at most the chosen candidate's. If a candidate is preferred, each that is not must lead it
+by clear_lead standard errors of their difference to be chosen, and to win a redraw.
 
     luck      = the winner's noise, on average over the redraws
                 * (1 - label_flips * (1 - 1 / min(repeats, 3)))           this factor only for a metric on labels
@@ -35,6 +36,7 @@ class Constants:
     clear_signal: float = 3  # the squared standard errors above chance at which half of that gain is counted
     split_variance: float = 0.35  # what the draw of one repeat's folds adds, over the jackknife's
     label_flips: float = 1 / 6  # the share of one repeat's luck that is labels flipping with the split
+    clear_lead: float = 1  # in standard errors of the difference: what it takes to displace a preferred candidate
 
 
 CONSTANTS = Constants()

@@ -59,6 +59,7 @@ class Card(_Facts):
     gives_probabilities: bool
     threshold: float | None  # on the positive class's probability, or else its decision value
     specificity: float | None  # that the threshold was set for, as far as the controls allow
+    model_thresholds: list[float] | None = None  # by class, of a model that does not just call the likeliest one
     prevalence: float | None
     follow_up: FollowUp | None  # for survival
     reading: dict[str, Any]  # the options for the training table that hold for new samples too, such as the target

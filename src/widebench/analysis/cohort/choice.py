@@ -22,7 +22,7 @@ from widebench.data.facts import DatasetFacts
 from widebench.data.findings import Finding
 from widebench.protocol.grid import FULL, Cell, main_cell, parse_cell
 from widebench.tasks import METRICS, TASKS
-from widebench.tasks.task import HeldOut, Metric
+from widebench.tasks.task import HeldOut, Metric, joined
 
 COMPARISONS = [
     *("model", "role", "standing", "metric", "score"),
@@ -65,6 +65,7 @@ class Calling(NamedTuple):
     prevalence: float
     probabilities: bool
     most_specificity: float
+    model_threshold: float  # from which its own labels are positive, if that is not simply the likelier class
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,21 @@ class Choice:
         shares = kept_threshold(repeats, point), point.specificity, point.prevalence
         threshold, specificity, prevalence = (np.nan if share is None else share for share in shares)
         label, probabilities = self.facts.classes[positive].label, repeats[0][0].fits[0].probabilities is not None
-        return Calling(self.model, label, threshold, specificity, prevalence, probabilities, most_specificity(repeats))
+        most, by_model = (
+            most_specificity(repeats),
+            _model_threshold(joined([fold for folds in repeats for fold in folds])),
+        )
+        return Calling(self.model, label, threshold, specificity, prevalence, probabilities, most, by_model)
+
+    @property
+    def preferred_to(self) -> list[str]:
+        """The ranked models that score higher, but not by enough to displace it."""
+        table, sign = self.comparisons, 1 if self.metric.higher_is_better else -1
+        ahead = table["model"][
+            (table["standing"] == "tied") & (table["role"] == "ranked") & (sign * table["difference"] > 0)
+        ]
+        preference = self.folds.result_set.preference
+        return [model for model in ahead if preference(model) < preference(self.model)]
 
     def rivals(self, standing: str) -> list[str]:
         """Return the ranked models of this standing, best first."""
@@ -199,6 +214,17 @@ class Choice:
         return rows
 
 
+def _model_threshold(rows: HeldOut) -> float:
+    """Return about the probability from which a model's own labels are positive, if they are not just the likelier.
+
+    It is NaN if they are, and for more than two classes. Each fold's model may have had its own threshold.
+    """
+    (fit,) = rows.fits
+    if fit.probabilities is None or rows.classes != 2 or (fit.predicted == fit.probabilities.argmax(1)).all():
+        return np.nan
+    return float(np.quantile(fit.probabilities[:, rows.positive], np.mean(fit.predicted != rows.positive)))
+
+
 def choose(
     result_set: ResultSet,
     dataset: str,
@@ -233,7 +259,9 @@ def _best(folds: Folds, options: AnalysisOptions, metric: Metric) -> Choice | No
     has_ended = (keys.notna() | (statuses == "dropped")).all(axis=1)
     finished = keys[keys.index.isin(folds.result_set.ranked, level=-1) & has_ended]
     keys = finished.drop_duplicates()  # caps above the table's width repeat the same fits, which were tried only once
-    if keys.empty or (found := estimate(folds.repeats(keys), metric, keys.notna().to_numpy())) is None:
+    preferences = np.array([folds.result_set.preference(model) for _, model in keys.index])
+    fitted = keys.notna().to_numpy()
+    if keys.empty or (found := estimate(folds.repeats(keys), metric, fitted, preferences=preferences)) is None:
         return None
     cell, model = keys.index[found.chosen]
     if (shown := (str(folds.cell), model)) in finished.index[(finished == keys.iloc[found.chosen]).all(axis=1)]:

@@ -46,22 +46,28 @@ def estimate(
     metric: Metric,
     fitted: NDArray | None = None,
     constants: Constants = CONSTANTS,
+    preferences: NDArray | None = None,
 ) -> Estimate | None:
     """Return the estimate from each repeat's folds, whose fits are the candidates, or None if none has a score.
 
     Of candidates that tie, the first is chosen. If racing dropped some, `fitted` says whose fits each fold holds, and
     is shaped (candidates, folds of all repeats). A dropped candidate counts as tried. It was too far behind to be
-    chosen, or to have been the winner by luck.
+    chosen, or to have been the winner by luck. Those with the highest of the `preferences` are chosen unless another
+    is clearly ahead.
     """
     if fitted is not None and not fitted.all():
         finished = np.flatnonzero(fitted.all(1))
-        found = estimate(_of_finished(repeats, fitted), metric, constants=constants) if len(finished) else None
+        if not len(finished):
+            return None
+        left = None if preferences is None else preferences[finished]
+        found = estimate(_of_finished(repeats, fitted), metric, None, constants, left)
         dropped = len(fitted) - len(finished)
         return found and found._replace(chosen=int(finished[found.chosen]), candidates=found.candidates + dropped)
     first = next(later := iter(repeats))
     spread = scored_with_chance(chain([first], later), metric)
     spread = spread.inflated(1 + constants.split_variance * max(0, 1 / spread.repeats - 1 / _USUAL_REPEATS))
-    return _corrected(spread, metric, len(metric.counted(first)), constants)
+    preferences = np.zeros(len(spread.scores) - 1) if preferences is None else preferences
+    return _corrected(spread, metric, len(metric.counted(first)), constants, preferences)
 
 
 def _of_finished(repeats: Iterable[Sequence[HeldOut]], fitted: NDArray) -> Iterator[list[HeldOut]]:
@@ -72,17 +78,20 @@ def _of_finished(repeats: Iterable[Sequence[HeldOut]], fitted: NDArray) -> Itera
         yield [replace(fold, fits=list(compress(fold.fits, next(kept_in_fold)))) for fold in folds]
 
 
-def _corrected(spread: Spread, metric: Metric, folds: int, constants: Constants) -> Estimate | None:
+def _corrected(
+    spread: Spread, metric: Metric, folds: int, constants: Constants, preferences: NDArray
+) -> Estimate | None:
     """Return the estimate from the candidates' scores, which are followed by that of chance."""
     candidates = np.flatnonzero(np.isfinite(spread.scores[:-1]))
     if not len(candidates):
         return None
     sign = 1 if metric.higher_is_better else -1
     merits = sign * spread.scores[candidates]
+    covariance = spread.covariance[np.ix_(candidates, candidates)]
+    merits -= constants.clear_lead * _handicaps(merits, constants.paired_variance * covariance, preferences[candidates])
     best = int(np.isclose(merits, merits.max(), rtol=1e-12, atol=0).argmax())
     chosen = int(candidates[best])
     apparent, chance = float(spread.scores[chosen]), float(spread.scores[-1])
-    covariance = spread.covariance[np.ix_(candidates, candidates)]
     if np.isnan(covariance).any():  # all rows are one group
         return Estimate(chosen, len(candidates), apparent, np.nan, np.nan, np.nan, chance, False, True)
 
@@ -109,6 +118,14 @@ def _corrected(spread: Spread, metric: Metric, folds: int, constants: Constants)
     for_chance = spread.around(without_luck, apparent, constants.interval_variance * gap_variance, metric.bounds)
     better, too_few = _against_chance(for_chance, chance, metric)
     return Estimate(chosen, len(candidates), apparent, corrected, low, high, chance, better, too_few)
+
+
+def _handicaps(merits: NDArray, covariance: NDArray, preferences: NDArray) -> NDArray:
+    """Return the standard error of each candidate's difference from the best preferred one, or 0 if it is preferred."""
+    is_preferred = preferences == preferences.max()
+    first = np.where(is_preferred, merits, -np.inf).argmax()
+    variances = covariance.diagonal() + covariance[first, first] - 2 * covariance[first]
+    return np.where(is_preferred, 0, np.sqrt(np.fmax(variances, 0)))
 
 
 def _no_noisier_than(best: int, covariance: NDArray) -> NDArray:

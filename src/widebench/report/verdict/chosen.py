@@ -109,6 +109,8 @@ class Chosen:
         text = calling(point.positive, point.threshold, point.specificity, point.probabilities, point.prevalence)
         if pd.notna(point.specificity) and pd.notna(point.threshold):
             text += " In the measures, each fold took its threshold from the other folds."
+        if pd.isna(point.threshold) and pd.notna(point.model_threshold):
+            text += f" The model calls a sample positive from a probability of about {point.model_threshold:.2f}."
         return text
 
     def unscored_cohorts(self) -> str:

@@ -57,8 +57,8 @@ def describe_model(card: Card, needs: Needs, weights: pd.DataFrame | None, basel
     yield f"{card.model}, fitted on {size} of {card.dataset}."
     yield _needed(needs)
     yield expectation(card, card.threshold)
-    if card.positive is not None:
-        yield calling_at(card, card.threshold)
+    if calls := calling_at(card, card.threshold):
+        yield calls
     for name, labels in card.merged_classes.items():
         yield f"The class {name} is {listed(labels, most=30)}."
     if card.unseen_classes:
@@ -128,11 +128,22 @@ def expectation(card: Card, threshold: float | None) -> str:
 
 
 def calling_at(card: Card, threshold: float | None, prevalence: float | None = None) -> str:
-    """Return sentences on the positive class and on when a sample is called so, or nothing if there is none."""
+    """Return sentences on the positive class and on when a sample is called so, or nothing if there is no rule."""
+    by_model = "" if threshold is not None else _model_thresholds(card)
     if card.positive is None:
-        return ""
+        return by_model
     specificity = card.specificity if threshold == card.threshold else None
-    return calling(card.classes[card.positive], threshold, specificity, card.gives_probabilities, prevalence)
+    text = calling(card.classes[card.positive], threshold, specificity, card.gives_probabilities, prevalence)
+    return f"{text} {by_model}".strip()
+
+
+def _model_thresholds(card: Card) -> str:
+    if card.model_thresholds is None:
+        return ""
+    if len(card.classes) == 2 and card.positive is not None:
+        return f"The model calls a sample positive from a probability of {card.model_thresholds[card.positive]:.3g}."
+    each = (f"{value:.3g} for {label}" for label, value in zip(card.classes, card.model_thresholds, strict=True))
+    return f"The model calls the class whose probability is the most times its threshold: {listed(each, most=30)}."
 
 
 def formula_text(card: Card, weights: pd.DataFrame, baseline: Baseline, most: int | None = None) -> str:

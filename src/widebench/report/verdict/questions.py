@@ -48,6 +48,8 @@ def _against_rivals(chosen: Chosen) -> Iterator[str]:
     tied, untested = chosen.choice.rivals("tied"), chosen.choice.rivals("too few groups")
     if tied:
         yield f"These data cannot tell it from {_rivals(tied)}."
+        if ahead := chosen.choice.preferred_to:
+            yield f"It is preferred to {_rivals(ahead)}, as so small a lead seldom holds on new samples."
         yield from quickest(result, [model, *tied])
     if untested:
         yield f"There are too few groups to compare it with {_rivals(untested)}."

@@ -21,6 +21,7 @@ from widebench.frozen.file import require_free, write_model
 from widebench.frozen.making import fitted_of, holds
 from widebench.frozen.privacy import rounded_up, without_rare_levels
 from widebench.models.catalogue import name_among, named
+from widebench.models.forms import Predictor
 from widebench.models.refitting import Refitted, refit
 from widebench.models.requirements import installed_versions
 from widebench.models.spec import ModelSpec
@@ -111,6 +112,7 @@ def freeze(
 
     libraries = installed_versions(["numpy", "scipy", "scikit-learn"]) | refitted.model.versions()
     facts, first_fold = training.facts, choice.predictions[0][0]
+    thresholds = fitted.model.thresholds if isinstance(fitted.model, Predictor) else None
     card = Card(
         model=choice.model,
         dataset=name,
@@ -125,6 +127,7 @@ def freeze(
         positive=first_fold.positive,
         gives_probabilities=first_fold.fits[0].probabilities is not None,
         **_calling(choice, analysis.options.point, given, terminal),
+        model_thresholds=None if thresholds is None else thresholds.tolist(),
         follow_up=follow_up,
         reading=_kept_options(training),
         estimate=_estimate(analysis, choice, in_place_of_chosen=replaced is not None),
