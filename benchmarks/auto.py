@@ -1,11 +1,11 @@
-"""`--models auto` beside `standard,bio` and FLAML: CPU time, and the score of each one's choice on rows that none saw.
+"""`--models auto` beside `standard,bio` and AutoGluon: CPU time, and each one's score on rows that none of them saw.
 
-    python benchmarks/auto.py run WORK                    the three in turn on each table; needs `pip install flaml`
+    python benchmarks/auto.py run WORK [--rivals standard,bio autogluon]     the second needs the extra `autogluon`
     python benchmarks/auto.py report WORK
-    python benchmarks/auto.py whole --tables NAME...      `auto` on all of a table
+    python benchmarks/auto.py whole --tables NAME...                         `auto` on all of a table
     python benchmarks/auto.py scaling
 
-The tables are those in the `shared` folder beside the checkout. The portfolio was settled on the half named `settling`.
+`blend_tables.py` has the tables and the draws. `auto` was settled on the half named `settling`.
 WORK keeps a result for each table, draw and contender, so that a run which is cut short can go on.
 
 Times are the CPU seconds of `wb.benchmark` on one worker and of the verdict's estimate. They count the coordinator and
@@ -32,24 +32,18 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from sklearn.impute import SimpleImputer
+from blend_tables import halves, read
 
 import widebench as wb
+from widebench.models.estimators.holdout import inner_folds
 from widebench.models.refitting import refit
 from widebench.tasks import METRICS, TASKS, score_fold
 from widebench.tasks.predictions import Predictions
-from widebench.tasks.task import FEWEST_ROWS, HeldOut
+from widebench.tasks.task import HeldOut
 from widebench.workflows.frozen.recovering import run_model
 
-RELEASED = "standard,bio"
-SETTLING = ["leukemia_golub", "cirrhosis_qin", "bbbp", "chembl2034_ki", "christensen_methylation", "ovarian_3studies"]
-SETTLING += ["arcene", "riboflavin", "soynam_yield"]
-OTHER = ["kostic_crc", "crc_wirbel", "lipophilicity", "aqsoldb", "breast_tcga_multiomics", "cirrhosis_multistudy"]
-OTHER += ["breast_nki", "tox171", "maize_drops_flowering"]
-HALVES = {"settling": SETTLING, "other": OTHER}
-FOLDS = {"maize_drops_flowering": 3}  # and else 5: one fold of `standard,bio` takes it two minutes
-TRAINING_ROWS, MOST_OUTER_ROWS, FEWEST_WIDE_COLUMNS = 100, 1000, 4000
-FLAML_TIMES = 10
+RELEASED, AUTOGLUON = "standard,bio", "autogluon"
+FEWEST_WIDE_COLUMNS, AUTOGLUON_TIMES = 4000, 100
 # Scales that can be averaged over tasks: the metric that ranks (R2 orders as RMSE does), and the same with AUROC.
 SCALES = {"ranked": ["macro_f1", "r2", "c_index"], "ordering": ["auroc", "r2", "c_index"]}
 PACKAGE = Path(wb.__file__).parent
@@ -71,32 +65,15 @@ class Draw:
         return {name: value for name, value in zip(METRICS, values, strict=True) if not np.isnan(value)}
 
 
-def read(shared, name):
-    """Return a table's features, with its outcome and groups but without covariates or cohorts."""
-    (path,) = [path for part in ("tables", "cohorts") if (path := shared / part / f"{name}.parquet").exists()]
-    (entry,) = [entry for entry in json.loads(path.with_name("catalog.json").read_text()) if entry["id"] == name]
-    table = pd.read_parquet(path)
-    X = table.drop(columns=entry["non_feature_columns"]).to_numpy(np.float32)
-    y = table["time" if entry["task"] == "survival" else "target"]
-    return wb.Dataset(X, y, table.get("group"), name, task=entry["task"], event=table.get("event"))
+def dataset(table, rows=slice(None)):
+    groups = None if table.groups is None else table.groups[rows]
+    return wb.Dataset(table.X[rows], table.y[rows], groups, table.name, task=table.task)
 
 
-def draw(data, seed):
-    """Return about 100 training rows, or 60% of a small table, in whole groups, with 10 of each class or of events."""
-    rng = np.random.default_rng(seed)
-    groups = np.arange(len(data.X)) if data.groups is None else data.group_codes
-    sizes, wanted = np.bincount(groups), min(TRAINING_ROWS, 0.6 * len(groups))
-    strata = np.zeros(len(groups), int) if data.task == "regression" else data.truth
-    strata = strata["event"].astype(int) if data.task == "survival" else strata
-    while True:
-        order = rng.permutation(np.flatnonzero(sizes <= wanted / 5))  # no group is larger than a fold
-        is_training = np.isin(groups, order[np.cumsum(sizes[order]) <= wanted])
-        if np.bincount(strata[is_training], minlength=strata.max() + 1).min() >= FEWEST_ROWS:
-            break
-    outer = np.sort(rng.permutation(np.flatnonzero(~is_training))[:MOST_OUTER_ROWS])
-    kept = None if data.groups is None else groups[is_training]
-    training = wb.Dataset(data.X[is_training], data.truth[is_training], kept, data.name, task=data.task)
-    return Draw(training, data.X[outer], data.truth[outer])
+def draw(table, number):
+    """Return the rows of one of `blend_tables`' draws, at full width."""
+    train, outer, _ = table.draw(number)
+    return Draw(dataset(table, train), table.X[outer], table.y[outer])
 
 
 def workers_seconds():
@@ -135,28 +112,33 @@ def with_widebench(rows, models, **options):
     return facts | seconds | rows.scores(made)
 
 
-def with_flaml(rows, budget, folds):
-    from flaml import AutoML
+def with_autogluon(rows, budget):
+    """Fit AutoGluon's best portfolio for a CPU, with its groups and its metric as in widebench's own `autogluon`."""
+    from autogluon.tabular import TabularPredictor
 
-    data, search = rows.training, AutoML()
-    # Left to itself, it would judge by a tenth of so few rows.
-    options = {"eval_method": "cv", "n_splits": folds, "metric": "macro_f1" if data.has_classes else "r2"}
-    if data.groups is not None:
-        options |= {"split_type": "group", "groups": data.group_codes}
-    filling = SimpleImputer(strategy="median").fit(data.X)  # as its linear models take no gaps
-    X, outer = filling.transform(data.X), filling.transform(rows.X)
+    data, classes = rows.training, len(rows.training.classes)
+    table, outer = pd.DataFrame(data.X).add_prefix("x").assign(y=data.truth), pd.DataFrame(rows.X).add_prefix("x")
+    if by_group := data.groups is not None and len(set(data.group_codes)) < len(table):
+        table["bag"] = inner_folds(len(table), data.truth if classes else None, data.group_codes, 8, 0).clip(0)
+    task = {0: "regression", 2: "binary"}.get(classes, "multiclass")
+    metric = {"binary": "roc_auc", "multiclass": "f1_macro", "regression": "root_mean_squared_error"}[task]
     started = time.process_time()
     # Its budget is read off the wall clock, by which a busy machine would give it less.
-    with patch("time.time", time.process_time), warnings.catch_warnings(action="ignore"):
-        search.fit(X, data.y, task=data.task, time_budget=budget, n_jobs=1, seed=0, verbose=0, **options)
-    facts = {
-        "chosen": search.best_estimator,
-        "budget": budget,
-        "coordinator": time.process_time() - started,
-        "worker": 0,
-    }
-    made = Predictions(search.predict(outer), search.predict_proba(outer) if data.has_classes else None)
-    return facts | {"trials": search._track_iter + 1} | rows.scores(made)
+    with tempfile.TemporaryDirectory() as folder, patch("time.time", time.process_time):
+        search = TabularPredictor("y", task, metric, folder, verbosity=0, groups="bag" if by_group else None)
+        in_turn = {"fold_fitting_strategy": "sequential_local"}
+        search.fit(
+            table,
+            presets="best_quality",
+            time_limit=budget,
+            num_cpus=1,
+            dynamic_stacking=False,
+            num_stack_levels=0,
+            ag_args_ensemble=in_turn,
+        )
+        facts = {"coordinator": time.process_time() - started, "worker": 0, "members": search.model_names()}
+        shares = search.predict_proba(outer).to_numpy(float) if classes else None
+        return facts | {"budget": budget} | rows.scores(Predictions(search.predict(outer).to_numpy(), shares))
 
 
 @cache
@@ -168,8 +150,8 @@ def cases(options):
     """Yield the key and the rows of each draw from each table."""
     for seed in range(options.draws):
         for name in options.tables:
-            key = {"table": name, "draw": seed, "folds": FOLDS.get(name, 5), "repeats": options.repeats}
-            yield key, draw(read(options.shared, name), seed)
+            key = {"table": name, "draw": seed, "folds": options.folds, "repeats": options.repeats}
+            yield key, draw(read(name), seed)
 
 
 def path_of(work, key, contender):
@@ -192,14 +174,16 @@ def store(work, key, contender, rows, result):
 
 def run(options):
     for key, rows in cases(options):
-        for models in (options.models, RELEASED):
-            if not stored(options.work, key, models):
-                result = with_widebench(rows, models, folds=key["folds"], repeats=key["repeats"])
-                store(options.work, key, models, rows, result)
-        ours = stored(options.work, key, options.models)
-        if rows.training.task != "survival" and not stored(options.work, key, "flaml"):  # which FLAML lacks
-            budget = FLAML_TIMES * (ours["coordinator"] + ours["worker"])
-            store(options.work, key, "flaml", rows, with_flaml(rows, budget, key["folds"]))
+        for contender in (options.models, *options.rivals):
+            if stored(options.work, key, contender):
+                continue
+            if contender != AUTOGLUON:
+                result = with_widebench(rows, contender, folds=key["folds"], repeats=key["repeats"])
+                store(options.work, key, contender, rows, result)
+            elif rows.training.task != "survival":  # which it lacks
+                ours = stored(options.work, key, options.models)
+                budget = AUTOGLUON_TIMES * (ours["coordinator"] + ours["worker"])
+                store(options.work, key, contender, rows, with_autogluon(rows, budget))
 
 
 def results(options):
@@ -224,7 +208,7 @@ def report(options):
     ours = table.loc[options.models]
     if ours["source"].nunique() > 1:
         print(f"The results of {options.models} are from several versions of the source. Run it again.")
-    for rival in table.index.unique("contender").intersection([RELEASED, "flaml"]):
+    for rival in table.index.unique("contender").intersection([RELEASED, AUTOGLUON]):
         both = paired(ours, table.loc[rival])
         both["time_ratio"], both["fits_ratio"] = both.eval("seconds / seconds_theirs"), both.eval("fits / fits_theirs")
         print(f"\n{options.models} against {rival}\n{both.drop(columns='columns_theirs').round(3).to_string()}")
@@ -234,13 +218,11 @@ def report(options):
             print(f"Time, geometric mean over {len(wide)} wide tables: {whole:.3f}; of the fits alone: {fits:.3f}")
         else:
             times = table.loc[rival, "seconds"] / ours["seconds"]
-            print(f"FLAML got from {times.min():.1f} to {times.max():.1f} times our CPU time")
-        for half, names in (HALVES | {"both": SETTLING + OTHER, "wide": wide.index}).items():
-            own = both[both.index.isin(names)]
-            for scale in SCALES if len(own) else ():
-                lead = own[scale] - own[f"{scale}_theirs"]
-                means = f"{own[scale].mean():.3f} against {own[f'{scale}_theirs'].mean():.3f}"
-                print(f"{half:8} {len(own):2} tables, {scale:8} {means}: lead {lead.mean():+.3f}, SE {lead.sem():.3f}")
+            print(f"AutoGluon took from {times.min():.1f} to {times.max():.1f} times our CPU time")
+        for scale in SCALES:
+            lead = both[scale] - both[f"{scale}_theirs"]
+            means = f"{both[scale].mean():.3f} against {both[f'{scale}_theirs'].mean():.3f}"
+            print(f"{len(both)} tables, {scale:8} {means}: lead {lead.mean():+.3f}, SE {lead.sem():.3f}")
 
 
 def time_whole(data, models):
@@ -254,7 +236,7 @@ def time_whole(data, models):
 
 def whole(options):
     for name in options.tables:
-        data = read(options.shared, name)
+        data = dataset(read(name))
         _, models = time_whole(data, options.models)
         if options.unraced:
             print("The same models by name, which are never raced:")
@@ -275,14 +257,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("work", nargs="?", type=Path, default=Path("runs/auto-benchmark"))
-    parser.add_argument("--shared", type=Path, default=Path(__file__).resolve().parents[2] / "shared")
+    parser.add_argument("--rivals", nargs="*", default=[RELEASED])
+    parser.add_argument("--folds", type=int, default=5)
     parser.add_argument("--models", default="auto")
-    parser.add_argument("--tables", nargs="+", default=list(HALVES), help="names, `settling` or `other`")
+    parser.add_argument("--tables", nargs="+", default=["other"], help="names, `settling` or `other`")
     parser.add_argument("--draws", type=int, default=1, help="of training rows from each table")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--unraced", action="store_true", help="for `whole`: also time the same models without racing")
     options = parser.parse_args()
-    options.tables = [name for given in options.tables for name in HALVES.get(given, [given])]
+    options.tables = [name for given in options.tables for name in halves().get(given, [given])]
     parts[options.part](options)
 
 
