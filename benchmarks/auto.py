@@ -113,7 +113,7 @@ def with_widebench(rows, models, **options):
 
 
 def with_autogluon(rows, budget):
-    """Fit AutoGluon's best portfolio for a CPU, with its groups and its metric as in widebench's own `autogluon`."""
+    """Fit AutoGluon's default CPU models, each bagged over eight folds, and their weighted ensemble."""
     from autogluon.tabular import TabularPredictor
 
     data, classes = rows.training, len(rows.training.classes)
@@ -130,6 +130,7 @@ def with_autogluon(rows, budget):
         search.fit(
             table,
             presets="best_quality",
+            hyperparameters="default",
             time_limit=budget,
             num_cpus=1,
             dynamic_stacking=False,

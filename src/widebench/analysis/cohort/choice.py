@@ -214,11 +214,12 @@ class Choice:
         return rows
 
 
-def _model_threshold(rows: HeldOut) -> float:
+def _model_threshold(repeats: list[list[HeldOut]]) -> float:
     """Return about the probability from which a model's own labels are positive, if they are not just the likelier.
 
     It is NaN if they are, and for more than two classes. Each fold's model may have had its own threshold.
     """
+    rows = joined([fold for folds in repeats for fold in folds])
     (fit,) = rows.fits
     if fit.probabilities is None or rows.classes != 2 or (fit.predicted == fit.probabilities.argmax(1)).all():
         return np.nan
