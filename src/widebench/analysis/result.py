@@ -125,7 +125,7 @@ class Result:
         if not self.is_one_cohort:
             said += self._about_means
         said += caveats.other_cell_caveats(self.stored, self.options.cell)
-        if any(vars(self.options.point).values()) and not self.is_spoilt:
+        if (self.options.point.shares or self.options.point.horizon) and not self.is_spoilt:
             said += tables.point_caveats(self.options.point, self.choices, self.clinical)
         return said
 

@@ -14,6 +14,7 @@ from widebench.cli.common import (
     PrevalenceOption,
     SpecificityOption,
     ThresholdOption,
+    TimeUnitOption,
     list_option,
     option,
     point_to_releases,
@@ -60,6 +61,7 @@ def analyze(
     specificity: SpecificityOption = None,
     prevalence: PrevalenceOption = None,
     horizon: HorizonOption = None,
+    time_unit: TimeUnitOption = None,
     report: Annotated[Path | None, option("FILE", "Also write the report, opening under these options.")] = None,
     output: FormatOption = Format.table,
 ) -> None:
@@ -79,6 +81,7 @@ def analyze(
         **{"unit": unit, "failures": failures, "test_share": test_share, "direction": direction},
         **{"model_info": model_info, "dataset_info": dataset_info, "exact_ties": exact_ties, "modality": modality},
         **{"threshold": threshold, "specificity": specificity, "prevalence": prevalence, "horizon": horizon},
+        "time_unit": time_unit,
         **{key: split(names) or () for key, names in roles.items()},
     }
     point_to_releases(results)

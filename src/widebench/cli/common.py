@@ -52,6 +52,9 @@ PrevalenceOption = Annotated[
 HorizonOption = Annotated[
     float | None, typer.Option(metavar="T", help="For survival: judge risks at this time. Default: the median event's.")
 ]
+TimeUnitOption = Annotated[
+    str | None, typer.Option(metavar="U", help="For survival: what the times count, such as days, months or years.")
+]
 
 
 def option(metavar: str, description: str) -> Any:

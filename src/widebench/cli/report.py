@@ -11,6 +11,7 @@ from widebench.cli.common import (
     PrevalenceOption,
     SpecificityOption,
     ThresholdOption,
+    TimeUnitOption,
     list_option,
     point_to_releases,
     split,
@@ -33,6 +34,7 @@ def report(
     specificity: SpecificityOption = None,
     prevalence: PrevalenceOption = None,
     horizon: HorizonOption = None,
+    time_unit: TimeUnitOption = None,
 ) -> None:
     """Write one HTML file that opens offline. 'analyze --report' does so under any of its options."""
     from widebench.store.database import is_unreleased_run
@@ -51,6 +53,7 @@ def report(
         specificity=specificity,
         prevalence=prevalence,
         horizon=horizon,
+        time_unit=time_unit,
     )
     formats = split(figure_format) or "svg"
     typer.echo(write_report(analysis, out or folder / REPORT_FILE, figures=figures, figure_formats=formats))

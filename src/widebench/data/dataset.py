@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import compress
@@ -69,6 +69,8 @@ class Dataset:
         Kinds of finding that are no fault here, so that a run neither acts on them nor asks.
     """
 
+    alleles: Mapping[str, str] = {}  # as a `Table` has them
+
     def __init__(
         self,
         X: Any,
@@ -103,6 +105,7 @@ class Dataset:
         self.blocks = features.blocks  # the positions of each one's features
         self.findings += features.findings
         self.feature_names = features.names
+        self.alleles = {}
         self.kept = features.kept  # the features that --keep names
         self.guarded_notes = list(features.notes)  # their ids show only through `revealed`
         given = len(features.matrix)
@@ -257,6 +260,7 @@ class Dataset:
             features=tuple(self.feature_names),
             transform=self.prepared.transform,
             of_molecules=self.of_molecules,
+            alleles=dict(self.alleles),
             covariates=self.covariates,
             blocks=tuple(
                 Block(name=name, positions=positions.tolist(), transform=transforms.get(name))

@@ -41,6 +41,7 @@ class Schema(BaseModel):
     features: tuple[str, ...]
     transform: TransformName | None = None  # of each sample's features; with blocks, only if they all have it
     of_molecules: bool = False  # the features are computed from SMILES
+    alleles: dict[str, str] = {}  # of each genotype, by its name: "A/G" counts A, and either may be blank
     covariates: tuple[Covariate, ...] = ()
     blocks: tuple[Block, ...] = ()  # each is transformed by itself
 
@@ -87,7 +88,9 @@ class Schema(BaseModel):
 
     def to_json(self) -> str:
         """Return the text that `from_json` reads."""
-        return self.model_dump_json(exclude={name for name in ("covariates", "blocks") if not getattr(self, name)})
+        return self.model_dump_json(
+            exclude={name for name in ("alleles", "covariates", "blocks") if not getattr(self, name)}
+        )
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:

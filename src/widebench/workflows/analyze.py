@@ -93,6 +93,7 @@ def analyze(
     specificity: float | None = None,
     prevalence: float | None = None,
     horizon: float | None = None,
+    time_unit: str | None = None,
 ) -> Analysis:
     """Rank models by Elo and place them on the frontier.
 
@@ -140,7 +141,9 @@ def analyze(
         The share of positives in the population, for predictive values and net benefit. The default is the cohort's.
     horizon : float, optional
         For survival, the time at which AUROC and calibration are judged. The default is the events' median time.
-        These four start from the values that a run keeps. A threshold replaces a kept specificity, and the reverse.
+    time_unit : str, optional
+        What the times count, such as "months", for the figures and the text.
+        These five start from the values that a run keeps. A threshold replaces a kept specificity, and the reverse.
 
     Examples
     --------
@@ -152,7 +155,7 @@ def analyze(
     1  forest        0.81
     """
     chosen = parse_cell(str(cell)) if cell else None
-    point = OperatingPoint(threshold, specificity, prevalence, horizon)
+    point = OperatingPoint(threshold, specificity, prevalence, horizon, time_unit)
     options = AnalysisOptions(chosen, test, alpha, anchor, unit, failures, holm, exact_ties, modality, point)
     if direction is not None:
         require_known("direction", direction, get_args(Direction))
@@ -178,7 +181,7 @@ def analyze(
     return Analysis(selected(result_set), replace(options, point=point, anchor=anchor and stored_name(anchor)))
 
 
-def _with_kept(given: OperatingPoint, kept: Mapping[str, float]) -> OperatingPoint:
+def _with_kept(given: OperatingPoint, kept: Mapping[str, Any]) -> OperatingPoint:
     """Return the operating point that a run keeps, with the parts that were given in their place."""
     if given.threshold is not None or given.specificity is not None:
         kept = {name: value for name, value in kept.items() if name not in ("threshold", "specificity")}

@@ -22,7 +22,7 @@ from widebench.analysis.cohort.pooling import (
     spread_of,
 )
 from widebench.analysis.constants import CONSTANTS
-from widebench.errors import UserError, counted
+from widebench.errors import UserError, counted, require_known
 from widebench.tasks import METRICS
 from widebench.tasks.task import HeldOut, Pooled, joined
 
@@ -40,7 +40,11 @@ _LABELS = {
     "horizon_auroc": "AUROC at the horizon",
     "horizon_brier": "Brier score at the horizon",
     "observed_over_expected": "observed over expected events",
+    "hazard_ratio": "hazard ratio of high to low risk",
+    "log_rank_p": "log-rank p",
 }
+_TIME_UNITS = ("seconds", "minutes", "hours", "days", "weeks", "months", "years")
+_OF_TIMES = ("horizon", "time_unit")
 _ROWS_A_BIN, _FEWEST_BINS, _MOST_BINS = 15, 3, 10
 
 
@@ -52,15 +56,18 @@ class OperatingPoint:
     specificity: float | None = None  # wanted, in place of a threshold
     prevalence: float | None = None  # for the predictive values; by default the cohort's
     horizon: float | None = None  # for survival: the time by which an event makes a sample a case
+    time_unit: str | None = None  # a word such as "months", which only names the times
 
     @property
     def shares(self) -> dict[str, float]:
         """Those of the threshold, the specificity and the prevalence that were given."""
-        return {name: value for name, value in vars(self).items() if name != "horizon" and value is not None}
+        return {name: value for name, value in vars(self).items() if name not in _OF_TIMES and value is not None}
 
     def __post_init__(self) -> None:
         if self.horizon is not None and not 0 < self.horizon < np.inf:
             raise UserError(f"--horizon is {self.horizon}. Give a time above 0, in the unit of --time.")
+        if self.time_unit is not None:
+            require_known("unit of time", self.time_unit, _TIME_UNITS)
         for name, value in self.shares.items():
             if not 0 < value < 1:
                 raise UserError(f"--{name} is {value}. Give a share between 0 and 1, such as 0.9 for 90%.")

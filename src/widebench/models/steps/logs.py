@@ -32,7 +32,7 @@ class Log(FittedStep):
 
     def fit(self, training: Training) -> Form:
         covariates, blocks = training.layout
-        return SHARED.once(_logs, training.X, covariates=covariates, blocks=blocks, of_shares=self.value == "log-cpm")
+        return SHARED.once(logs_of, training.X, covariates=covariates, blocks=blocks, of_shares=self.value == "log-cpm")
 
     def described(self, features: str) -> str:
         logs = "log counts per million" if self.value == "log-cpm" else "a log scale"
@@ -46,7 +46,7 @@ class Log(FittedStep):
         )
 
 
-def _logs(X: NDArray, covariates: int, blocks: NDArray | None, of_shares: bool) -> Logs:
+def logs_of(X: NDArray, covariates: int, blocks: NDArray | None, of_shares: bool) -> Logs:
     """Return the logs in units of what counts as small in each block. Of several, only skewed blocks get one."""
     features, units = X[:, covariates:], np.zeros(X.shape[1] - covariates, np.float32)
     for members in block_members(blocks):
@@ -55,3 +55,6 @@ def _logs(X: NDArray, covariates: int, blocks: NDArray | None, of_shares: bool) 
             sizes = sizes_in(per_million(values) if of_shares else values)
             units[members] = np.quantile(sizes, _LOW) if len(sizes) else 1
     return Logs(units, blocks, of_shares, covariates)
+
+
+_logs = logs_of
