@@ -54,5 +54,8 @@ def main() -> None:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(2)
     except (OSError, sqlite3.Error, MemoryError) as error:  # the machine's trouble, such as a full disk
-        typer.echo(f"Error: {str(error) or 'out of memory'}", err=True)
+        cause = str(error) or "out of memory"
+        if isinstance(error, OSError) and error.filename:
+            cause = f"{error.filename}: {error.strerror}."
+        typer.echo(" ".join([f"Error: {cause}", *getattr(error, "__notes__", ())]), err=True)
         sys.exit(1)

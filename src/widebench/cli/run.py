@@ -152,6 +152,7 @@ def _run_and_report(
 
 def _report(study: "Study", run: "Run", plan: "Plan", terminal: "Terminal", output: Format) -> None:
     """Print the verdict on what is whole, and write the page."""
+    from widebench.report.page.html import NO_FIGURES, vega
     from widebench.report.terminal.printing import console, plain
     from widebench.report.verdict.statements import placement
     from widebench.workflows.report import refresh_report
@@ -171,6 +172,8 @@ def _report(study: "Study", run: "Run", plan: "Plan", terminal: "Terminal", outp
         for model in plan.models:
             console(stderr=output != Format.table).print(plain(" ".join(placement(analysis, model.name)), "bold"))
     terminal.say(f"Report: {refresh_report(run, analysis)}")
+    if not vega():
+        terminal.say(NO_FIGURES, "yellow")
 
 
 def demo(

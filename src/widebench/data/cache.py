@@ -4,10 +4,12 @@ import atexit
 import hashlib
 import os
 import secrets
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from glob import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -39,14 +41,54 @@ def _temporary_cache() -> TemporaryDirectory:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a file to write, which takes the place of `path` only once it is whole."""
-    draft = path.with_name(f"{path.name}.{secrets.token_hex(6)}.draft")  # two machines can have the same process id
+def naming(path: Path) -> Iterator[None]:
+    """Make an `OSError` name this file. That of a failed write names none, and that of a draft names the draft."""
     try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+
+
+_SECONDS_UNTIL_ABANDONED = 600  # a younger draft may be another process's, at work
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a file to write, which takes the place and the permissions of `path` only once it is whole."""
+    target = Path(os.path.realpath(path))  # a link stays a link
+    stem = target.name[:50]  # a name may be as long as the system allows
+    with suppress(OSError):
+        for left in target.parent.glob(f"{escape(stem)}.{'[0-9a-f]' * 12}.draft"):
+            if time.time() - left.stat().st_mtime > _SECONDS_UNTIL_ABANDONED:
+                left.unlink()
+    draft = target.with_name(f"{stem}.{secrets.token_hex(6)}.draft")  # two machines can have the same process id
+    with naming(path):
+        try:
+            yield draft
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())  # or a power cut could keep the name and lose the content
+            with suppress(OSError):
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write a file whole, or leave what was there. On Linux's local disks, a kill meanwhile leaves no draft either."""
+    with replacing(path) as draft:
+        try:
+            _write_and_then_name(draft, content)
+        except (KeyError, OSError):  # another system, or a fault that the plain way meets as well
+            draft.write_bytes(content)
+
+
+def _write_and_then_name(path: Path, content: bytes) -> None:
+    with open(os.open(path.parent, vars(os)["O_TMPFILE"] | os.O_WRONLY, 0o666), "wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(number := file.fileno())
+        os.link(f"/proc/self/fd/{number}", path, src_dir_fd=number)  # only with a descriptor is the link followed
 
 
 # A write within the same tick as the last leaves the times as they were. The coarsest file systems tick in 2 s.
@@ -77,6 +119,6 @@ def remembered_digest(path: Path) -> str:
             return digest
     digest = file_digest(path)
     if _HAS_CHANGE_TIME and now - max(state[-2:]) > _NANOSECONDS_TO_SETTLE and file_state(path) == state:
-        with suppress(OSError), replacing(memo) as draft:
-            draft.write_text(f"{state}\n{digest}", "ascii")
+        with suppress(OSError):
+            write_whole(memo, f"{state}\n{digest}".encode())
     return digest

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
@@ -34,6 +35,28 @@ _PUT_UNIT = "INSERT OR REPLACE INTO units VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
 
 
 @contextmanager
+def resumable(folder: Path) -> Iterator[None]:
+    """Make an error of the disk name its file, and say that the run in the folder can go on."""
+    try:
+        with naming_the_database(folder):
+            yield
+    except OSError as error:
+        if error.filename:
+            error.add_note("Finished fits are kept, and the same command resumes once that is put right.")
+        raise
+
+
+@contextmanager
+def naming_the_database(folder: Path) -> Iterator[None]:
+    """Turn SQLite's errors of the disk, which name no file, into an `OSError` that names the run's."""
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        cause = f"{error}. Check the free space, your quota and the permissions"
+        raise OSError(None, cause, str(folder / DATABASE)) from error
+
+
+@contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Hold the folder against other writers. If no run comes of it, leave no folder behind."""
     if (folder / MANIFEST).is_file():
@@ -48,7 +71,8 @@ def locked(folder: Path) -> Iterator[None]:
     except OSError as error:
         raise UserError(f"Cannot write a run to {folder} ({error.strerror}). Pass another --out.") from error
     try:
-        yield
+        with resumable(folder):
+            yield
     finally:
         lock.release()
         if created and not (folder / DATABASE).exists():

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from widebench.analysis.result import Result
-from widebench.data.cache import replacing
+from widebench.data.cache import write_whole
 from widebench.errors import UserError, require_known
 from widebench.report.page.files import PICTURE_FORMATS, write_figures
-from widebench.report.page.html import marked_stale, render_page
+from widebench.report.page.html import marked_stale, render_page, vega
 from widebench.store.run import Run
+from widebench.store.writer import resumable
 from widebench.version import __version__
 from widebench.workflows.analyze import analyze
 
@@ -48,7 +49,7 @@ def write_report(
     page = render_page(analysis)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(page.encode())  # not as text: a changed line ending would break a script's digest
+        write_whole(target, page.encode())
         if figures is not None:
             write_figures(analysis, Path(figures).expanduser(), formats)
     except OSError as error:
@@ -60,10 +61,10 @@ def refresh_report(run: Run, analysis: Result) -> Path:
     """Write the report in a run's folder, unless it is there and the run is unchanged: a large one takes minutes."""
     path = run.folder / REPORT_FILE
     settings = hashlib.sha256(repr(analysis.settings).encode()).hexdigest()[:16]  # with the operating point
-    stamp = f"\n<!-- {__version__} {settings} {run.state()} -->\n".encode()
+    stamp = f"\n<!-- {__version__} {settings} figures={bool(vega())} {run.state()} -->\n".encode()
     if not (path.is_file() and path.read_bytes().endswith(stamp)):
-        with write_report(analysis, path).open("ab") as page:
-            page.write(stamp)
+        with resumable(run.folder):
+            write_whole(path, render_page(analysis).encode() + stamp)
     return path
 
 
@@ -72,5 +73,4 @@ def mark_report_if_stale(folder: Path) -> None:
     path = folder / REPORT_FILE
     with suppress(OSError, UserError):  # there is no report, or the run has a fault of its own that must not be hidden
         if not (page := path.read_bytes()).endswith(f" {Run(folder).state()} -->\n".encode()):
-            with replacing(path) as draft:
-                draft.write_bytes(marked_stale(page))
+            write_whole(path, marked_stale(page))

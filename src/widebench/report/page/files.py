@@ -11,9 +11,10 @@ from typing import Any
 import pandas as pd
 
 from widebench.analysis.result import Result
-from widebench.data.cache import file_digest
+from widebench.data.cache import file_digest, write_whole
 from widebench.errors import UserError, require_known
 from widebench.report.figures.style import DRAWING_AIDS
+from widebench.report.page.html import CANNOT_DRAW, can_draw
 from widebench.report.page.layout import Layout
 from widebench.report.page.sections.blocks import Block, Chart, SortableTable, Text
 from widebench.report.tables import file_names, to_csv, to_latex
@@ -38,7 +39,7 @@ class Figure:
         target = Path(path).expanduser()
         require_known("figure format", kind := target.suffix.lower().removeprefix("."), PICTURE_FORMATS)
         try:
-            target.write_bytes(picture(self.spec, kind))
+            write_whole(target, picture(self.spec, kind))
         except OSError as error:
             raise UserError(f"Cannot write {target} ({error.strerror}). Choose another place.") from error
         return target
@@ -61,6 +62,9 @@ def figures_of(result: Result) -> dict[str, Figure]:
 
 def picture(spec: Mapping[str, Any], kind: str) -> bytes:
     """Return a figure as the bytes of an SVG, PNG or PDF file."""
+    if not can_draw():
+        raise UserError(f"{CANNOT_DRAW} Save the figures where there is no such limit.")
+
     import vl_convert
 
     drawn = _drawable(spec)
@@ -84,19 +88,20 @@ def write_figures(result: Result, folder: Path, formats: Sequence[str]) -> None:
     """Write the figures, tables and methods text that the page opens with, and remove those of an earlier time."""
     files = dict(_files(result, formats))
     folder.mkdir(parents=True, exist_ok=True)
-    _remove_earlier_files(folder)
-    lines = [f"{hashlib.sha256(content).hexdigest()}  {name}\n" for name, content in files.items()]
-    (folder / _WRITTEN).write_bytes("".join(lines).encode())
+    listing = folder / _WRITTEN
+    earlier = listing.read_text("utf-8", errors="replace").splitlines() if listing.is_file() else []
+    lines = [f"{hashlib.sha256(content).hexdigest()}  {name}" for name, content in files.items()]
+    write_whole(listing, "\n".join([*earlier, *lines, ""]).encode())  # both, in case the disk fills on the way
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+        write_whole(folder / name, content)
+    _remove_earlier_files(folder, [line for line in earlier if line not in lines])
+    write_whole(listing, "\n".join([*lines, ""]).encode())
 
 
-def _remove_earlier_files(folder: Path) -> None:
+def _remove_earlier_files(folder: Path, lines: Sequence[str]) -> None:
     """Remove what was written here before and is unchanged. A file that has been edited is the user's."""
-    if not (folder / _WRITTEN).is_file():
-        return
-    for line in (folder / _WRITTEN).read_text("utf-8", errors="replace").splitlines():
+    for line in lines:
         digest, _, name = line.partition("  ")
         path = folder / name
         if path.is_file() and path.resolve().is_relative_to(folder.resolve()) and file_digest(path) == digest:

@@ -4,6 +4,8 @@ import base64
 import gzip
 import hashlib
 import json
+import mmap
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -15,7 +17,7 @@ from markupsafe import Markup
 from threadpoolctl import threadpool_limits
 
 from widebench.analysis.result import Result
-from widebench.data.cache import cache_folder, replacing
+from widebench.data.cache import cache_folder, write_whole
 from widebench.report.figures.style import DRAWING_AIDS
 from widebench.report.page.layout import Layout, Slot, State
 from widebench.report.page.sections.answer import answer
@@ -30,6 +32,9 @@ _STALE = (
     b'<p class="warnings" role="alert"><strong>This page may be out of date.</strong> The run has been worked on since '
     b"it was written. Finish the run, or write the page again with: widebench report RUN</p>"
 )
+_ADDRESSES_FOR_V8 = 65 * 2**30  # it reserves 64 GiB, and uses next to none of them
+CANNOT_DRAW = "The library that draws needs 65 GB of address space, which is more than 'ulimit -v' allows here."
+NO_FIGURES = f"The report has no figures. {CANNOT_DRAW} To add them, run this without that limit: widebench report RUN"
 
 
 @cache
@@ -47,17 +52,30 @@ def templates() -> Environment:
 
 
 @cache
+def can_draw() -> bool:
+    """Return whether vl-convert can start V8, which ends the whole process if it cannot reserve its addresses."""
+    if sys.platform != "win32":
+        try:
+            mmap.mmap(-1, _ADDRESSES_FOR_V8, flags=mmap.MAP_PRIVATE, prot=0).close()
+        except OSError:
+            return False
+    return True
+
+
+@cache
 def vega() -> str:
-    """Return the script that draws. Bundling it takes seconds, so it is kept in the cache if that can be written."""
+    """Return the script that draws, or "" if it cannot be made. That takes seconds, so it is kept in the cache."""
     name = f"vega-{version('vl-convert-python')}.js"
     with suppress(OSError):
         return (cache_folder("report") / name).read_text("utf-8")
+    if not can_draw():
+        return ""
 
     import vl_convert
 
     script = vl_convert.javascript_bundle(None)  # type: ignore[arg-type]
-    with suppress(OSError), replacing(cache_folder("report") / name) as draft:
-        draft.write_text(script, "utf-8")
+    with suppress(OSError):
+        write_whole(cache_folder("report") / name, script.encode())
     return script
 
 
@@ -118,7 +136,7 @@ def _page(result: Result, links: Sequence[str]) -> str:
         for slot in section.slots:
             before = len(index)
             for states, blocks in slot.contents():
-                if shown := [block for block in blocks if not isinstance(block, Chart) or block.on_page]:
+                if shown := [block for block in blocks if not isinstance(block, Chart) or (block.on_page and vega())]:
                     html = render_blocks(shown)
                     index |= dict.fromkeys(keys := [key(slot, state) for state in states], fragments.add(html))
                     if key(slot, layout.opening) in keys:
@@ -137,7 +155,7 @@ def _page(result: Result, links: Sequence[str]) -> str:
     }
     modalities = layout.settings.whole.stored.datasets["modality"].dropna()
     template = templates().get_template("report.html")
-    return template.render(
+    page = template.render(
         title=result.result_set.name,
         sections=sections,
         controls=layout.controls,
@@ -154,6 +172,8 @@ def _page(result: Result, links: Sequence[str]) -> str:
         script_digests=[base64.b64encode(hashlib.sha256(text.encode()).digest()).decode() for text in scripts],
         version=__version__,
     )
+    notice = Markup('<p class="warnings" role="alert">{}</p>').format(NO_FIGURES)
+    return page if vega() else page.replace("<header>", f"{notice}<header>", 1)
 
 
 def marked_stale(page: bytes) -> bytes:

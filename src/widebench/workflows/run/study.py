@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from widebench.analysis.cohort.clinical import OperatingPoint
 from widebench.data.blocks import with_block_files
+from widebench.data.cache import write_whole
 from widebench.data.options import ReadOptions, as_list
 from widebench.data.reading.load import absolute
 from widebench.data.toml_files import read_toml
@@ -224,7 +225,7 @@ def save_study(study: Study, folder: Path, from_python: Collection[str] = ()) ->
     if from_python:
         heading += f"# Given in Python, so not listed: {listed(map(repr, from_python), most=50)}.\n"
     options = saved.model_dump(exclude_none=True, exclude=None if saved.models else {"models"})
-    path.write_text(heading + tomli_w.dumps(options), "utf-8")
+    write_whole(path, (heading + tomli_w.dumps(options)).encode())
 
 
 def _change_paths(study: Study, change: Callable[[str], str]) -> None:
