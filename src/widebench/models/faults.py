@@ -26,6 +26,7 @@ _REMEDIES = {
 _SYSTEM_REMEDIES = {
     errno.ENOSPC: "Free some room on the disk.",
     errno.EDQUOT: "Free some of your disk quota.",
+    errno.EFBIG: "Raise the limit on the size of files (ulimit -f).",
     errno.EMFILE: "Raise the limit on open files (ulimit -n).",
     errno.EIO: "Check the disk.",
     errno.EROFS: "Check the disk.",

@@ -139,10 +139,7 @@ class Choice:
         shares = kept_threshold(repeats, point), point.specificity, point.prevalence
         threshold, specificity, prevalence = (np.nan if share is None else share for share in shares)
         label, probabilities = self.facts.classes[positive].label, repeats[0][0].fits[0].probabilities is not None
-        most, by_model = (
-            most_specificity(repeats),
-            _model_threshold(joined([fold for folds in repeats for fold in folds])),
-        )
+        most, by_model = most_specificity(repeats), _model_threshold(repeats)
         return Calling(self.model, label, threshold, specificity, prevalence, probabilities, most, by_model)
 
     @property

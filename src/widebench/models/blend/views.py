@@ -11,7 +11,7 @@ from widebench.models.estimators.medians import medians
 from widebench.models.estimators.products import spreads_of
 from widebench.models.forms import Chain, Clip, Fill, Form, Ranks, Scale, Slopes
 from widebench.models.forms.columns import block_members
-from widebench.models.steps.logs import _logs as logs_of
+from widebench.models.steps.logs import logs_of
 
 _FEWEST_FOR_TOTALS = 200  # features. The total of a panel says little of how deeply a sample was read.
 _MOST_SPREADS = 5.0  # from the mean, so that one wild value cannot decide a prediction
