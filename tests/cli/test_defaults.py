@@ -168,6 +168,7 @@ def test_a_run_keeps_its_threshold_through_resuming_merging_exporting_and_a_base
         ("t.csv --target y --threshold 0.5 --specificity 0.9", "Give one of them"),
         ("t.csv --target y --prevalence 0.1", "without a positive class"),
         ("t.csv --target y --horizon 12", "needs a time to an event"),
+        ("t.csv --target y --time-unit days", "needs a time to an event"),
         ("s.csv --time months --event died --horizon 365", "outside the follow-up"),
         ("s.csv --time months --event died --horizon nan", "Give a time above 0"),
     ],
@@ -197,3 +198,11 @@ def test_an_older_folder_whose_data_is_now_put_right_is_refused_with_the_reason(
     refusal = outcome.err.partition("Error: ")[2]
     assert outcome.code == 2
     assert all(words in refusal for words in ("older widebench", "'patient'", "another --out"))
+
+
+def test_a_run_keeps_its_unit_of_time(cli):
+    survival().to_csv("s.csv", index=False)
+    command = ["run", "s.csv", "--time", "months", "--event", "died", "--models", "linear", "--repeats", 1]
+    assert cli(*command, "--time-unit", "months").code == 0
+    assert "--time-unit months" in cli(*command).err
+    assert describe([wb.merge(["runs/s"], "merged")])["point"] == {"time_unit": "months"}

@@ -84,7 +84,7 @@ def write_whole(path: Path, content: bytes) -> None:
 
 
 def _write_and_then_name(path: Path, content: bytes) -> None:
-    with open(os.open(path.parent, vars(os)["O_TMPFILE"] | os.O_WRONLY, 0o666), "wb") as file:
+    with os.fdopen(os.open(path.parent, vars(os)["O_TMPFILE"] | os.O_WRONLY, 0o666), "wb") as file:
         file.write(content)
         file.flush()
         os.fsync(number := file.fileno())

@@ -148,8 +148,8 @@ def create(path: Path, settings: Settings) -> None:
     draft.replace(path)
 
 
-def put_point(db: sqlite3.Connection, point: Mapping[str, float]) -> None:
-    """Replace the horizon, threshold, specificity and prevalence that the run keeps."""
+def put_point(db: sqlite3.Connection, point: Mapping[str, Any]) -> None:
+    """Replace the horizon and the like that the run keeps. SQLite keeps the time unit as text, even there."""
     db.execute("DELETE FROM point")
     db.executemany("INSERT INTO point VALUES (?, ?)", sorted(point.items()))
 

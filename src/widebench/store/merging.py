@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations
+from typing import Any
 
 from widebench.errors import UserError, listed
 from widebench.protocol.grid import Cell
@@ -35,8 +36,8 @@ def _differences(one: Run, other: Run) -> Iterator[str]:
             yield f"the folds of {name!r}"
 
 
-def shared_point(runs: Sequence[Run]) -> dict[str, float]:
-    """Return the horizon, threshold, specificity and prevalence that the runs keep, but for any that they dispute."""
+def shared_point(runs: Sequence[Run]) -> dict[str, Any]:
+    """Return the horizon, the threshold and the like that the runs keep, but for any that they dispute."""
     kept = [pair for run in runs for pair in run.settings.point.items()]
     disputed = {name for name, value in kept if value != dict(kept)[name]}
     if {"threshold", "specificity"} <= dict(kept).keys():  # each of which sets the threshold

@@ -34,7 +34,7 @@ _DERIVED_FACTS = (
     "seed",
     "test_share",
 )
-POINT = ("horizon", "threshold", "specificity", "prevalence")
+POINT = ("horizon", "threshold", "specificity", "prevalence", "time_unit")
 
 FailureReason = Literal["timeout", "out_of_memory", "crash", "exception", "invalid_predictions"]
 
@@ -46,7 +46,7 @@ class Settings(NamedTuple):
     folds: int
     seed: int
     metric: str | None
-    point: Mapping[str, float] = {}  # those of `POINT` that it keeps
+    point: Mapping[str, Any] = {}  # those of `POINT` that it keeps
 
     def to_row(self) -> dict[str, Any]:
         return {key: value for key, value in self._asdict().items() if key != "point"}

@@ -67,8 +67,9 @@ def merge(runs: Iterable[RunLike], out: str | PathLike[str], *, salvage: bool = 
     if len(metrics) > 1:
         raise UserError(f"The runs are ranked by {listed(sorted(metrics))}. Run one again with the other's --metric.")
     point = shared_point(opened)
-    if disputed := sorted({f"--{name}" for run in opened for name in run.settings.point if name not in point}):
-        raise UserError(f"The runs differ in their {listed(disputed)}. Run one again with the other's.")
+    if disputed := sorted({name for run in opened for name in run.settings.point if name not in point}):
+        flags = listed(f"--{name.replace('_', '-')}" for name in disputed)
+        raise UserError(f"The runs differ in their {flags}. Run one again with the other's.")
     name = names.pop() if len(names) == 1 else Path(out).resolve().name
     settings = opened[0].settings._replace(name=name, metric=next(iter(metrics), None), point=point)
     with new_folder(out) as draft, closing(Writer(draft, settings)) as writer:

@@ -31,6 +31,7 @@ def benchmark(
     threshold: float | None = None,
     specificity: float | None = None,
     prevalence: float | None = None,
+    time_unit: str | None = None,
     jobs: int | None = None,
     timeout: float | None = None,
     device: str = "auto",
@@ -73,6 +74,7 @@ def benchmark(
     smallest_class : int, optional
         Smaller classes take no part. The default is 5 for one table, and 10 for a benchmark.
     horizon, threshold, specificity, prevalence : float, optional
+    time_unit : str, optional
         As for `analyze`. The run keeps them, and every later use of it starts from them.
     jobs : int, optional
         Worker processes, each with one thread. The default, and the most, is one a core.

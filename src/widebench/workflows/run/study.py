@@ -95,6 +95,7 @@ class Study(ReadOptions):
     threshold: float | None = None
     specificity: float | None = None
     prevalence: float | None = None
+    time_unit: str | None = None
     jobs: Annotated[int | None, Field(ge=1)] = None
     timeout: Annotated[float, Field(gt=0)] = 3600
     device: str | None = None
@@ -120,8 +121,8 @@ class Study(ReadOptions):
         return self
 
     @property
-    def point(self) -> dict[str, float]:
-        """Those of the horizon, the threshold, the specificity and the prevalence that it has."""
+    def point(self) -> dict[str, Any]:
+        """Those of the horizon, the threshold, the specificity, the prevalence and the time unit that it has."""
         return self.model_dump(include=set(POINT), exclude_none=True)
 
     def options_for(self, spec: DatasetSpec) -> dict[str, Any]:
