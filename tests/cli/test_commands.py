@@ -246,10 +246,9 @@ def test_flags_hold_for_every_dataset_of_a_study_and_ignored_columns_add_up(cli)
 
 
 @pytest.mark.usefixtures("no_page")
-def test_copies_of_a_table_and_a_metric_that_does_not_apply_are_pointed_out(cli):
-    Path("copy.csv").write_bytes(Path("cohort.csv").read_bytes())
-    err = cli(*RUN, "copy.csv", "--models", "knn", "--repeats", 1, "--metric", "r2").err
-    assert "cohort and copy hold the same data" in err
+def test_a_metric_that_does_not_apply_is_pointed_out(cli):
+    cohort(seed=1).to_csv("other.csv", index=False)
+    err = cli(*RUN, "other.csv", "--models", "knn", "--repeats", 1, "--metric", "r2").err
     assert "r2 applies to none of the datasets, so the ranking is by macro_f1" in err
 
 

@@ -19,10 +19,11 @@ from support import cohort
 
 import widebench as wb
 from widebench.data.reading.size_limits import memory
-from widebench.engine.fitting import Fit, run_fit, staged
+from widebench.engine.fitting import Fit, run_fit
 from widebench.engine.plan import make_plan
 from widebench.engine.pool import memory_for_workers
 from widebench.engine.scheduling import Schedule
+from widebench.engine.staging import staged
 from widebench.models.catalogue import named
 from widebench.models.estimators import prepared, scaling
 from widebench.models.estimators.medians import MedianImputer
@@ -245,7 +246,7 @@ def test_a_folds_shared_work_is_done_once_and_changes_no_prediction(monkeypatch)
     def predictions(most_bytes):
         monkeypatch.setattr(SHARED, "most_bytes", most_bytes)
         calls.clear()
-        with staged([data], Path()) as arrays:
+        with staged([data]) as arrays:
             return [run_fit(fit, models[fit.model], arrays[data.digest], lambda _: None).predictions for fit in fits]
 
     apart = predictions(0)

@@ -20,8 +20,9 @@ from support import cohort
 from xgboost import XGBClassifier
 
 import widebench as wb
-from widebench.engine.fitting import run_fit, staged
+from widebench.engine.fitting import run_fit
 from widebench.engine.plan import make_plan
+from widebench.engine.staging import staged
 from widebench.models.catalogue import BUILTIN, named
 from widebench.protocol.grid import Cell
 from widebench.store.records import Settings
@@ -34,7 +35,7 @@ def first_fit(dataset, model, seed=0):
 
 
 def fit_here(dataset, model, fit):
-    with staged([dataset], Path()) as data:
+    with staged([dataset]) as data:
         record = run_fit(fit, model, data[dataset.digest], lambda phase: None)
     assert record.traceback is None
     return record.predictions

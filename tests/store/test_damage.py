@@ -1,5 +1,6 @@
 """A damaged run gives its undamaged result or an error, and what the error advises works."""
 
+import os
 import re
 import shlex
 import shutil
@@ -140,6 +141,27 @@ def test_the_advised_commands_fit_only_what_was_lost(run, sound, cli, lost):
     pd.testing.assert_frame_equal(again.scores(), sound.scores())
     assert (again.units()["fit_seconds"] != sound.units()["fit_seconds"]).sum() == refitted
     assert again.left_out() == []
+
+
+@pytest.mark.parametrize("table", ["fits", "checksums"])
+@pytest.mark.parametrize("part_of_a_page", [0, 2000])
+def test_a_cut_that_takes_all_of_a_tables_rows_leaves_the_predictions_before_it(table, part_of_a_page):
+    """A table that outgrows its first page moves to the end of the file."""
+    sound = wb.benchmark(data(), out="sound", **OPTIONS | {"repeats": 5})
+    shutil.copytree("sound", "run")
+    size = FILE.stat().st_size
+    filler = {"fits": "'{}', 'knn', 1, 'failed', '', '', '', 1, 1, 0, 0, 0, 'cpu', 0", "checksums": "'fit', '{}', 0"}
+    for letter in "abc":
+        edit(f"INSERT INTO {table} VALUES ({filler[table].format(letter * 900)})")
+        if FILE.stat().st_size > size:
+            break
+    edit(f"INSERT INTO {table} VALUES ({filler[table].format('d' * 900)})")
+    os.truncate(FILE, size + part_of_a_page)
+    saved = wb.merge("run", "saved", salvage=True)
+    assert_sound(saved, sound, 30)
+    assert set(saved.units()["train_rows"].dropna()) <= {40}
+    again = wb.benchmark(data(), out="saved", **OPTIONS | {"repeats": 5})
+    pd.testing.assert_frame_equal(wb.analyze(again).estimate, wb.analyze(sound).estimate)
 
 
 def test_a_reader_holds_one_connection_at_a_time(run, monkeypatch):

@@ -10,8 +10,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from widebench.data.dataset import Dataset
-from widebench.engine.fitting import WORKER_BYTES, Fit, staged
+from widebench.engine.fitting import WORKER_BYTES, Fit
 from widebench.engine.pool import LOG, LocalPool
+from widebench.engine.staging import staged
 from widebench.models.spec import ModelSpec
 from widebench.store.records import FitRecord
 
@@ -146,7 +147,7 @@ def run_trials(
     trials = {fit.key: fit for fit in trial_fits(fits, models)}
     digests = {fit.dataset for fit in trials.values()}
     needed = [dataset for dataset in datasets if dataset.digest in digests]
-    with TemporaryDirectory() as folder, staged(needed, Path(folder)) as data:
+    with TemporaryDirectory() as folder, staged(needed) as data:
         try:
             batches = list(pool.run([*trials.values()], models, data, _LONGEST_TRIAL, Path(folder, LOG)))
         finally:

@@ -15,8 +15,9 @@ import psutil
 from loky import cpu_count
 
 from widebench.data.reading.size_limits import memory as memory_limit
-from widebench.engine.fitting import Fit, StagedData
+from widebench.engine.fitting import Fit
 from widebench.engine.scheduling import Schedule, Slot
+from widebench.engine.staging import StagedData
 from widebench.engine.worker import PickledModel, Worker, private_bytes
 from widebench.models.faults import MachineFault
 from widebench.models.spec import ModelSpec
@@ -207,8 +208,10 @@ def memory_for_workers(asked: float | None = None) -> float:
 def _slurm_limit() -> float:
     """Return the bytes that Slurm allows, which it enforces whether or not it uses control groups."""
 
-    def setting(name: str) -> float:
+    def setting(name: str) -> int:
         text = os.environ.get(f"SLURM_{name}", "")
-        return int(text) if text.isdecimal() and int(text) else inf
+        return int(text) if text.isdecimal() else 0
 
-    return 2**20 * min(setting("MEM_PER_NODE"), setting("MEM_PER_CPU") * setting("CPUS_ON_NODE"))
+    # Slurm sets one of the two, and the other may be inherited from the job that submitted this one. Too low a limit
+    # would score fits as failures. Too high a one at worst ends the job, which can resume.
+    return 2**20 * max(setting("MEM_PER_NODE"), setting("MEM_PER_CPU") * setting("CPUS_ON_NODE")) or inf

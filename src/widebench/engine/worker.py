@@ -13,7 +13,8 @@ from typing import Any, Self
 import psutil
 from loky.backend.process import LokyProcess
 
-from widebench.engine.fitting import Fit, Phase, StagedData
+from widebench.engine.fitting import Fit, Phase
+from widebench.engine.staging import StagedData
 from widebench.engine.worker_main import READY, GpuTaken, Unusable, serve
 from widebench.models.faults import MachineFault
 from widebench.models.requirements import NO_TELEMETRY

@@ -44,6 +44,12 @@ def seal(db: sqlite3.Connection, parts: Iterable[str] = PLAN + FITS, keys: Colle
         db.executemany("INSERT INTO checksums VALUES (?, ?, ?)", rows)
 
 
+def seal_the_unsealed(db: sqlite3.Connection, parts: Iterable[str]) -> None:
+    """Store the checksums that are missing, and keep those that are there."""
+    rows = [(part, name, crc) for part in parts for name, crc in _computed(db, part, None).items()]
+    db.executemany("INSERT OR IGNORE INTO checksums VALUES (?, ?, ?)", rows)
+
+
 def changed(db: sqlite3.Connection, part: str, keys: Collection[str] | None = None) -> list[str]:
     """Return the names of the things in a part that have changed, gone or appeared since they were sealed."""
     if not has_checksums(db):

@@ -1,12 +1,17 @@
 """The run folder's SQLite file: its formats, and how an older one is opened. docs/run-format.md describes it."""
 
+import errno
+import os
 import re
 import sqlite3
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path, PurePath
+from tempfile import TemporaryFile
 from typing import Any
 
+from widebench.data.cache import replacing
 from widebench.errors import UserError
 from widebench.store.checksums import FITS, PLAN, has_checksums, seal
 from widebench.store.records import Settings
@@ -137,15 +142,12 @@ def sqlite_uri(path: PurePath) -> str:
 
 def create(path: Path, settings: Settings) -> None:
     """Write an empty run, under another name at first, so that the file either is whole or does not exist."""
-    draft = path.with_suffix(".draft")
-    draft.unlink(missing_ok=True)
-    with closing(sqlite3.connect(draft)) as db, db:
+    with replacing(path) as draft, closing(sqlite3.connect(draft)) as db, db:
         lay_out(db)
         insert(db, "settings", settings.to_row())
         migrate(db, 1, "main")
         put_point(db, settings.point)
         seal(db)
-    draft.replace(path)
 
 
 def put_point(db: sqlite3.Connection, point: Mapping[str, Any]) -> None:
@@ -202,10 +204,38 @@ def insert(db: sqlite3.Connection, table: str, row: Mapping[str, Any]) -> None:
 
 def connect(path: Path) -> sqlite3.Connection:
     """Return a connection to a file that exists, whatever it holds."""
+    return sqlite3.connect(address(path), uri=True, timeout=600)
+
+
+def address(path: Path) -> str:
+    """Return the URI that opens a file. Where the file system has no locks, it opens only for reading."""
     # Opened for writing even by readers, who may have to roll back what a killed run left half done.
     # SQLite falls back to reading if the file is write-protected. Its default journal, unlike WAL,
     # is safe on a network file system.
-    return sqlite3.connect(f"{sqlite_uri(path.resolve())}?mode=rw", uri=True, timeout=600)
+    uri = sqlite_uri(path.resolve())
+    try:
+        with closing(sqlite3.connect(f"{uri}?mode=rw", uri=True, timeout=0)) as db:
+            db.execute("PRAGMA schema_version")
+    except sqlite3.DatabaseError as error:  # any other fault shows again when the file is read
+        if getattr(error, "sqlite_errorname", "") == "SQLITE_IOERR_LOCK":
+            return f"{uri}?mode=ro&nolock=1"
+    return f"{uri}?mode=rw"
+
+
+def require_locks(folder: Path) -> None:
+    """Raise `UserError` if the folder's file system has no locks. A reader could then undo a write under way."""
+    if sys.platform != "win32":
+        with TemporaryFile(dir=folder) as file:
+            try:
+                os.lockf(file.fileno(), os.F_TLOCK, 0)
+            except OSError as error:
+                if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+                    raise
+                raise UserError(
+                    f"The file system of {folder} has no locks, as when Lustre is mounted without 'flock', and a run "
+                    "needs them. Pass --out with a folder elsewhere, such as in your home folder. A finished run can "
+                    "be moved here and read."
+                ) from error
 
 
 def _format(db: sqlite3.Connection, path: Path) -> int:

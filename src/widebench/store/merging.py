@@ -2,14 +2,14 @@
 
 import json
 import sqlite3
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
 from widebench.errors import UserError, listed
 from widebench.protocol.grid import Cell
 from widebench.store.checksums import AMONG, FITS, PLAN, seal
-from widebench.store.database import DATABASE, insert
+from widebench.store.database import DATABASE, address, insert
 from widebench.store.records import DatasetRecord, UnitRecord, same_data
 from widebench.store.run import BaselineRun, Run
 
@@ -36,6 +36,21 @@ def _differences(one: Run, other: Run) -> Iterator[str]:
             yield f"the folds of {name!r}"
 
 
+def digests_in(run: Run) -> dict[str, str]:
+    """Return the digests of a run's datasets, by name."""
+    return {name: record.facts.digest for name, record in run.datasets.items()}
+
+
+def refuse_copies(*parts: Mapping[str, str], advice: str) -> None:
+    """Raise `UserError` if a part has a dataset that an earlier part has under another name. Each gives digests."""
+    known: dict[str, str] = {}
+    for part in parts:
+        for name, digest in part.items():
+            if name not in known and (same := [other for other in known if known[other] == digest]):
+                raise UserError(f"{same[0]} and {name} hold the same data, which would count twice. {advice}")
+        known |= part
+
+
 def shared_point(runs: Sequence[Run]) -> dict[str, Any]:
     """Return the horizon, the threshold and the like that the runs keep, but for any that they dispute."""
     kept = [pair for run in runs for pair in run.settings.point.items()]
@@ -52,7 +67,7 @@ def copy_results(
     other.require_sound()  # or its damage would be sealed as sound
     # A writer may have added datasets since the run was opened.
     names = [name for name in other.datasets if datasets is None or name in datasets]
-    db.execute("ATTACH DATABASE ? AS other", (str(other.folder.resolve() / DATABASE),))
+    db.execute("ATTACH DATABASE ? AS other", (address(other.folder / DATABASE),))
     try:
         with db:
             db.execute("BEGIN")

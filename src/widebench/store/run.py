@@ -83,6 +83,8 @@ class Run:
             table = pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description])
         digests = {name: " ".join(model.weights_digests) or None for name, model in self.models.items()}
         table["weights_sha256"] = table["model"].map(digests).astype(object)
+        sizes = table[["train_rows", "columns"]]
+        table[sizes.columns] = sizes.mask(sizes["train_rows"] == 0)  # not known, as of a fit saved from a cut file
         return table.astype(_UNIT_DTYPES)
 
     def scores(self, cell: Cell | None = None) -> pd.DataFrame:

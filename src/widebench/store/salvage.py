@@ -1,14 +1,18 @@
 """Copying what is sound in a damaged run."""
 
 import json
+import os
+import shutil
 import sqlite3
 import tomllib
+from collections import deque
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from widebench.store.checksums import has_checksums, seal
+from widebench.store.checksums import FITS, PLAN, has_checksums, seal, seal_the_unsealed
 from widebench.store.database import DATABASE, connect, insert, lay_out, migrate
 from widebench.store.faults import UNREADABLE, Fault, faults, has_sound_settings
 
@@ -16,6 +20,11 @@ _MOST_ROWS_SOUGHT = 5_000  # in a row, past a page that cannot be read
 _NAMES = (
     "SELECT 'dataset', name FROM datasets UNION SELECT 'dataset', dataset FROM units"
     " UNION SELECT 'model', name FROM models UNION SELECT 'model', model FROM units"
+)
+_FITS_FROM_PREDICTIONS = (  # their times are lost, and a size of 0 is read as unknown
+    "INSERT OR IGNORE INTO fits (key, model, environment, status, train_rows, columns, device)"
+    " SELECT key, model, (SELECT min(id) FROM environments), 'ok', 0, 0, 'unknown'"
+    " FROM predictions JOIN units ON fit = key"
 )
 _SQLITE_FAILS = (sqlite3.DatabaseError, MemoryError, *UNREADABLE)  # a garbled length can ask for any amount of memory
 
@@ -25,7 +34,7 @@ def copy_what_is_sound(folder: Path, db: sqlite3.Connection) -> int:
 
     A fit is named by its content, so it outlives the record of its dataset: the next plan finds it by its key.
     """
-    with closing(connect(folder / DATABASE)) as damaged, db:
+    with _whole_pages(folder / DATABASE) as (path, was_cut), closing(connect(path)) as damaged, db:
         try:
             damaged.execute("PRAGMA writable_schema = ON")  # which opens a file that was cut short. Nothing is written.
             is_format_1 = not has_checksums(damaged)
@@ -38,6 +47,8 @@ def copy_what_is_sound(folder: Path, db: sqlite3.Connection) -> int:
             for row in _readable_rows(damaged, table):
                 with suppress(sqlite3.OperationalError):  # a row of another length
                     db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+        if was_cut and not is_format_1:
+            _replace_what_the_cut_took(db, damaged)
         if not has_sound_settings(db) and not _restore_settings(db, folder):
             return 0
         if is_format_1:  # which has no checksums, so whatever can be read is trusted
@@ -56,6 +67,34 @@ def copy_what_is_sound(folder: Path, db: sqlite3.Connection) -> int:
         db.executemany("INSERT OR IGNORE INTO left_out VALUES (?, ?)", sorted(lost))
         seal(db)
         return db.execute("SELECT count(*) FROM fits").fetchone()[0]
+
+
+@contextmanager
+def _whole_pages(path: Path) -> Iterator[tuple[Path, bool]]:
+    """Yield the file, or a copy without a last part of a page, which SQLite fills with zeros; and whether it is cut."""
+    with path.open("rb") as file:
+        header, size = file.read(32), os.fstat(file.fileno()).st_size
+    page, pages = int.from_bytes(header[16:18]), int.from_bytes(header[28:32])
+    if size >= page * pages or not size % page:
+        yield path, size < page * pages
+        return
+    with TemporaryDirectory() as folder:
+        os.truncate(copy := shutil.copyfile(path, Path(folder, DATABASE)), size - size % page)
+        yield copy, True
+
+
+def _replace_what_the_cut_took(db: sqlite3.Connection, damaged: sqlite3.Connection) -> None:
+    """Make anew the lost records and checksums of what comes before a cut, which a cut does not change.
+
+    When a table outgrows its first page, SQLite moves all its rows to the end of the file.
+    """
+    keys = [key for (key,) in db.execute("SELECT key FROM predictions EXCEPT SELECT key FROM fits")]
+    db.execute(_FITS_FROM_PREDICTIONS)
+    seal(db, ["fit"], keys)
+    with suppress(*_SQLITE_FAILS):
+        deque(damaged.execute("SELECT * FROM artifacts"), 0)  # or nothing would show which fits have lost theirs
+        seal_the_unsealed(db, FITS)
+    seal_the_unsealed(db, PLAN)
 
 
 def _readable_rows(db: sqlite3.Connection, table: str) -> Iterator[tuple[Any, ...]]:

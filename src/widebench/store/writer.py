@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from widebench.errors import UserError
 from widebench.protocol.grid import Cell
 from widebench.store.checksums import AMONG, FITS, PLAN, seal
-from widebench.store.database import DATABASE, MANIFEST, create, insert, open_for_writing, put_point
+from widebench.store.database import DATABASE, MANIFEST, create, insert, open_for_writing, put_point, require_locks
 from widebench.store.merging import copy_results
 from widebench.store.records import (
     DatasetRecord,
@@ -65,12 +65,14 @@ def locked(folder: Path) -> Iterator[None]:
     lock = FileLock(folder / _LOCK)
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        require_locks(folder)
         lock.acquire(timeout=0)
     except Timeout:
+        created.clear()  # it is theirs
         raise UserError(f"Another widebench is writing to {folder}. Wait for it, or pass another --out.") from None
     except OSError as error:
         raise UserError(f"Cannot write a run to {folder} ({error.strerror}). Pass another --out.") from error
-    try:
+    else:
         with resumable(folder):
             yield
     finally:

@@ -1,14 +1,16 @@
 """Reaches a Dask cluster, or starts one through a batch system."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from math import isfinite
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from widebench.engine.cluster.jobs import Jobs, job_name
 from widebench.engine.cluster.remote import GPU
+from widebench.engine.cluster.walltime import as_walltime, seconds_needed, walltime_seconds
 from widebench.errors import UserError, import_extra
 
 
@@ -47,6 +49,26 @@ class Cluster(BaseModel):
             raise UserError("[cluster] has no jobs to start. Add a [cluster.cpu] table with jobs, cores and memory.")
         return pools
 
+    def lasting(self, time_limits: Iterable[float], say: Callable[[str], None]) -> Self:
+        """Return the table with a walltime that outlasts fits of these time limits, wherever the user has set none."""
+        needed = seconds_needed(max(filter(isfinite, time_limits), default=0))
+        enough, changed = as_walltime(needed, self.kind), {}
+        for name, pool in self.pools().items():
+            options = pool.options(name == "gpu")
+            self._job(name, options)  # which refuses wrong options, and loads dask-jobqueue's defaults
+            walltime = options.get("walltime") or _configured_walltime(options.get("config_name") or self.kind)
+            if (walltime_seconds(walltime, self.kind) or needed) >= needed:
+                continue
+            if options.get("walltime"):
+                say(
+                    f"The jobs of [cluster.{name}] end after {walltime}, before --timeout does. A longer fit is never "
+                    f'scored, and stays pending. To allow for it, set walltime = "{enough}".'
+                )
+            else:
+                say(f"The jobs of [cluster.{name}] ask for {enough}, to outlast --timeout. Set walltime to change it.")
+                changed[name] = JobPool(**pool.model_dump() | {"walltime": enough})
+        return self.model_copy(update=changed)
+
     def job_scripts(self) -> dict[str, str]:
         """Return the scripts as they will be submitted, but for the scheduler's address and the keys."""
         return {name: self._job(name, pool.options(name == "gpu")).job_script() for name, pool in self.pools().items()}
@@ -59,6 +81,12 @@ class Cluster(BaseModel):
             return self._kind().job_cls("tcp://scheduler:8786", name=name, **{"interface": self.interface} | options)
         except (TypeError, ValueError) as error:
             raise UserError(f"dask-jobqueue refuses [cluster.{name}]: {error}. See its list of options.") from error
+
+
+def _configured_walltime(config_name: str) -> object:
+    import dask
+
+    return dask.config.get(f"jobqueue.{config_name}.walltime", None)
 
 
 @contextmanager

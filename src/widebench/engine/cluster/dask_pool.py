@@ -15,8 +15,9 @@ from typing import Any, Self
 from widebench.engine.cluster import remote
 from widebench.engine.cluster.jobs import Jobs
 from widebench.engine.cluster.remote import RemoteModel
-from widebench.engine.fitting import Fit, StagedData
+from widebench.engine.fitting import Fit
 from widebench.engine.pool import TICK_SECONDS
+from widebench.engine.staging import StagedData
 from widebench.errors import UserError, listed
 from widebench.models.spec import ModelSpec
 from widebench.store.records import FitRecord

@@ -17,8 +17,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from widebench.data.cache import cache_folder, remembered_digest
-from widebench.engine.fitting import Fit, StagedData
+from widebench.engine.fitting import Fit
 from widebench.engine.pool import LOG, LocalPool, memory_for_workers
+from widebench.engine.staging import StagedData
 from widebench.engine.worker import PickledModel
 from widebench.errors import UserError, listed
 from widebench.models.builtin import BuiltinModel

@@ -1,6 +1,8 @@
 """How loops are compiled by Numba, and kept for the next process."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from numba import njit, types
@@ -18,9 +20,12 @@ def compiled(*arguments: Any, **options: Any) -> Decorator:
     """Return a decorator that compiles for these types at once, so that no fit is blamed for the time."""
 
     def compile_now(function: Callable[..., Any]) -> Any:
-        try:
-            return njit(arguments, error_model="numpy", cache=True, **options)(function)
-        except (RuntimeError, OSError):  # no folder for the cache can be written, or its disk is full
-            return njit(arguments, error_model="numpy", **options)(function)
+        jit = partial(njit, arguments, error_model="numpy", **options)
+        with suppress(Exception):  # a damaged pickle in the cache can raise anything
+            return jit(cache=True)(function)
+        with suppress(RuntimeError, OSError):  # no folder for the cache can be written, or its disk is full
+            njit(cache=True)(function).recompile()  # with nothing compiled, this only empties the function's cache
+            return jit(cache=True)(function)
+        return jit()(function)
 
     return compile_now

@@ -9,6 +9,7 @@ from os import PathLike, getpid
 from pathlib import Path
 from typing import Any
 
+from widebench.data.cache import naming
 from widebench.data.options import as_list
 from widebench.data.reading.load import absolute
 from widebench.datasets.access import Access, using
@@ -17,11 +18,11 @@ from widebench.engine.outdated import present_name
 from widebench.errors import UserError, listed
 from widebench.protocol.grid import size_order
 from widebench.store.damage import DamagedRun, nothing_to_save
-from widebench.store.database import DATABASE
-from widebench.store.merging import refuse_disagreement, shared_point
+from widebench.store.database import DATABASE, require_locks
+from widebench.store.merging import digests_in, refuse_copies, refuse_disagreement, shared_point
 from widebench.store.run import Run
 from widebench.store.salvage import copy_what_is_sound
-from widebench.store.writer import Writer
+from widebench.store.writer import Writer, naming_the_database
 from widebench.workflows.results import open_run
 from widebench.workflows.run.defaults import builtin_models
 from widebench.workflows.run.study import (
@@ -58,6 +59,7 @@ def merge(runs: Iterable[RunLike], out: str | PathLike[str], *, salvage: bool = 
         raise UserError("No run was given. Name the runs to merge.")
     refuse_disagreement(opened, "Keep them apart, or run one again. Different models need different names.")
     _refuse_two_versions(opened)
+    refuse_copies(*map(digests_in, opened), advice="Keep the runs apart, or run one again under the other's name.")
     for setting in ("folds", "seed"):
         if len({getattr(run.settings, setting) for run in opened}) > 1:
             values = listed(f"{run.folder} has {getattr(run.settings, setting)}" for run in opened)
@@ -164,7 +166,9 @@ def new_folder(out: str | PathLike[str]) -> Iterator[Path]:
     except OSError as error:
         raise UserError(f"Cannot write to {out} ({error.strerror}). Pass another --out.") from error
     try:
-        yield draft
+        require_locks(folder.parent)
+        with naming(folder), naming_the_database(folder):
+            yield draft
         if folder.exists():  # which may be someone's working directory
             for path in sorted(draft.iterdir()):
                 path.rename(folder / path.name)

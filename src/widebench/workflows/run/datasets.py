@@ -14,6 +14,7 @@ from widebench.datasets.registry.entries import matching, registry, require_suit
 from widebench.errors import UserError, counted, listed
 from widebench.protocol.eligibility import PAPERS_SMALLEST_CLASS, eligible
 from widebench.report.terminal.printing import Terminal
+from widebench.store.merging import digests_in, refuse_copies
 from widebench.store.run import Run
 from widebench.workflows.load import load
 from widebench.workflows.run.baseline import Baseline, as_in_baseline
@@ -109,6 +110,11 @@ def settled(
         if begun and dataset.name in begun.datasets:
             dataset = as_begun(dataset, begun.datasets[dataset.name])
         datasets[dataset.name] = dataset
+    if not baseline:  # whose datasets are settled
+        stored = digests_in(begun) if begun else {}
+        new = [{name: dataset.digest} for name, dataset in datasets.items() if name not in stored]
+        refuse_copies(*new, advice="Leave one of them out.")
+        refuse_copies(stored, *new, advice="The folder has the first: leave out the second, or pass another --out.")
     return list(datasets.values())
 
 

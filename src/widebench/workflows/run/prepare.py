@@ -122,6 +122,11 @@ class PreparedStudy:
             return ()
         return self.raced[dataset.name]
 
+    @property
+    def time_limits(self) -> dict[str, float]:
+        """The seconds that each model has for a fit."""
+        return {model.name: model.seconds_allowed(self.study.timeout) for model in self.models}
+
     def save(self) -> None:
         """Write the study file that resumes the run."""
         saved = {

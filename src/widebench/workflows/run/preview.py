@@ -36,9 +36,9 @@ def preview_study(
         if candidates := prepared.candidates_to_race:
             _allow_for_racing(plan, candidates, prepared.folder, terminal)
         estimates = run_trials(plan.fits, list(filter(_has_its_weights, prepared.models)), prepared.datasets, pool)
-    tables = _tables(plan, estimates, {model.name: model.seconds_allowed(study.timeout) for model in prepared.models})
+    tables = _tables(plan, estimates, prepared.time_limits)
     if study.cluster:
-        for name, script in study.cluster.job_scripts().items():
+        for name, script in study.cluster.lasting(prepared.time_limits.values(), terminal.say).job_scripts().items():
             terminal.say(f"Each {name} job will be:\n{script}")
         cores, memory = sum(jobs.jobs * jobs.cores for jobs in study.cluster.pools().values()), inf
     elif study.scheduler:

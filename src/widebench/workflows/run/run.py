@@ -1,5 +1,6 @@
 """From a study to a finished run."""
 
+import shutil
 import time
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack, closing, nullcontext
@@ -10,9 +11,9 @@ from typing import Any
 from widebench.data.dataset import Dataset
 from widebench.engine.cluster.connecting import connected, started
 from widebench.engine.cluster.dask_pool import DaskPool
-from widebench.engine.fitting import staged
 from widebench.engine.plan import Plan
 from widebench.engine.pool import LOG, LocalPool, Pool, execute, worker_count
+from widebench.engine.staging import staged
 from widebench.errors import UserError
 from widebench.models.devices import choose_gpus
 from widebench.protocol.grid import Cell, main_cell
@@ -64,7 +65,7 @@ def run_study(
         plan = prepared.plan(refit, retry_failed, terminal)
         pool: Pool = local
         if on_cluster and plan.fits:
-            pool = held.enter_context(_dask_pool(study, client, folder, terminal))
+            pool = held.enter_context(_dask_pool(prepared, client, terminal))
 
         writer = held.enter_context(closing(Writer(folder, plan.settings)))
         if prepared.baseline:
@@ -72,6 +73,7 @@ def run_study(
         writer.start(plan.datasets, plan.models, plan.units, plan.refit, plan.retried)
         writer.note_left_out(prepared.left_out)
         prepared.save()
+        shutil.rmtree(folder / ".widebench-scratch", ignore_errors=True)  # the data, if an earlier release was killed
         # No file holds these, so `freeze` finds them on the run.
         from_python = [dataset for dataset in prepared.datasets if not dataset.study_entry]
         try:
@@ -97,7 +99,7 @@ def _carry_out(
     stages = Race(plan, candidates, folder, writer).stages() if candidates else [Stage(plan.fits)]
     needed = {fit.dataset for fit in plan.fits}
     with ExitStack() as held:
-        data = held.enter_context(staged((one for one in prepared.datasets if one.digest in needed), folder))
+        data = held.enter_context(staged(one for one in prepared.datasets if one.digest in needed))
         if not study.select:  # whose signature needs the data again
             prepared.datasets.clear()  # the workers map the staged copy, which is then the only one
         held.callback(pool.stop)  # before the data goes
@@ -147,9 +149,11 @@ def assign_gpus(pool: LocalPool, prepared: PreparedStudy, terminal: Terminal) ->
         announce_workers(terminal, prepared.asked, pool.gpus, pool.size, study.jobs)
 
 
-def _dask_pool(study: Study, client: Any, folder: Path, terminal: Terminal) -> DaskPool:
+def _dask_pool(prepared: PreparedStudy, client: Any, terminal: Terminal) -> DaskPool:
+    study = prepared.study
     if study.cluster:
         expects_gpus = study.cluster.gpu is not None and study.device != "cpu"
-        return DaskPool(started(study.cluster, folder), terminal.say, expects_gpus)
+        cluster = study.cluster.lasting(prepared.time_limits.values(), terminal.say)
+        return DaskPool(started(cluster, prepared.folder), terminal.say, expects_gpus)
     connection = connected(study.scheduler) if study.scheduler else nullcontext(client)
     return DaskPool(connection, terminal.say, None if study.device in (None, "auto") else study.device != "cpu")
