@@ -36,6 +36,12 @@ class BlockFile:
     rows: NDArray[np.intp]  # -1 for a sample that it lacks
     notes: list[str]
 
+    @property
+    def alleles(self) -> dict[str, str]:
+        """Those of its table, under the names that its features are given."""
+        found = self.samples.table.alleles
+        return dict(zip(self._prefixed(list(found)), found.values(), strict=True))
+
     def take_roles(self, options: DatasetOptions, roles: Iterable[str]) -> list[int]:
         """Keep the ignored columns, and those named as one of the `roles`, out of its features. Return the kept."""
         samples, names = self.samples, set(roles)
@@ -74,6 +80,7 @@ class BlockFile:
             names=[*table.names, *self._prefixed(distinct_names(added.names)[0])],
             numbers=np.hstack([table.numbers, numbers]),
             words=[*table.words, *added.words],
+            alleles=table.alleles | self.alleles,
         )
 
     def is_named_by(self, pattern: str) -> bool:

@@ -45,6 +45,8 @@ from widebench.data.reading.tables.orientation import (
     transposed,
     without_second_header,
 )
+from widebench.data.reading.tables.records import OneColumn
+from widebench.data.reading.tables.streams import open_lines
 from widebench.data.reading.tables.table import Request, columns_like, columns_named
 from widebench.data.reading.targets import as_text, lost_classes, read_target
 from widebench.data.transforms import block_transforms, transform
@@ -92,7 +94,12 @@ def read_samples(data: Path | pd.DataFrame, labels: Labels | None, options: Data
     if isinstance(data, Path):
         if is_delimited(data):  # it has no sheets, but may hold several quantities
             part, request = request.sheet, replace(request, sheet=None)
-        table = read_table(data, request)
+        try:
+            table = read_table(data, request)
+        except OneColumn:
+            if not options.smiles:
+                raise
+            table = table_from_frame(_list_of_molecules(data, options), request, options.name)
         if labels is not None and labels.beside == absolute(data):
             labels.by_position = True
     else:
@@ -113,6 +120,14 @@ def read_samples(data: Path | pd.DataFrame, labels: Labels | None, options: Data
     if labels is None and samples.table.facts is None:
         samples.table = without_second_header(samples.table)
     return samples
+
+
+def _list_of_molecules(path: Path, options: DatasetOptions) -> pd.DataFrame:
+    """Return a file that has a SMILES on each line, with or without a heading."""
+    with open_lines(path, encoding=options.encoding) as lines:
+        texts = [text for line in lines if (text := line.strip().strip('"'))]
+    has_heading = bool(texts) and (texts[0] == options.smiles or "smiles" in texts[0].casefold())
+    return pd.DataFrame({options.smiles: texts[has_heading:]}, dtype=object)
 
 
 def read_new_samples(data: Path | pd.DataFrame, labels: Labels | None, options: DatasetOptions) -> Samples:
@@ -208,6 +223,7 @@ def _dataset(
         guarded_notes=[statement, *samples.table.notes, *notes, *dataset.guarded_notes[1:]],
         findings=findings,
         prepared=prepared,
+        alleles=samples.table.alleles | {name: pair for file in files for name, pair in file.alleles.items()},
         options=options.without_values(),
     )
     return dataset.with_positive(options.positive), doubtful

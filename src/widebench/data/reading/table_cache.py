@@ -73,6 +73,7 @@ class _About(BaseModel):
     prepared: Preparation
     feature_names: list[str]
     kept: list[str]
+    alleles: dict[str, str]
     blocks: dict[str, _Array]
     covariates: tuple[Covariate, ...]
     covariate_matrix: _Array | None

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from rich.progress import TaskProgressColumn, TimeRemainingColumn
 
-from widebench.data.cache import file_digest, replacing
+from widebench.data.cache import file_digest, replacing, write_whole
 from widebench.data.features.sequences import FASTA, dna, proteins, read_fasta
 from widebench.data.reading.formats.formats import read_table, stem_and_format
 from widebench.data.reading.tables.frames import field_texts
@@ -85,7 +85,7 @@ def embed(path: Path, out: Path, roles: Roles, embedder: Embedder, terminal: Ter
         "source": {"file": path.name, "sha256": file_digest(path)},
         "output": {"file": out.name, "sha256": file_digest(out)},
     }
-    manifest_of(out).write_text(json.dumps(manifest, indent=2) + "\n", "utf-8")
+    write_whole(manifest_of(out), (json.dumps(manifest, indent=2) + "\n").encode())
     return about.columns.tolist()
 
 

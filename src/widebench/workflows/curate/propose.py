@@ -10,7 +10,7 @@ from typing import Any
 import tomli_w
 
 from widebench.data.blocks import with_block_files
-from widebench.data.cache import file_digest
+from widebench.data.cache import file_digest, write_whole
 from widebench.data.dataset import Dataset
 from widebench.data.reading.load import absolute
 from widebench.datasets.access import Access, using
@@ -83,8 +83,8 @@ def propose(
     with counting_permutations(terminal.output) as on_progress:
         check = examine(dataset, quick, jobs, on_progress)
     folder.mkdir(parents=True, exist_ok=True)
-    entry_file.write_text(tomli_w.dumps(table), "utf-8")
-    report_file.write_text(curation_report(entry, dataset, check, not_rebuilt), "utf-8")
+    write_whole(entry_file, tomli_w.dumps(table).encode())
+    write_whole(report_file, curation_report(entry, dataset, check, not_rebuilt).encode())
     return Proposal(entry, check, entry_file, report_file, not_rebuilt)
 
 

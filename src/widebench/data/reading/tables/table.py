@@ -75,6 +75,7 @@ class Table:
     # Columns whose values differ as written but not as float32; likewise rows, in case the features are in rows.
     blurred: list[int] = field(default_factory=list)
     blurred_rows: list[int] = field(default_factory=list)
+    alleles: dict[str, str] = field(default_factory=dict)  # of genotypes, by name: "A/G" counts A; either may be blank
 
     def column(self, position: int) -> pd.Series:
         """Return a column as it was written, or else as text made from its float32 values."""
