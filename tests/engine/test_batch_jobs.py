@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from math import inf
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -90,6 +91,35 @@ def test_a_refused_submission_is_shown(cli, script, shown):
     command("sbatch", script)
     outcome = cli("run", "study.toml")
     assert (outcome.code, "could not be submitted" in outcome.err, shown in outcome.err) == (2, True, True)
+
+
+def test_jobs_outlast_the_timeout_unless_the_study_says_otherwise(cli):
+    command("sbatch", 'cp "$1" job.sh; exit 1')
+    Path("study.toml").write_text(study := STUDY.replace("[cluster]", "[cluster]\ntls = false"))
+    assert "Set walltime to change it" in cli("run", "study.toml").err
+    assert "#SBATCH -t 03:00:00" in Path("job.sh").read_text()
+    Path("study.toml").write_text(study + 'walltime = "30"')
+    assert 'set walltime = "03:00:00"' in cli("run", "study.toml").err
+    assert "#SBATCH -t 30\n" in Path("job.sh").read_text()
+
+
+@pytest.mark.parametrize(
+    ("kind", "line", "too_short", "enough"),
+    [
+        ("slurm", "-t 03:00:00", "120:00", "0-3"),
+        ("pbs", "walltime=03:00:00", "7200", "3:00:00"),
+        ("sge", "h_rt=03:00:00", "2:00:00", "10800"),
+        ("lsf", "-W 03:00\n", "120", "3:00"),
+    ],
+)
+def test_a_walltime_is_read_as_each_batch_system_does(kind, line, too_short, enough):
+    def script_and_news(timeout=3600, **options):
+        said, pool = [], POOL | options | ({"use_stdin": True} if kind == "lsf" else {})
+        return Cluster(kind=kind, gpu=pool).lasting([timeout, inf], said.append).job_scripts()["gpu"], said
+
+    assert line in script_and_news()[0]
+    assert [len(script_and_news(walltime=one)[1]) for one in (too_short, enough)] == [1, 0]
+    assert script_and_news(timeout=60)[1] == []
 
 
 @pytest.mark.parametrize("squeue", ["cat submitted", "true", "false"], ids=["waiting", "not shown", "no answer"])

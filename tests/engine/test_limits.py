@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
 import in_process
 import numpy as np
@@ -199,6 +200,15 @@ def test_slurms_limit_on_memory_holds(monkeypatch):
     monkeypatch.setenv("SLURM_CPUS_ON_NODE", "3")
     assert 0 < memory_for_workers() < 3 * 2**30
     assert memory_for_workers(1e6) == 1e6
+
+
+@pytest.mark.parametrize(("a_node", "a_cpu"), [(60_000, 525), (2_100, 15_000)])
+def test_a_limit_inherited_from_the_submitting_job_does_not_starve_the_fits(monkeypatch, a_node, a_cpu):
+    for name, value in {"MEM_PER_NODE": a_node, "MEM_PER_CPU": a_cpu, "CPUS_ON_NODE": 4}.items():
+        monkeypatch.setenv(f"SLURM_{name}", str(value))
+    monkeypatch.setattr("widebench.engine.pool.memory_limit", lambda: 1e12)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1e12))
+    assert 50e9 < memory_for_workers() < 60_000 * 2**20
 
 
 def test_amounts_are_read_as_people_type_them():

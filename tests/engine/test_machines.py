@@ -22,8 +22,10 @@ RUN = ["run", "c.csv", "--target", "y", "--models", "knn", "--folds", 3, "--repe
 RESUMES = "the same command resumes"
 # Runs commands, which "+" separates, with their fits in its own process, and prints their exit codes.
 COMMANDS = """
-import sys, in_process, pytest
+import functools, sys, in_process, pytest
 from widebench.cli.app import main
+from widebench.report.page import html
+html.Layout = functools.partial(html.Layout, opening_only=True)
 in_process.install(pytest.MonkeyPatch())
 for command in " ".join(sys.argv[1:]).split(" + "):
     sys.argv[1:] = command.split()
@@ -93,7 +95,7 @@ def test_a_full_disk_leaves_the_old_page_and_figures_and_names_the_file(cli):
     assert Path("run/report.html").read_bytes() == page
     assert not list(Path("run").glob("*draft"))
 
-    figure = next(iter(wb.analyze("run").figures().values()))
+    figure = next(iter(wb.analyze("run").figures.values()))
     with room_for(1000), pytest.raises(wb.UserError, match="Cannot write figures"):
         figure.save(next(Path("figures").rglob("*.svg")))
     assert files("figures") == figures

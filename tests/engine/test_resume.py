@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import widebench as wb
 from widebench.engine.estimates import Forecast, dominant_models
 from widebench.engine.fitting import Fit
 from widebench.models.builtin import BuiltinModel
+from widebench.models.catalogue import BUILTIN
 
 DATA = wb.load(cohort(), "y", name="cohort")
 
@@ -22,6 +24,28 @@ def run(models="knn", data=DATA, **options):
 def timings(stored):
     """Times differ between any two fits, so equal times mean that a fit was reused."""
     return stored.units().dropna(subset="fit").set_index("fit")["fit_seconds"].to_dict()
+
+
+def test_a_revised_model_stops_the_run_until_it_is_to_be_refitted(monkeypatch):
+    known = timings(run())
+    monkeypatch.setitem(BUILTIN, "knn", replace(BUILTIN["knn"], revision=BUILTIN["knn"].revision + 1))
+    with pytest.raises(wb.UserError, match="widebench has changed knn.*--refit knn"):
+        run()
+    assert timings(wb.open_run("run")) == known
+    assert len(timings(run(refit="knn")).items() & known.items()) == 5  # the constant model's
+
+
+def test_the_same_data_cannot_count_twice_under_another_name():
+    copy = wb.load(cohort(), "y", name="copy")
+    twice = "cohort and copy hold the same data, which would count twice"
+    with pytest.raises(wb.UserError, match=twice):
+        run(data=[DATA, copy])
+    assert not Path("run").exists()
+    run()
+    with pytest.raises(wb.UserError, match=twice):
+        run(data=copy)
+    with pytest.raises(wb.UserError, match=twice):
+        wb.merge(["run", run(data=copy, out="other")], "merged")
 
 
 def test_a_new_model_cell_or_repeat_fits_only_what_is_new():
