@@ -20,6 +20,7 @@ ACCEPTABLE = (
     *("target_leak", "target_proxy", "follow_up_leak", "censored_target", "telling_gaps"),
     *("missing_code", "doubtful_code", "beyond_limit", "inconsistent_values", "extreme_target", "lost_precision"),
     *("lost_class", "doubtful_target", "doubtful_features", "long_table", "unmatched_ids", "small_classes"),
+    *("split_follow_up", "lopsided_loss", "shared_labels"),
     ALL,
 )
 # A run that was stored before findings had actions went ahead with these faults.
