@@ -10,8 +10,9 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from widebench.data.dataset import Dataset
-from widebench.engine.fitting import Fit, staged
+from widebench.engine.fitting import Fit
 from widebench.engine.pool import LOG, LocalPool
+from widebench.engine.staging import staged
 from widebench.models.spec import ModelSpec, Workload
 from widebench.models.user import Model
 from widebench.store.records import FitRecord
@@ -113,7 +114,7 @@ def _datasets(cases: Sequence[_Case], model: ModelSpec) -> dict[_Case, Dataset]:
 def _fitted(
     fits: Sequence[Fit], cases: Mapping[_Case, Dataset], model: ModelSpec, pool: LocalPool
 ) -> dict[str, FitRecord]:
-    with TemporaryDirectory() as folder, staged(cases.values(), Path(folder)) as data, pool:
+    with TemporaryDirectory() as folder, staged(cases.values()) as data, pool:
         batches = pool.run(fits, [model], data, _TIMEOUT, Path(folder, LOG))
         return {record.key: record for batch in batches for record in batch}
 

@@ -54,6 +54,8 @@ def estimator(
     if isinstance(name, str) and split_steps(name)[0] == AUTO:
         raise UserError(f"{name!r} chooses among several models in a run. Keep its choice with wb.freeze, or name one.")
     (model,) = named([name])
+    if model.step_values.get("site"):
+        raise UserError(f"Model {model.name!r} needs to know each sample's cohort. Keep it with wb.freeze.")
     if model.view:
         raise UserError(
             f"Model {model.name!r} gets some columns of a dataset, which a bare estimator cannot tell apart. "
