@@ -1,6 +1,6 @@
 """The blend: its members' weights, and the way from their weighted mean to probabilities, calls or risks."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,7 +47,7 @@ class Blend(Formed):
             self.form_ = Constant(np.bincount(y) / len(y) if self.task == "classification" else np.zeros(1))
             return self
         weights = self._weights(found)
-        self.settings_ = {f"weight of {member.name}": round(weight, 3) for member, weight in weights.items()}
+        self.settings_: dict[str, Any] = {f"weight of {one.name}": round(weight, 3) for one, weight in weights.items()}
         scores = np.sum([weight * member.scores for member, weight in weights.items()], 0)
         link: Form = Rounded()
         if self.task == "classification":
