@@ -14,7 +14,7 @@ from widebench.models.portfolio import AUTO
 from widebench.models.spec import ModelSpec
 from widebench.models.user import Model
 from widebench.models.variants import split_steps
-from widebench.store.records import POINT, DatasetRecord
+from widebench.store.records import DatasetRecord
 from widebench.store.run import Run
 from widebench.tasks.positive import positive_class
 from widebench.workflows.run.study import Study, repeat_settings, saved_study
@@ -106,7 +106,9 @@ def refuse_useless_point(study: Study, datasets: Sequence[Dataset]) -> None:
                 f"--horizon {study.horizon:g} is outside the follow-up, which runs from the first event at {first:g} "
                 f"to {last:g}. Give a time between those, in the unit of --time."
             )
-    shares = [f"--{name}" for name in POINT if name != "horizon" and getattr(study, name) is not None]
+    if study.time_unit and not any(dataset.task == "survival" for dataset in datasets):
+        raise UserError("--time-unit needs a time to an event. Name one with --time and --event, or leave it out.")
+    shares = [f"--{name}" for name in study.point if name not in ("horizon", "time_unit")]
     if shares and not any(map(_has_positive_class, datasets)):
         raise UserError(
             f"{listed(shares)} cannot be used without a positive class. With more than two classes, name one with "
