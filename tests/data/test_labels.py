@@ -286,8 +286,9 @@ def test_row_numbers_with_gaps_or_out_of_order_join_nothing(first):
 def test_misspelt_ids_do_not_let_another_column_join_the_files(ours, theirs, values):
     data = GENES.rename(lambda id: f"tube {id}").assign(**{ours: values}).to_csv()
     labels = TABLE[["sample_id", "y"]].rename(index=str).assign(sample_id=range(24), **{theirs: values})
-    with pytest.raises(wb.UserError, match=f"agree only in the data's column '{ours}'.* --id-column '{theirs}'"):
+    with pytest.raises(wb.UserError, match=f"agree only in the data's column '{ours}'") as raised:
         load(data, labels.to_csv(index=False), group=None)
+    assert (f"--id-column '{theirs}'" in str(raised.value)) == (theirs != "sex")
     assert load(data, labels.to_csv(index=False), group=None, id_column=theirs).y.tolist() == CLEAN.y.tolist()
 
 

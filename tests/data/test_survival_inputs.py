@@ -84,7 +84,8 @@ def test_words_that_say_what_happened_need_no_question():
     ("table", "options", "named"),
     [
         (TABLE.assign(months=[4, 3, -2, *TIME[3:]]), {}, "1 negative time, first -2 in sample 3"),
-        (TABLE.assign(months="2021-03-04"), {}, "must be a number.*'2021-03-04'"),
+        (TABLE.assign(months="2021-03-04"), {}, "is a date, so it needs the date on which follow-up began"),
+        (TABLE.assign(months="long"), {}, "must be a number.*'long'"),
         (TABLE.assign(months=np.where(SEEN, TIME, np.nan)), {}, "No censored sample"),
         (TABLE.assign(months=np.nan), {}, "empty in every row"),
         (coded(2, 1).assign(site=SEEN), {"where": ["site=0"]}, "R's coding"),

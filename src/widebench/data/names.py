@@ -51,10 +51,10 @@ ANNOTATION = re.compile(
 NOT_A_SPECIMEN = re.compile(
     r"(?i)(.*[ _.-])?(qc|blank|pool(ed)?|buffer|calibrator|ntc|control_sample|(neg|plate)_ctrl)([\d _.-].*)?"
 )
-# The rows in which HTSeq and STAR count the reads that belong to no gene.
-READ_COUNTER = re.compile(
-    r"__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
-    r"|N_(unmapped|multimapping|noFeature|ambiguous)"
+# Columns that may hold a time or a date of follow-up.
+OF_TIME = re.compile(
+    r"(?i).*(days?|weeks?|months?|years?|time|date|follow|contact|death|surgery|diagnos|enrol|entry|random|relapse"
+    r"|last[ _.-]?(seen|visit|fu)).*|.*[a-z_]dt|(.*[ _.-])?(dod|dlc|l?fup?|dx)([ _.-].*)?"
 )
 # What Excel makes of MARCH1, SEPT2, DEC1 and OCT4.
 EXCEL_DATE = re.compile(

@@ -116,7 +116,7 @@ class ReadOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
     target: str | None = _option("C", "The column to predict.")
-    time: str | None = _option("C", "For survival, in the place of --target: the follow-up time.")
+    time: str | None = _option("C", "For survival, in the place of --target: the follow-up time, or its columns: C,C.")
     event: str | None = _option("C", "For survival: whether the event was seen, as 0/1 or dead/alive.")
     event_value: Labels | None = _option("L,L", "The values of --event that mean the event, if that is unclear.")
     covariates: Texts | None = _option("C,C", "Clinical columns that every model gets.", splits_at_commas=True)

@@ -1,6 +1,5 @@
 """Joins the files of blocks to a table's samples by id. Their features are then named BLOCK:FEATURE."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +10,9 @@ from numpy.typing import NDArray
 
 from widebench.data.blocks import block_files
 from widebench.data.findings import Identifying, sentence
-from widebench.data.joining.labels import join
+from widebench.data.joining.labels import SHARED_ID, join
+from widebench.data.joining.levels import coarser, tissue_of
+from widebench.data.names import PERSON
 from widebench.data.options import DatasetOptions
 from widebench.data.reading.columns import Features, copy_values, distinct_names
 from widebench.data.reading.formats.formats import read_table
@@ -20,6 +21,7 @@ from widebench.data.reading.layouts.arrange import arrange
 from widebench.data.reading.missing import Declared
 from widebench.data.reading.samples import Samples
 from widebench.data.reading.table_words import read_words
+from widebench.data.reading.tables.frames import column_texts
 from widebench.data.reading.tables.table import Request, Table, is_word, word_places, words_at
 from widebench.data.reading.targets import clean_texts
 from widebench.errors import UserError, counted, listed
@@ -59,11 +61,13 @@ class BlockFile:
 
     def aligned(self, found: Features, rows: NDArray) -> Features:
         """Return the features of `rows_of(rows)` with a row for each of `rows`, and the block's name before theirs."""
+        shared = pd.Series([f"row {row + 1} of {self.name}" if row >= 0 else "" for row in self.rows.tolist()])
         return Features(
             _with_gaps(found.matrix, self.rows[rows] >= 0),
             self._prefixed(found.names),
             rows,
             [*self.notes, *(f"{self.samples.where}: {note}" for note in found.notes)],
+            aside={SHARED_ID: shared} if shared[self.rows >= 0].duplicated().any() else {},
             findings=[*self.samples.table.findings, *found.findings],
             kept=self._prefixed(found.kept),
             doubtful=self._prefixed(found.doubtful),
@@ -102,7 +106,7 @@ def read_block_files(samples: Samples, options: DatasetOptions) -> list[BlockFil
     """Return each file that --blocks names, joined to the samples."""
     if not (files := block_files(options.blocks or ())):
         return []
-    if (ids := samples.sample_ids(options.id_column)) is None:
+    if (ids := samples.sample_ids(options.id_column) or _patients(samples.table)) is None:
         raise UserError(
             f"{samples.where} has no sample ids, and the files of --blocks are never joined by position. "
             "Name its column of ids with --id-column."
@@ -110,31 +114,63 @@ def read_block_files(samples: Samples, options: DatasetOptions) -> list[BlockFil
     return [_read(name, path, clean_texts(ids), options) for name, path in files.items()]
 
 
+def _patients(table: Table) -> list[str] | None:
+    """Return the column that names people, which in a table of patients serves as its ids."""
+    found = (position for position in sorted(table.exact) if PERSON.fullmatch(table.names[position]))
+    return next((column_texts(table, position) for position in found), None)
+
+
 def _read(name: str, path: Path, ids: list[str], options: DatasetOptions) -> BlockFile:
     if not path.is_file():
         raise UserError(f"There is no file {str(path)!r} for the block {name!r}. Check the path.")
-    labels = Labels(pd.DataFrame({_ID: list(dict.fromkeys(ids))}, dtype=object), options.name)
+    labels = Labels(pd.DataFrame({_ID: list(dict.fromkeys(ids))}, dtype=object), options.name, of_the_data=True)
     named = tuple(filter(None, [options.id_column]))
     request = Request(exact=named, as_typed=named, encoding=options.encoding, label_ids=labels.first_fields())
     table = arrange(read_table(path, request), request, None, path.name)
     about_reading, findings = list(table.notes), list(table.findings)
     try:
-        samples = join(table, labels, request, None, path.name)
+        samples = join(table, labels, request, path.name)
     except UserError as error:
         raise UserError(f"The block {name!r} cannot be joined, with {options.name} as its labels. {error}") from error
     assert samples.labels is not None
     partners = samples.labels[_ID].tolist()
-    if repeated := [id for id, count in Counter(partners).items() if id and count > 1]:
-        raise UserError(f"{path.name} has the sample {repeated[0]!r} more than once. Keep one row for each id.")
-    rows = {id: row for row, id in enumerate(partners) if id}
-    notes = [f"Joined {counted(len(rows), 'sample')} of {path.name} by id, as the block {name!r}."]
+    rows, about_choice = _one_sample_each(partners, samples.ids or partners, path.name, options.name)
+    notes = [f"Joined {counted(len(rows), 'sample')} of {path.name} by id, as the block {name!r}.", *about_choice]
     if strangers := [id for id, partner in zip(samples.ids or partners, partners, strict=True) if id and not partner]:
         unused = f"{path.name}: {counted(len(strangers), 'sample')} had no partner in {options.name}, so took no part"
         notes.append(sentence(unused, Identifying(f": {listed(strangers, most=5)}"), "."))
     samples.table.notes, samples.table.findings = about_reading, findings  # those of the join speak of labels
     read_words(samples.table, Declared.of(options), path.name, prefix=f"{name}:")
     notes += [sentence(f"{path.name}: ", note) for note in samples.table.notes]
-    return BlockFile(name, samples, np.array([rows.get(id, -1) for id in ids]), notes)
+    # Where the block is of patients, their ids stand for those of their samples.
+    of_patients = {} if rows.keys() <= set(ids) else coarser(ids, rows)
+    return BlockFile(name, samples, np.array([rows.get(of_patients.get(id, id), -1) for id in ids]), notes)
+
+
+def _one_sample_each(partners: list[str], ids: list[str], where: str, data: str) -> tuple[dict[str, int], list[str]]:
+    """Return the block's row for each id of the data, and a note if barcodes decided among a patient's samples."""
+    rows: dict[str, int] = {}
+    unused = []
+    for row in sorted(range(len(ids)), key=lambda row: ids[row]):  # a primary tumour has the lowest code
+        if not (partner := partners[row]):
+            continue
+        is_normal = tissue_of(ids[row]) == "normal" and not tissue_of(partner) and "tumour" in map(tissue_of, ids)
+        if partner not in rows and not is_normal:
+            rows[partner] = row
+        elif tissue_of(ids[row]) and (is_normal or ids[row] != ids[rows[partner]]):
+            unused.append(ids[row])
+        elif (first := ids[rows[partner]]) == ids[row]:
+            raise UserError(f"{where} has the sample {partner!r} more than once. Keep one row for each id.")
+        else:
+            raise UserError(
+                f"{where} has both {first!r} and {ids[row]!r} for {partner!r} of {data}. Keep one of them. To use "
+                f"both, give {where} as the data, and {data} as --labels."
+            )
+    if not unused:
+        return rows, []
+    note = f"{where}: used each patient's first tumour sample, and left out {counted(len(unused), 'other')}"
+    note = sentence(note, Identifying(f": {listed(unused, most=5)}"))
+    return rows, [sentence(note, ". To use all, give that file as the data.")]
 
 
 def _with_gaps(values: NDArray, present: NDArray[np.bool_]) -> NDArray[np.float32]:

@@ -2,16 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from widebench.data.joining.wrapped_ids import unwrapped
+from widebench.data.joining.levels import coarser, sample_barcode, tissue_of
+from widebench.data.joining.wrapped_ids import ids_in, unwrapped
 from widebench.data.names import ID, PERSON, ROW_NUMBER, SAMPLE_ID
+from widebench.data.reading.bookkeeping import companions
 from widebench.data.reading.tables.fields import parse_fields
 from widebench.data.reading.tables.frames import field_texts
 from widebench.data.reading.tables.table import Request, Table
@@ -23,6 +26,7 @@ _SHARE_OF_DISTINCT_IDS_IN_A_KEY = 0.9
 _MOST_ROWS_FOR_ONE_KEPT = 20
 _PLAIN_INTEGER = re.compile(r"0|[1-9]\d{0,7}")
 _MOST_TEXT_COLUMNS_TO_TRY = 20
+_FEWEST_COMPANIONS = 5  # and as many other columns: or else samples are named so
 _RESERVED_IN_R = re.compile(
     r"if|else|repeat|while|function|for|in|next|break|TRUE|FALSE|NULL|Inf|NaN|NA(_(integer|real|character|complex)_)?"
 )
@@ -77,6 +81,7 @@ class Match:
     labels: Key
     partners: dict[str, str]  # from an id of the data to that of the labels
     is_wrapped: bool = False  # one side's ids are within the other's
+    by_level: bool = False  # one side's ids begin with the other's, and several may begin alike
 
     @cached_property
     def label_rows(self) -> NDArray[np.intp]:
@@ -124,6 +129,30 @@ def pair_wrapped(data: Key, labels: Key) -> Match:
     return Match(data, labels, partners if is_most else {}, is_wrapped=True)
 
 
+def pair_levels(data: Key, labels: Key) -> Match:
+    """Return the ids that two keys share, where one is of patients or samples and the other of their parts.
+
+    Ids of the labels that are the finer are cut to those of the data.
+    """
+
+    def cut(ids: dict[str, str]) -> Key:
+        return Key(labels.name, [ids.get(text, text) for text in labels.ids], labels.position)
+
+    def starts(fine: Key, coarse: Key) -> dict[str, str]:
+        # A small number begins a date or a well as readily as a sample.
+        is_sure = bool(PERSON.fullmatch(coarse.name))
+        return coarser(fine.rows, [text for text in coarse.rows if is_sure or not (text.isdecimal() and len(text) < 6)])
+
+    of_samples, of_data = cut({text: sample_barcode(text) for text in labels.rows}), cut(starts(labels, data))
+    found = [Match(data, key, starts(data, key), by_level=True) for key in (labels, of_samples)]
+    found.append(Match(data, of_data, {text: text for text in data.rows if text in of_data.rows}, by_level=True))
+    best = max(found, key=lambda match: len(match.partners))
+    is_most = 2 * len(set(best.partners.values())) > min(len(data.rows), len(best.labels.rows)) or (
+        2 * len(best.partners) > len(data.rows) and len(set(best.partners.values())) > 2
+    )
+    return best if is_most or any(map(tissue_of, best.partners)) else Match(data, labels, {})
+
+
 def best_match(
     data_keys: Sequence[Key], label_keys: Sequence[Key], data_name: str, labels_name: str, given: Collection[str] = ()
 ) -> Match:
@@ -133,15 +162,18 @@ def best_match(
     """
     matches = [pair(data, labels) for data in data_keys for labels in label_keys]
     if not any(len(match.partners) >= 2 and match.is_credible for match in matches):
-        of_ids = [match for match in matches if match.is_credible and match.labels.is_distinct]
-        matches += [pair_wrapped(match.data, match.labels) for match in of_ids]
+        for match in [match for match in matches if match.is_credible]:
+            if match.labels.is_distinct or match.labels.looks_like_ids:
+                ways = (pair_wrapped(match.data, match.labels), pair_levels(match.data, match.labels))
+                matches.append(max(ways, key=lambda way: len(way.partners)))
     most = max((len(match.partners) for match in matches), default=0)
     if most < 2:
         ours, theirs = _first_ids(data_keys), _first_ids(label_keys)
         name_them = "" if "--id-column" in given else ", or give their column a heading and name it with --id-column"
         raise UserError(
             f"{data_name} and {labels_name} have no sample ids in common, and rows are never joined by position. "
-            f"The data's ids begin ({ours}); the labels' begin ({theirs}). Spell them alike{name_them}."
+            f"The data's ids begin ({ours}); the labels' begin ({theirs}).{_likeness(data_keys, label_keys)} "
+            f"Spell them alike{name_them}."
         )
     rivals = [match for match in matches if 2 * len(match.partners) >= most]
     # Samples before patients: where both are given, a patient's samples may have different labels.
@@ -165,6 +197,30 @@ def best_match(
 
 def _first_ids(keys: Sequence[Key]) -> str:
     return "; ".join(f"{key}: {listed(map(repr, [*filter(None, key.ids)][:3]))}" for key in keys[:2]) or "none"
+
+
+def loosely(id: str) -> str:
+    """Return an id without its case, punctuation and leading zeros."""
+    return re.sub(r"[\W_]|(?<!\d)0+(?=\d)", "", id.casefold())
+
+
+def _likeness(data_keys: Sequence[Key], label_keys: Sequence[Key]) -> str:
+    """Return a sentence on how the ids of the two sides differ, if most are alike otherwise."""
+    ways: dict[str, Callable[[str], str]] = {
+        "They differ only in case, punctuation or leading zeros.": loosely,
+        "They differ in their endings, so they may be different samples of the same people.": lambda text: re.sub(
+            r"(?<=\d)[-._ ]?[A-Za-z]\w*$|(?<=\d)[-._ ]\d+$", "", text
+        ),
+    }
+    for (cause, plain), data, labels in product(ways.items(), data_keys[:2], label_keys[:2]):
+        ours, theirs = set(map(plain, data.rows)), set(map(plain, labels.rows))
+        if 2 * len(ours & theirs) > max(2, min(len(ours), len(theirs))):
+            return f" {cause}"
+    for data, labels in product(data_keys[:2], label_keys[:2]):
+        within = Counter(id for _, id in ids_in(data.rows, labels.rows))
+        if 2 * len(within) > len(labels.rows) and max(within.values()) > 1:
+            return " Several of the data's ids hold the same id of the labels: give the labels a row for each."
+    return ""
 
 
 def _refuse_off_by_one(match: Match, data_name: str, labels_name: str) -> None:
@@ -212,6 +268,9 @@ def keys_of_data(table: Table, request: Request) -> list[Key]:
         ]
         return [*indexed, *others]
     header = make_key("", table.names, None)
+    is_companion = companions(table.names)
+    if _FEWEST_COMPANIONS <= is_companion.sum() < len(table.names) - _FEWEST_COMPANIONS:
+        header.ids = ["" if is_one else name for name, is_one in zip(header.ids, is_companion, strict=True)]
     if request.transpose:
         return [header]
     asked = {name.casefold() for name in request.as_typed}

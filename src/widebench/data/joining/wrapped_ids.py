@@ -12,6 +12,7 @@ _VARYING = re.compile(r"\d+|[ACGT]{6,}")  # lanes, wells and barcodes
 _OF_A_SAMPLE = re.compile(r"(?i).*(sample|patient|subject|donor|intensity).*")
 _MOST_PIECES = 24
 _IDS_TO_TRY_FIRST = 100
+_MOST_NAMES_TO_EXPLAIN = 5_000
 
 Wrapping = tuple[str, str]  # what comes before the id and after it, without folders and numbers
 
@@ -44,6 +45,12 @@ def unwrapped(longer: Collection[str], shorter: Collection[str]) -> dict[str, st
         if 2 * len(other) > len(best) and any(best.get(name, text) != text for name, text in other.items()):
             return {}
     return best if len(claimed) == len(best) else {}
+
+
+def ids_in(longer: Collection[str], shorter: Collection[str]) -> list[tuple[str, str]]:
+    """Return some of the longer names, each with an id that is within it, whatever else is."""
+    ids = {text: text for text in shorter}
+    return [(name, text) for name in list(longer)[:_MOST_NAMES_TO_EXPLAIN] for _, text in _ids_within(name, ids)]
 
 
 def _bare(text: str) -> str:

@@ -63,7 +63,8 @@ def _of_table(
     """Return one table's features, without its follow-up."""
     table = samples.table
     later = [at for at in _follow_up(table, options) if at not in samples.taken and at not in kept]
-    features = choose_features(table, {*samples.taken, *later}, rows, samples.where, kept, may_be_none)
+    is_curated = ALL in (options.accept or ())  # as a registry entry is
+    features = choose_features(table, {*samples.taken, *later}, rows, samples.where, kept, may_be_none, is_curated)
     if later:
         message = (
             f"{samples.where}: set aside as follow-up, which would give the outcome away: "
@@ -102,6 +103,7 @@ def _divide(features: Features, joined: dict[str, Features], options: DatasetOpt
         of_files[block] = len(features.names) + np.arange(len(added.names))
         features.names = [*features.names, *added.names]
         features.notes += added.notes
+        features.aside = added.aside | features.aside
         features.findings += added.findings
         features.kept += added.kept
         features.doubtful += added.doubtful

@@ -45,7 +45,7 @@ def check_covariates(options: DatasetOptions) -> None:
     roles = {name: getattr(options, name) for name in ("target", "time", "event", "group", "cohort")}
     for covariate in options.covariates or ():
         for role, column in roles.items():
-            if column is not None and column.casefold() == covariate.casefold():
+            if column is not None and covariate.casefold() in {column.casefold(), *column.casefold().split(",")}:
                 why = "No model is tested on one that it has seen. " if role in ("group", "cohort") else ""
                 raise UserError(f"{covariate!r} is both the {role} and a covariate. {why}Leave it out of --covariates.")
 

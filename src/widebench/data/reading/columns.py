@@ -11,7 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from widebench.data.findings import Finding
-from widebench.data.names import EXCEL_DATE, ID, OF_SAMPLES, R_ROW_NUMBER, READ_COUNTER, in_a_scheme, matching
+from widebench.data.names import EXCEL_DATE, ID, OF_SAMPLES, R_ROW_NUMBER, in_a_scheme, matching
+from widebench.data.reading.bookkeeping import bookkeeping
 from widebench.data.reading.metadata import judge_columns
 from widebench.data.reading.samples import MOST_COLUMNS_FOR_CHECKS
 from widebench.data.reading.tables.precision import lost_precision
@@ -56,20 +57,23 @@ def choose_features(
     where: str,
     kept: Collection[int] | None = None,
     may_be_none: bool = False,
+    is_curated: bool = True,
 ) -> Features:
     """Return the numeric columns that are not `taken`, with notes that name every other column left out.
 
     Given `kept`, the columns to use whatever their names, it also leaves out those that are named like metadata.
+    Unless the table `is_curated`, it leaves out the bookkeeping of tools too.
     """
     every = np.arange(len(table.names))
     free, is_kept = ~np.isin(every, list(taken)), np.isin(every, list(kept or ()))
     is_id, is_text = (_numbered(table) | _named_as_ids(table)) & ~is_kept, table.count_words(rows) > 0
     for_checks = np.flatnonzero(free & (is_id | is_text))[:MOST_COLUMNS_FOR_CHECKS].tolist()
+    of_tools = bookkeeping(table.names, is_curated)
     kinds = {
         "the format's own metadata": np.isin(every, table.metadata) & ~is_kept,
+        **{f"{kind} (--keep overrides this)": found & ~is_kept for kind, found in of_tools.items()},
         "ids": is_id,
         "text": is_text,
-        "counts of unassigned reads": matching(READ_COUNTER, table.names) & ~is_kept,
     }
     is_metadata, is_doubtful = np.zeros((2, len(every)), bool)
     if kept is not None and not table.all_features:

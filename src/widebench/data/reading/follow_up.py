@@ -13,7 +13,7 @@ from widebench.data.options import DatasetOptions
 from widebench.data.reading.samples import Samples
 from widebench.data.reading.tables.fields import parse_fields
 from widebench.data.reading.targets import as_text
-from widebench.errors import UserError
+from widebench.data.reading.times import kind_of_event
 
 _GAP = r"[ _.-]?"
 _UNIT = r"(days?|weeks?|months?|mos?|years?|yrs?)"
@@ -80,7 +80,8 @@ def survival_question(samples: Samples, options: DatasetOptions, target: pd.Seri
         f"{options.name}: {seen}. Someone whose follow-up ended without the event may still have it later, and only "
         "a survival analysis allows for that. Is this a survival study?"
     )
-    survival = Answer("If it is", ("--time", time, "--event", event), ("--target",))
+    of_classes = [f"--{option}" for option in ("classes", "positive") if getattr(options, option)]
+    survival = Answer("If it is", ("--time", time, "--event", event), ("--target", *of_classes))
     return [question("censored_target", message, survival, Answer(otherwise, ("--task", task)))]
 
 
@@ -97,9 +98,13 @@ def _is_an_event(name: str, target: pd.Series, has_rival: bool) -> bool:
 
 
 def _partner(name: str, candidates: list[str]) -> str:
-    """Return the candidate that begins as the name does, as OS_MONTHS and OS_STATUS do, or else the first."""
-    stem = re.split(r"[ _.-]", name)[0].casefold()
-    return next((other for other in candidates if other.casefold().startswith(stem)), candidates[0])
+    """Return the candidate that begins as the name does, as OS_MONTHS and OS_STATUS do, or is of the same event."""
+    stem, kind = re.split(r"[ _.-]", name)[0].casefold(), kind_of_event(name)
+
+    def likeness(other: str) -> tuple[bool, bool, bool]:
+        return other.casefold().startswith(stem), kind_of_event(other) == kind, kind_of_event(other) is None
+
+    return max(candidates, key=likeness)
 
 
 def _holds_events(samples: Samples, name: str) -> bool:
@@ -112,7 +117,5 @@ def _holds_times(samples: Samples, name: str) -> bool:
 
 
 def _distinct(samples: Samples, name: str) -> list[str]:
-    try:
-        return [field for field in np.unique(as_text(samples.peek(name))).tolist() if field]
-    except UserError:  # several columns have that name, so no option could name it
-        return []
+    column = samples.peek_if_one(name)
+    return [] if column is None else [field for field in np.unique(as_text(column)).tolist() if field]

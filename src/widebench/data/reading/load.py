@@ -13,7 +13,7 @@ from widebench.data.dataset import Dataset
 from widebench.data.detection import is_gap
 from widebench.data.facts import Filter, Preparation
 from widebench.data.features.molecules import read_molecules
-from widebench.data.findings import sentence
+from widebench.data.findings import Finding, sentence
 from widebench.data.joining.block_files import BlockFile, read_block_files
 from widebench.data.joining.labels import join
 from widebench.data.names import describes_samples
@@ -26,6 +26,7 @@ from widebench.data.reading.follow_up import survival_question
 from widebench.data.reading.formats.formats import is_delimited, is_slow_to_read, read_table
 from widebench.data.reading.formats.labels import Labels, labels_from_frame, read_labels
 from widebench.data.reading.layouts.arrange import arrange
+from widebench.data.reading.losses import loss_question, one_sided
 from widebench.data.reading.missing import (
     Declared,
     bounded_targets,
@@ -33,7 +34,6 @@ from widebench.data.reading.missing import (
     doubtful_targets,
     known_targets,
 )
-from widebench.data.reading.outcomes import read_outcome
 from widebench.data.reading.rows import choose_rows, compile_pattern, make_groups
 from widebench.data.reading.samples import Samples
 from widebench.data.reading.table_cache import cached
@@ -49,6 +49,7 @@ from widebench.data.reading.tables.records import OneColumn
 from widebench.data.reading.tables.streams import open_lines
 from widebench.data.reading.tables.table import Request, columns_like, columns_named
 from widebench.data.reading.targets import as_text, lost_classes, read_target
+from widebench.data.reading.times import read_follow_up, time_columns
 from widebench.data.transforms import block_transforms, transform
 from widebench.errors import UserError, counted, listed
 from widebench.tasks import TASKS, TaskName
@@ -75,7 +76,11 @@ def read_samples(data: Path | pd.DataFrame, labels: Labels | None, options: Data
     roles = (options.group, options.cohort, options.batch, options.id_column, options.smiles)
     as_typed = [name for name in roles if name]
     target, tested = options.outcome_column, [test.column for test in conditions_of(options)]
-    exact = [name for name in (target, options.event, *(options.covariates or ()), *tested, *as_typed) if name]
+    times = [name.strip() for name in (options.time or "").split(",")]
+    named = (target, *times, options.event, *(options.covariates or ()), *tested, *as_typed)
+    exact = list(dict.fromkeys(filter(None, named)))
+    if len(times) > 1:  # then no one column shows where the outcome is
+        target = options.event
     transpose = bool(options.transpose)
     request = Request(
         target,
@@ -89,6 +94,7 @@ def read_samples(data: Path | pd.DataFrame, labels: Labels | None, options: Data
         labels.first_fields() if labels else frozenset(),
         options.id_column,
         options.group,
+        options.event,
     )
     part = None
     if isinstance(data, Path):
@@ -106,11 +112,11 @@ def read_samples(data: Path | pd.DataFrame, labels: Labels | None, options: Data
         is_joined = labels is not None or bool(block_files(options.blocks or ()))
         needs_ids = is_joined or transpose or options.group_pattern is not None
         levels = [str(level) for level in data.index.names if level is not None]
-        named = any(level in exact or describes_samples(level) for level in levels)
-        table = table_from_frame(data, request, options.name, with_index=needs_ids or named)
+        is_named = any(level in exact or describes_samples(level) for level in levels)
+        table = table_from_frame(data, request, options.name, with_index=needs_ids or is_named)
     table = arrange(table, request, part, options.name)
     if labels is not None:
-        samples = join(table, labels, request, options.id_column, options.name)
+        samples = join(table, labels, request, options.name, conditions_of(options))
     else:
         if table.facts is None and (transpose or has_target_in_a_row(table, target)):
             table = transposed(table, annotation_columns(table, (), options.name), target)
@@ -147,18 +153,27 @@ def make_dataset(samples: Samples, target: pd.Series, options: DatasetOptions) -
     dataset, doubtful = _dataset(samples, files, target, options)
     if files and (unmeasured := is_gap(dataset.X).all(1)).any():
         # A table of patients often lists more than any assay has.
-        who = dataset.sample_names(np.flatnonzero(unmeasured))
-        note = sentence(f"Left out {counted(int(unmeasured.sum()), 'sample')} with no value in any block: ", who, ".")
+        who, count = dataset.sample_names(np.flatnonzero(unmeasured)), counted(int(unmeasured.sum()), "sample")
+        note = sentence(f"Left out {count} with no value in any block: ", who, ".")
+        sides, found = _sides(dataset.y, dataset.task), f"{options.name} has {count} with no value in any block."
+        asked = loss_question(found, sides[unmeasured].tolist(), sides[~unmeasured].tolist(), "Check their ids.")
         measured = np.ones(len(target), bool) if samples.has_partner is None else samples.has_partner.copy()
         measured[dataset.rows[unmeasured]] = False
         dataset, doubtful = _dataset(replace(samples, has_partner=measured), files, target, options)
-        dataset = dataset.changed(guarded_notes=[*dataset.guarded_notes, note])
+        dataset = dataset.changed(guarded_notes=[*dataset.guarded_notes, note], findings=[*dataset.findings, *asked])
     # A transform such as clr would hide a column that restates the target, and spread it over the others.
     dataset = put_right(dataset)
     doubtful = [name for name in doubtful if name in dataset.feature_names]
     questions = doubtful_features(doubtful, options.name, in_files=bool(files))
     dataset = dataset.changed(findings=[*dataset.findings, *questions])
     return _transformed(dataset, None if options.smiles else options.transform)
+
+
+def _sides(y: NDArray, task: TaskName) -> NDArray[np.str_]:
+    """Return each sample's class, or whether it had the event. A measured target has no sides."""
+    if y.dtype.names:
+        return np.where(y["event"], "events", "censored")
+    return y.astype(str) if TASKS[task].has_classes else np.full(len(y), "")
 
 
 def _transformed(dataset: Dataset, text: str | None) -> Dataset:
@@ -195,7 +210,11 @@ def _dataset(
     if used:
         notes.insert(0, f"Used to choose rows, so not as features: {listed(sorted(used))}.")
     # Targets are read among all the rows, so that a message counts samples as the file does.
-    has_target, y, task, statement = _read_target(samples, classes.target, chosen, options)
+    has_target, y, task, statement, of_outcome = _read_target(samples, classes.target, chosen, options)
+    if conditions and not options.classes and (options.event or TASKS[task].has_classes):
+        sides = as_text(samples.take(options.event) if options.event else target)
+        if seen := one_sided(sides[partnered & ~chosen].tolist(), sides[chosen].tolist()):
+            notes.append(f"The rows that --where left out are not like the others: {seen}")
     if dropped := int((chosen & ~has_target).sum()):
         notes.append(
             f"Dropped {counted(dropped, 'row')} without {'a time or an event' if options.time else 'a target'}."
@@ -206,7 +225,7 @@ def _dataset(
         dataset = _of_molecules(as_text(samples.take(options.smiles))[rows], rows, y, task, name)
     else:
         dataset, doubtful = _of_measurements(samples, files, rows, y, task, options)
-    findings = [*dataset.findings, *samples.table.findings]
+    findings = [*dataset.findings, *samples.table.findings, *of_outcome]
     if not options.time:
         findings += survival_question(samples, options, target)
     if dataset.has_classes:
@@ -268,6 +287,8 @@ def _target(samples: Samples, options: DatasetOptions) -> pd.Series:
         if len(samples.choices()) > 1:
             advice += f" It has {listed(map(repr, samples.choices()))}."
         raise UserError(f"No target was given for {samples.where}. {advice}")
+    if options.time:
+        name = time_columns(samples, name)[0]
     for role, other in (("group", options.group), ("cohort", options.cohort), ("batch", options.batch)):
         if other is not None and samples.take(other).equals(samples.take(name)) and other.casefold() == name.casefold():
             raise UserError(f"{name!r} is both the target and the {role} of {samples.where}. Name another column.")
@@ -293,22 +314,14 @@ def _without_words(target: pd.Series, samples: Samples, options: DatasetOptions)
 
 def _read_target(
     samples: Samples, target: pd.Series, chosen: NDArray[np.bool_], options: DatasetOptions
-) -> tuple[NDArray, NDArray, TaskName, str]:
+) -> tuple[NDArray, NDArray, TaskName, str, list[Finding]]:
     if options.event is None:
         has_target, y, task, statement = read_target(target.where(chosen), options.task or samples.task, options.name)
         if samples.task and not options.task:
             statement = f"The task is {task}, as its source has it (--task overrides this)."
-        return has_target, y, task, statement
-    known, outcomes, statement = read_outcome(
-        target,
-        samples.take(options.event),
-        options.name,
-        column=options.event,
-        happened=options.event_value or (),
-        missing=Declared.of(options).in_column(options.time or "").missing,
-        chosen=chosen,
-    )
-    return known, outcomes, "survival", statement
+        return has_target, y, task, statement, []
+    read = read_follow_up(samples, options, chosen, target)
+    return read.known, read.outcomes, "survival", read.statement, read.findings
 
 
 def _of_measurements(

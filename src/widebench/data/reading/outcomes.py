@@ -1,12 +1,15 @@
 """A time to an event: the follow-up time, and the many ways in which people write that the event was seen."""
 
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from widebench.data.findings import Answer, OpenQuestions, question
 from widebench.data.reading.missing import NINES, known_events, known_times
 from widebench.data.reading.rows import rows_with
 from widebench.data.reading.tables.fields import parse_fields
@@ -30,6 +33,43 @@ _MAY_BE_REVERSED = re.compile(
 )
 
 
+@dataclass
+class Events:
+    """Which samples had the event."""
+
+    text: NDArray[np.str_]  # as written, and empty where that is unknown or the row takes no part
+    seen: NDArray[np.bool_]
+
+    @property
+    def is_known(self) -> NDArray[np.bool_]:
+        return self.text != ""
+
+    def with_times(self, times: NDArray, codes: list[str], where: str) -> tuple[NDArray[np.bool_], NDArray, str]:
+        """Return which rows have a time and an event, their outcomes, and a sentence that counts the events."""
+        text, seen, known = self.text, self.seen, self.is_known & ~np.isnan(times)
+        if np.isnan(times).all():
+            raise UserError(f"The time of {where} is empty in every row. Choose another column.")
+        for side, who in ((self.is_known & ~seen, "censored sample"), (seen, "event")):
+            if side.any() and not (known & side).any():
+                raise UserError(
+                    f"No {who} of {where} has a time. Name both the column for the time of the event and that for "
+                    "the last follow-up, as in --time A,B."
+                )
+        if not seen[known].any():
+            raise UserError(
+                f"{where} has no events among its {counted(int(known.sum()), 'sample')} with a time. Check that "
+                "--event marks those who had the event, or name the value that means it with --event-value."
+            )
+        events, censored = text[known & seen], text[known & ~seen]
+        statement = f"The task is survival, with {counted(len(events), 'event')} ({_values(events)})"
+        statement += (
+            f" and {len(censored):,} censored ({_values(censored)})." if len(censored) else " and none censored."
+        )
+        if codes:
+            statement += f" A time of {listed(codes)} is read as unknown."
+        return known, outcomes(seen[known], times[known]), statement
+
+
 def read_outcome(
     time: pd.Series,
     event: pd.Series,
@@ -40,39 +80,33 @@ def read_outcome(
     missing: Sequence[str] = (),
     chosen: NDArray[np.bool_] | None = None,
 ) -> tuple[NDArray[np.bool_], NDArray, str]:
-    """Return which rows have a time and an event, their outcomes, and a sentence that counts the events.
+    """Return what `Events.with_times` does, for a time that is in one column of numbers."""
+    events = read_events(event, where, column, happened, missing, chosen)
+    time = time if chosen is None else time.where(chosen)
+    return events.with_times(*read_times(known_times(time, missing), where), where)
+
+
+def read_events(
+    event: pd.Series,
+    where: str,
+    column: str | None = None,
+    happened: Sequence[str] = (),
+    missing: Sequence[str] = (),
+    chosen: NDArray[np.bool_] | None = None,
+) -> Events:
+    """Return which of the `chosen` rows had the event.
 
     `column` is the name of the event's column, and `happened` are the values of it that mean the event, if given.
-    Only the `chosen` rows are read.
     """
     what = f"The event column {column!r} of {where}" if column else f"The event of {where}"
-    text = in_all_rows = known_events(event, missing, happened)
-    if chosen is not None:
-        text, time = np.where(chosen, text, ""), time.where(chosen)
+    in_all_rows = known_events(event, missing, happened)
+    text = in_all_rows if chosen is None else np.where(chosen, in_all_rows, "")
     if not (text != "").any():
         raise UserError(f"{what} is empty in every row. Choose another column.")
     seen = rows_with(pd.Series(text), list(happened), what) if happened else _events(text, column or "", what)
     if not happened and seen[text != ""].all():  # a part of R's coding can hold nothing but 1, which is censored
         _events(in_all_rows, column or "", what)
-    times, codes = _times(known_times(time, missing), where)
-    has_time, has_event = ~np.isnan(times), text != ""
-    known = has_time & has_event
-    if (has_event & ~seen).any() and not (known & ~seen).any():
-        raise UserError(
-            f"No censored sample of {where} has a time, so only those who had the event would be left. Give --time a "
-            "column that holds the time of the event, or else that of the last follow-up."
-        )
-    if not seen[known].any():
-        raise UserError(
-            f"{where} has no events among its {counted(int(known.sum()), 'sample')} with a time. Check that --event "
-            "marks those who had the event, or name the value that means it with --event-value."
-        )
-    statement = f"The task is survival, with {counted(int(seen[known].sum()), 'event')} ({_values(text[known & seen])})"
-    censored = text[known & ~seen]
-    statement += f" and {len(censored):,} censored ({_values(censored)})." if len(censored) else " and none censored."
-    if codes:
-        statement += f" A time of {listed(codes)} is read as unknown."
-    return known, outcomes(seen[known], times[known]), statement
+    return Events(text, seen & (text != ""))
 
 
 def _values(text: NDArray[np.str_]) -> str:
@@ -91,23 +125,26 @@ def _events(text: NDArray[np.str_], column: str, what: str) -> NDArray[np.bool_]
             f"{found}, which are too many values to mark an event. Check that --time and --event are right."
         )
     if set(codes.values()) == {1, 2}:
-        raise UserError(
-            f"{found}. In R's coding 2 is the event and 1 is censored, but others use the reverse. "
-            "Say which value is the event, with --event-value 2 or --event-value 1."
+        raise _which_value(
+            f"{found}. In R's coding 2 is the event and 1 is censored, but others use the reverse.", codes
         )
     kinds_of_event = {field.casefold() for field, is_event in in_words.items() if is_event}  # as relapse and death
     if not set(codes.values()) <= {0, 1} or len(kinds_of_event) > 1:
-        raise UserError(
-            f"{found}, and it is unclear which of them mean the event. Name those with --event-value; the others then "
-            "count as censored. Name any that means unknown with --missing."
+        # Without its column, a number would be missing among the features too.
+        unknown = f", as in {shlex.quote(f'{column}=9')}" if column else ""
+        raise _which_value(
+            f"{found}, and it is unclear which of them mean the event. Name one or several; the others then count as "
+            f"censored. Name any that means unknown with --missing{unknown}.",
+            [field for field in fields if in_words.get(field, True)],
         )
     if codes and _MAY_BE_REVERSED.fullmatch(column):
-        options = " or ".join(f"--event-value {field}" for field in codes)
-        raise UserError(
-            f"{found}, and by its name it may mark those who did not have the event. "
-            f"Say which value is the event, with {options}."
-        )
+        raise _which_value(f"{found}, and by its name it may mark those who did not have the event.", codes)
     return np.isin(text, [field for field, is_event in (in_words | codes).items() if is_event])
+
+
+def _which_value(message: str, fields: Iterable[str]) -> OpenQuestions:
+    answers = (Answer(f"If {field!r} is the event", ("--event-value", field)) for field in fields)
+    return OpenQuestions([question("event_coding", message, *answers)])
 
 
 def _meaning(field: str) -> bool | None:
@@ -120,25 +157,25 @@ def _meaning(field: str) -> bool | None:
     return False if _CENSORED.fullmatch(field) else None
 
 
-def _times(values: pd.Series, where: str) -> tuple[NDArray[np.float64], list[str]]:
+def read_times(values: pd.Series, where: str, column: str | None = None) -> tuple[NDArray[np.float64], list[str]]:
     """Return the times, and the negative codes such as -999 that stood for unknown among them."""
+    what = f"The time {column!r} of {where}" if column else f"The time of {where}"
     text = as_text(values)
     times, is_word = parse_fields(text.tolist())
     if values.dtype.kind == "f":
         times = values.to_numpy(dtype=float, na_value=np.nan)
     if (unfit := is_word | np.isinf(times)).any():
         raise UserError(
-            f"The time of {where} must be a number, such as the months of follow-up, but sample {unfit.argmax() + 1} "
+            f"{what} must be a number, such as the months of follow-up, but sample {unfit.argmax() + 1} "
             f"has {str(text[unfit.argmax()])!r}. Put a number or nothing there."
         )
     is_code = np.isin(times, NINES) & (times < 0)
     codes, times = [f"{code:g}" for code in np.unique(times[is_code])], np.where(is_code, np.nan, times)
     if (negative := times < 0).any():
+        first = f"{times[negative.argmax()]:g}"
+        code = f" If it means unknown, pass --missing {shlex.quote(f'{column}={first}')}." if column else ""
         raise UserError(
-            f"{where} has {counted(int(negative.sum()), 'negative time')}, first {times[negative.argmax()]:g} in "
-            f"sample {negative.argmax() + 1}. Correct it or leave it empty. If it is a code for unknown, add it to "
-            "--missing."
+            f"{where} has {counted(int(negative.sum()), 'negative time')}, first {first} in sample "
+            f"{negative.argmax() + 1}. Correct it or leave it empty.{code}"
         )
-    if np.isnan(times).all():
-        raise UserError(f"The time of {where} is empty in every row. Choose another column.")
     return times + 0, codes  # which turns -0 into 0

@@ -99,8 +99,11 @@ def rows_with(values: pd.Series, wanted: list[str], what: str) -> NDArray[np.boo
     for entry in wanted:
         for value in [entry] if rows_equal_to(values, entry, what).any() else map(str.strip, entry.split(",")):
             if not (rows := rows_equal_to(values, value, what)).any() and value.lower() not in MISSING_LABELS:
-                known = [label for label in np.unique(as_text(values)).tolist() if label]
-                raise UserError(f"{what} has no value {value!r}. {suggestion(value, known)}")
+                # Where --where has chosen among the rows of the labels, the categories are what the file held.
+                held = pd.Series(values.cat.categories) if values.dtype == "category" else values
+                if not rows_equal_to(held, value, what).any():
+                    known = [label for label in np.unique(as_text(held)).tolist() if label]
+                    raise UserError(f"{what} has no value {value!r}. {suggestion(value, known)}")
             found |= rows
     return found
 

@@ -1,5 +1,6 @@
 """A table with samples in rows, and everything else that is known of them."""
 
+import shlex
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import islice
@@ -45,6 +46,13 @@ class Samples:
             if columns_named(names := list(frame.columns), name):
                 return frame.iloc[:, find_column(names, name, self.where)].reset_index(drop=True)
         return self.table.column(find_column(self.table.names, name, self.where))
+
+    def peek_if_one(self, name: str) -> pd.Series | None:
+        """Return the same, or None if several columns have that name, so that no option could name it."""
+        try:
+            return self.peek(name)
+        except UserError:
+            return None
 
     def set_aside(self, name: str) -> None:
         """Keep a column out of the features."""
@@ -116,10 +124,16 @@ class Samples:
     def _hint(self, name: str) -> str:
         table = self.table
         if columns_named(table.dropped, name):
-            return "The long table's column holds several values for each sample. Name a column that holds one."
+            return "The file's column of that name holds several values for each sample. Name a column that holds one."
         if table.facts is None and table.names and columns_named(field_texts(table.column(0)), name):
             return "It has a row of that name: if its features are in rows, pass --transpose."
         if table.facts is not None and name in table.facts.index and "sample_id" in table.facts:
-            return f"It has a sample of that name, which --where 'sample_id!={name}' leaves out."
+            row = table.facts.index.tolist().index(name)
+            if self.has_partner is not None and not self.has_partner[row]:
+                return "It has a sample of that name, which takes no part, as it has no labels. Leave the name out."
+            condition = shlex.quote(
+                f"sample_id!={self.peek('sample_id').iloc[row]}"
+            )  # the labels may spell it otherwise
+            return f"It has a sample of that name, which --where {condition} leaves out."
         elsewhere = " If it is in another file, give that as --labels." if self.labels is None else ""
         return suggestion(name, self.choices()) + elsewhere if self.choices() else elsewhere.strip()

@@ -1,5 +1,6 @@
 """The target column: its missing values, its task and its labels."""
 
+import shlex
 import unicodedata
 from collections.abc import Collection, Sequence
 
@@ -55,9 +56,12 @@ def read_target(values: pd.Series, task: TaskName | None, where: str) -> tuple[N
     if not TASKS[chosen].has_classes:
         if is_word.any():
             row = is_word.argmax()
+            advice = "If it holds classes, pass --task classification."
+            if inferred == "regression":
+                advice = f"If it means unknown, pass --missing {shlex.quote(str(text[row]))}."
             raise UserError(
                 f"The target of {where} must be numbers for regression, but sample {row + 1} has "
-                f"{str(text[row])!r}. Put a number or nothing there, or pass --task classification."
+                f"{str(text[row])!r}. Put a number or nothing there. {advice}"
             )
         return is_number, numbers[is_number], chosen, statement
     if is_word.any():

@@ -30,15 +30,15 @@ def read_adat(path: Path, request: Request) -> Table:
         first = next(lines, "")
         delimiter = first[0] if first.startswith((",", ";")) else "\t"  # as when it was saved from a spreadsheet
         numbered = ((begin[0] + number, record) for number, record in pack(chain([first], lines), delimiter, where))
-        analytes: list[str] = []
+        about: dict[str, list[str]] = {}  # the analytes
         header: list[str] = []
         for _, record in numbered:
             if first_field(record):
                 header = fields_of(record.rstrip())
                 break
-            if (fields := fields_of(record.strip()))[0].casefold() == "seqid":
-                analytes = fields[1:]
-        if not analytes or not header:
+            name, *fields = fields_of(record.strip())
+            about[name.casefold()] = fields
+        if not (analytes := about.get("seqid")) or not header:
             raise UserError(f"The table of {where} lacks its row of SeqIds, or its samples. Check that it is whole.")
         names, start = [*header, "", *analytes], len(header) + 1
         notes = [f"The layout is that of SomaScan. Its row fields are no features: {listed(header, most=40)}."]
@@ -47,4 +47,20 @@ def read_adat(path: Path, request: Request) -> Table:
     facts = pd.DataFrame({name: column_texts(grid, position) for position, name in enumerate(header)}, dtype=object)
     if "SampleId" in facts:
         facts = facts.set_axis(facts["SampleId"].tolist())
-    return Table(analytes, grid.numbers[:, start:], grid.words, notes=notes, facts=facts, all_features=True)
+    table = Table(analytes, grid.numbers[:, start:], grid.words, notes=notes, facts=facts, all_features=True)
+    table.metadata = _controls(about, len(analytes))
+    if table.metadata:
+        notes.append(
+            f"{len(table.metadata):,} of its reagents are controls, or bind no human protein (--keep uses them)."
+        )
+    return table
+
+
+def _controls(about: dict[str, list[str]], count: int) -> list[int]:
+    """Return the reagents that are not for proteins of the menu's organism, such as spuriomers."""
+    found: set[int] = set()
+    for row, usual in (("type", "protein"), ("organism", "human")):
+        fields = [field.casefold() for field in about.get(row, ())][:count]
+        if 2 * fields.count(usual) > count:
+            found.update(position for position, field in enumerate(fields) if field not in (usual, ""))
+    return sorted(found)

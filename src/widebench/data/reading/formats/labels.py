@@ -33,6 +33,7 @@ class Labels:
     notes: list[str] = field(default_factory=list)
     by_position: bool = False
     beside: Path | None = None  # the R file within which they go by position, as they would in R
+    of_the_data: bool = False  # they are just its ids, to which a block is joined
 
     def first_fields(self) -> frozenset[str]:
         """Return the fields of the first rows, which show how the ids are spelt."""

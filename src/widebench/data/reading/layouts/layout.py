@@ -40,6 +40,23 @@ def without_unnamed_rows(table: Table, naming: list[int], values: list[int]) -> 
     return table.with_rows(kept) if kept.any() else table
 
 
+def without_flagged(table: Table, flags: Mapping[str, str], where: str) -> Table:
+    """Return the table without the rows in which such a column has such a value."""
+    kept = np.ones(len(table.numbers), bool)
+    reasons = []
+    for column, value in flags.items():
+        for position in columns_matching(table.names, column):
+            flagged = kept & matching(_compiled(value), column_texts(table, position))
+            if flagged.any():
+                reasons.append(f"{table.names[position]!r} ({flagged.sum():,})")
+                kept &= ~flagged
+    if not kept.any():
+        raise UserError(f"Every row of {where} is marked under {listed(reasons)}. Check the export.")
+    if reasons:
+        table.notes.append(f"Dropped {counted(int((~kept).sum()), 'row')} marked under {listed(reasons)}.")
+    return table.with_rows(kept)
+
+
 def choose_part(parts: Sequence[str], part: str | None, where: str) -> str:
     """Return the part that --sheet names, or else the first."""
     if part is None:
@@ -78,27 +95,12 @@ class Layout:
     def read(self, table: Table, request: Request, part: str | None, where: str) -> Table:
         """Return the table with its samples in rows."""
         table.notes.append(f"The layout is that of {self.tool}.")
-        table = self._arrange(self._without_flagged(table, where), request, part, where)
+        table = self._arrange(without_flagged(table, self.flags, where), request, part, where)
         table.undetected = self.undetected
         return table
 
     def _arrange(self, table: Table, request: Request, part: str | None, where: str) -> Table:
         raise NotImplementedError
-
-    def _without_flagged(self, table: Table, where: str) -> Table:
-        kept = np.ones(len(table.numbers), bool)
-        reasons = []
-        for column, value in self.flags.items():
-            for position in columns_matching(table.names, column):
-                flagged = kept & matching(_compiled(value), column_texts(table, position))
-                if flagged.any():
-                    reasons.append(f"{table.names[position]!r} ({flagged.sum():,})")
-                    kept &= ~flagged
-        if not kept.any():
-            raise UserError(f"Every row of {where} is marked under {listed(reasons)}. Check the export.")
-        if reasons:
-            table.notes.append(f"Dropped {counted(int((~kept).sum()), 'row')} marked under {listed(reasons)}.")
-        return table.with_rows(kept)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,6 +111,7 @@ class FeatureRows(Layout):
     # Where each sample has several columns: for each quantity, best first, its heading with the id in brackets.
     quantities: Mapping[str, str] = field(default_factory=dict)
     annotations: str = ""  # the columns of numbers that are no samples
+    totals: str = ""  # such a column is a sum, and no sample, if other headings begin with its own
     last_annotation: str = ""  # or the last of those before the samples
     summaries: str = ""  # a column is no sample if a row over the header says this of it
     decode: Callable[[Table, NDArray], None] | None = None  # makes numbers of these columns' words
@@ -136,10 +139,13 @@ class FeatureRows(Layout):
         """Return the id of each column of the quantity asked for, or spelt out in the labels, or else the best."""
         found: dict[str, dict[int, str]] = {}
         annotations = columns_matching(table.names, self.annotations)
+        for at in columns_matching(table.names, self.totals) if self.totals else ():
+            if columns_matching(table.names, re.escape(table.names[at]).replace("\\ ", " ") + " .+"):
+                annotations.append(at)
         for quantity, heading in self.quantities.items():
             claimed = {position for columns in found.values() for position in columns} | set(annotations)
             matches = enumerate(map(_compiled(heading).fullmatch, table.names))
-            if columns := {at: match[1] for at, match in matches if match and at not in claimed}:
+            if columns := {at: match[match.lastindex or 0] for at, match in matches if match and at not in claimed}:
                 found[quantity] = columns
         if not found:
             return {}

@@ -11,11 +11,18 @@ from numpy.typing import NDArray
 
 from widebench.data.findings import Answer, Finding, OpenQuestions, question
 from widebench.data.names import BATCH, ID, PERSON, SAMPLE_ID, matching
-from widebench.data.reading.layouts.layout import Layout, choose_part, columns_matching, part_note, without_unnamed_rows
+from widebench.data.reading.layouts.layout import (
+    Layout,
+    choose_part,
+    columns_matching,
+    part_note,
+    without_flagged,
+    without_unnamed_rows,
+)
 from widebench.data.reading.size_limits import require_room
 from widebench.data.reading.tables.frames import column_texts
 from widebench.data.reading.tables.orientation import ID_COLUMN, feature_names
-from widebench.data.reading.tables.table import Request, Table, as_patterns, columns_like, columns_named
+from widebench.data.reading.tables.table import Request, Table, as_patterns, columns_like, columns_named, is_word
 from widebench.errors import UserError, counted, listed
 
 _WIDEST = 200
@@ -37,6 +44,9 @@ _VALUES = (
     r"(.* )?(intensity|area|rfu|mfi|signal|tpm|fpkm|cpm|counts?|reads|c[tq]|beta|dosage|measurement)( ?[(\[].*)?",
 )
 _OCCASION = r".*(visit|time|day|week|month|year|date|period|session|cycle|dose|tissue|replicate|rep)( ?\w+)?"
+_WELL = r"well( ?(position|pos|id|name|no|number))?|c[tq]"  # each Ct is of one well
+# The wells that a plate's software marks as failed, or as no specimen.
+_UNUSED_WELLS = {"Omit|Omitted|Excluded?": "true|yes|1", "Task|Content": "NTC.*|NRT.*|standard|std.*|(neg|pos) ctrl.*"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +88,8 @@ def pivot_if_long(table: Table, request: Request, part: str | None, where: str) 
     if not (of_analytes or is_plain or grid.is_full()):
         return None
     values = list(dict.fromkeys([*named, *values]))
+    if of_analytes and grid.has_wells:
+        table = without_flagged(table, _UNUSED_WELLS, where)
     grid = _Grid(without_unnamed_rows(table, [grid.sample], values), grid.sample, grid.analyte)
     grid.separate_repeats(values[0])
     # Where each row has a target of its own, the rows are the samples.
@@ -190,6 +202,7 @@ class _Grid:
         self.table, self.sample, self.analyte = table, sample, analyte
         self.samples, self.analytes = _codes(table, sample), _codes(table, analyte)
         self.also_by: int | None = None
+        self.has_wells = bool(columns_matching(table.names, _WELL))  # then a repeat is a replicate
 
     def places_filled(self) -> int:
         return int(_crossed(self.samples, self.analytes).max()) + 1
@@ -226,12 +239,17 @@ class _Grid:
             if self.is_crossed() and not len(self.clashes(value)):
                 self.also_by = position
                 return
+        for position in columns_matching(self.table.names, _OCCASION) if self.has_wells else ():
+            self.samples = _crossed(samples, _codes(self.table, position))
+            if self.is_crossed() and self.samples.max() > samples.max():  # wells are never averaged across visits
+                self.also_by = position
+                return
         self.samples = samples
 
     def pivot(self, value: int, naming: list[int], where: str) -> Table:
         """Return a row a sample and a column an analyte. Columns with one value a sample become its facts."""
         table, names = self.table, self.table.names
-        if len(clashes := self.clashes(value)):
+        if len(clashes := self.clashes(value)) and not self.has_wells:
             sample = column_texts(table, self.sample, clashes[:1])[0]
             analyte = column_texts(table, self.analyte, clashes[:1])[0]
             raise UserError(
@@ -242,6 +260,8 @@ class _Grid:
         require_room(len(of_samples), len(of_analytes), where)
         numbers = np.full((len(of_samples), len(of_analytes)), np.nan, np.float32)
         numbers[self.samples, self.analytes] = table.numbers[:, value]
+        if len(clashes):
+            self._average_wells(numbers, table.numbers[:, value])
         features = feature_names([column_texts(table, position, of_analytes) for position in naming], numbers.T)
 
         others = [at for at in range(len(names)) if at not in (value, self.analyte)]
@@ -253,6 +273,8 @@ class _Grid:
             f"Pivoted a long table of {counted(len(table.numbers), 'row')} to {counted(len(ids), 'sample')} "
             f"(by {keys}) x {counted(len(features), 'feature')} (by {names[self.analyte]!r})."
         ]
+        if len(clashes):
+            notes.append("Averaged the replicate wells that have a number. To keep them apart, give each its own id.")
         if unused := [names[at] for at in others if at != self.sample and names[at]]:
             notes.append(f"Its other columns are no features: {listed(unused, most=30)}.")
         if absent := numbers.size - self.places_filled():
@@ -263,6 +285,13 @@ class _Grid:
         pivoted.blurred = list(range(len(features))) if value in table.blurred else []
         pivoted.dropped = [names[at] for at in (*others, self.analyte) if at not in described]
         return pivoted
+
+    def _average_wells(self, numbers: NDArray, values: NDArray) -> None:
+        """Give each place the mean of its wells. One without a number keeps its word, such as Undetermined."""
+        words, rows = is_word(values), ~np.isnan(values)
+        numbers[self.samples[words], self.analytes[words]] = values[words]
+        means = pd.Series(values[rows], dtype=float).groupby([self.samples[rows], self.analytes[rows]]).mean()
+        numbers[means.index.get_level_values(0), means.index.get_level_values(1)] = means.to_numpy()
 
     def _differing(self, position: int, groups: NDArray) -> NDArray[np.bool_]:
         codes = _codes(self.table, position)

@@ -6,6 +6,10 @@ from widebench.data.reading.layouts.long import Long
 
 _YES = r"\+|1|true|x"
 _DECOY = r"(REV|CON)__.*|(rev|contam|Cont)_.*|cRAP.*"
+_OF_METIDQ = (
+    "(Plate|Sample|Submission|Project|Collection|Measurement|Org|Cell) .*|Species|Material|OP|Well Position"
+    "|(Run|Injection) Number|Tissue Factor.*"
+)
 
 LAYOUTS: tuple[Layout, ...] = (
     Long(
@@ -42,10 +46,12 @@ LAYOUTS: tuple[Layout, ...] = (
         quantities={
             "LFQ intensity": "LFQ intensity (.+)",
             "Reporter intensity corrected": "Reporter intensity corrected (.+)",
+            "Reporter intensity": "Reporter intensity ([0-9].*)",
             "Intensity": "Intensity (.+)",
             "iBAQ": "iBAQ (.+)",
         },
         annotations=r"iBAQ peptides|.*___[0-9]",
+        totals="Reporter intensity (corrected )?[0-9]+|(Intensity|iBAQ) [LMH]",
         flags={
             "Reverse|Decoy|(Potential )?contaminant|Only identified by site": _YES,
             "Protein IDs": "(REV|CON)__.*",
@@ -120,6 +126,12 @@ LAYOUTS: tuple[Layout, ...] = (
         flags={"Code ?Class|Class Name": "Positive|Negative|Ligation|SpikeIn|Binding|Purification"},
     ),
     FeatureRows(
+        tool="Illumina's GenomeStudio",
+        known_by=("Target ?ID|Probe ?ID|ID REF|IlmnID",),
+        named_by=("Target ?ID|ID REF|IlmnID", "Probe ?ID"),
+        quantities={"AVG_Beta": "(.+) AVG Beta", "AVG_Signal": "(.+) AVG Signal|AVG Signal[-.](.+)"},
+    ),
+    FeatureRows(
         tool="Bracken",
         known_by=("name", "taxonomy id", "taxonomy lvl"),
         named_by=("name", "taxonomy id"),
@@ -159,11 +171,14 @@ LAYOUTS: tuple[Layout, ...] = (
     SampleRows(
         tool="Biocrates",
         known_by=("Sample Identification", "(Plate|Sample) Bar ?Code|Well Position"),
-        metadata=(
-            "(Plate|Sample|Submission|Project|Collection|Measurement|Org|Cell) .*|Species|Material|OP|Well Position"
-            "|(Run|Injection) Number|Tissue Factor.*"
-        ),
+        metadata=_OF_METIDQ,
         flags={"Sample Identification": ""},  # the analytes' classes and limits
+    ),
+    SampleRows(
+        tool="Biocrates",
+        known_by=("Sample Type", "(Plate|Sample) Bar Code"),
+        metadata=_OF_METIDQ,
+        flags={"Sample Type": ""},
     ),
     SampleRows(
         tool="Olink",

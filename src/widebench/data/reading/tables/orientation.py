@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from widebench.data.findings import Identifying, sentence
 from widebench.data.names import ANNOTATION, NOT_A_SPECIMEN, PERSON, SAMPLE_ID
+from widebench.data.reading.bookkeeping import companions
 from widebench.data.reading.tables.frames import column_texts
 from widebench.data.reading.tables.table import Table, as_fields, columns_named, word_places
 from widebench.errors import UserError, counted, listed
@@ -20,7 +21,7 @@ _ROWS_OF_METADATA = 20
 
 def annotation_columns(table: Table, known_samples: Collection[int], where: str) -> list[int]:
     """Return the columns that are no samples: the first, and those of text or with a name such as Entrez_Gene_Id."""
-    words = table.count_words()
+    words, is_companion = table.count_words(), companions(table.names)
 
     def is_text(position: int) -> bool:
         numbers = np.count_nonzero(~np.isnan(table.numbers[:, position]))
@@ -32,7 +33,8 @@ def annotation_columns(table: Table, known_samples: Collection[int], where: str)
 
     def is_annotation(position: int, name: str) -> bool:
         stands_apart = position not in block and not _has_digit(name) and not NOT_A_SPECIMEN.fullmatch(name)
-        return not position or stands_apart or bool(ANNOTATION.fullmatch(name)) or is_text(position)
+        is_named = bool(is_companion[position] or ANNOTATION.fullmatch(name))
+        return not position or stands_apart or is_named or is_text(position)
 
     found = [at for at, name in enumerate(table.names) if at not in known_samples and is_annotation(at, name)]
     if len(found) == len(table.names):
@@ -96,7 +98,7 @@ def transposed(
         facts = _with_ids_from_a_row(facts.drop(columns=ID_COLUMN), features, table, samples)
     names = [table.names[position] or f"column {position + 1}" for position in sorted(annotations)]
     # A sample whose fields are all text is among them.
-    annotated = Identifying(listed(names, most=12), counted(len(names), "column"))
+    annotated = Identifying(listed(dict.fromkeys(names), most=12), counted(len(names), "column"))
     note = "Features are in rows."
     if names:
         note = sentence(note, " Annotations, not samples: ", annotated, ".")
@@ -111,6 +113,7 @@ def transposed(
         notes=[*table.notes, note],
         findings=table.findings,
         facts=facts,
+        dropped=[table.names[position] for position in annotations if position],
         blurred=table.blurred_rows,
     )
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from widebench.data.detection import ABOVE_TEXT, BELOW_TEXT, is_below, is_beyond
 from widebench.data.findings import Finding
-from widebench.data.names import ID, OF_SAMPLES, matching
+from widebench.data.names import ID, OF_SAMPLES, OF_TIME, matching
 from widebench.errors import UserError, suggestion
 
 _VALUES_A_BLOCK = 1_000_000
@@ -41,12 +41,14 @@ class Request:
     label_ids: frozenset[str] = frozenset()  # some fields of the labels, among which are ids
     id_column: str | None = None
     group: str | None = None
+    event: str | None = None  # for survival, where `target` is the time
 
     def exact_columns(self, names: Sequence[str]) -> list[int]:
-        """Return the columns not to round: those asked for, and any that may hold ids."""
+        """Return the columns not to round: those asked for, and any that may hold ids or follow-up."""
         asked = {name.casefold() for name in self.exact}
         ids = np.flatnonzero(matching(ID, names) | matching(OF_SAMPLES, names)).tolist()
         named = [at for at, name in enumerate(names) if name.casefold() in asked]
+        named += np.flatnonzero(matching(OF_TIME, names))[:_MOST_ID_COLUMNS].tolist() if self.event else []
         return sorted({*range(min(_LEADING_COLUMNS, len(names))), *ids[:_MOST_ID_COLUMNS], *named})
 
 
