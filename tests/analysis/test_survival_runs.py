@@ -94,7 +94,7 @@ def test_the_curves_and_the_calibration_slope_equal_r():
     expression = """curve <- summary(survfit(Surv(time, event) ~ 1, d[d$risk > 0, ]), times = 5)
         fit <- coxph(Surv(time, event & time <= 5) ~ risk, d, robust = TRUE)
         c(curve$surv, curve$n.risk, curve$std.err, coef(fit), sqrt(fit$var))"""
-    high = time_to_event.risk_groups([samples], 1).query("group == 'high' and time == 5")
+    high = time_to_event.risk_groups(samples, risks > 0, 1).query("group == 'high' and time == 5")
     spread = time_to_event._kaplan_meier(Y[risks > 0], np.array([5])).shares
     slope = time_to_event._slope(Y, time_to_event.risks_by([samples], 5), 5)
     found = [

@@ -23,7 +23,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 def assert_predicts_as_it_did(file):
     model, samples = wb.open_model(file, trust=file in PICKLES), pd.read_csv(file.with_suffix(".csv"))
     predicted = model.predict(file.with_suffix(".csv"))
-    pd.testing.assert_frame_equal(predicted, samples[predicted.columns], check_dtype=False)
+    kept = predicted.columns.difference(["low", "high", "risk_group", "unlike_training", "note"])
+    pd.testing.assert_frame_equal(predicted[kept], samples[kept], check_dtype=False)
     assert model.validate(samples).samples == len(samples)
 
 

@@ -231,6 +231,11 @@ class Result:
         return self._by_dataset(tables.cohort_means, tables.COHORT_MEANS)
 
     @main_table
+    def cohort_measures(self) -> pd.DataFrame:
+        """The chosen model's sensitivity, specificity and calibration in each held-out cohort, and what collapsed."""
+        return self._by_dataset(tables.cohort_measures, tables.COHORT_MEASURES)
+
+    @main_table
     def clinical(self) -> pd.DataFrame:
         """The chosen model's further measures, such as calibration and sensitivity, with intervals."""
         return self._by_dataset(tables.measures, tables.MEASURES)

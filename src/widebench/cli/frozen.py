@@ -14,8 +14,11 @@ from widebench.cli.common import (
     PrevalenceOption,
     SpecificityOption,
     ThresholdOption,
+    TimeUnitOption,
+    list_option,
     option,
     print_frames,
+    split,
 )
 from widebench.cli.reading import with_reading_flags
 from widebench.errors import UserError, counted, listed
@@ -29,6 +32,7 @@ MostAbsentOption = Annotated[
     float | None, option("S", "The share that may be absent. Default: 0.2, or 0.75 of counts.")
 ]
 InsistOption = Annotated[bool, typer.Option("--insist", help="Take samples even if they seem to be on another scale.")]
+RenameOption = Annotated[Path | None, option("FILE", "A table of two columns: the features' old and new names.")]
 
 
 def freeze(
@@ -43,6 +47,7 @@ def freeze(
     specificity: SpecificityOption = None,
     prevalence: PrevalenceOption = None,
     horizon: HorizonOption = None,
+    time_unit: TimeUnitOption = None,
     keep_rows: Annotated[bool, typer.Option("--keep-rows", help="Let the file hold patients' rows or values.")] = False,
     output: FormatOption = Format.table,
 ) -> None:
@@ -52,7 +57,7 @@ def freeze(
 
     choice: dict[str, Any] = {"model": model, "dataset": dataset, "data": data, "cell": cell, "metric": metric}
     point: dict[str, Any] = {"threshold": threshold, "specificity": specificity, "prevalence": prevalence}
-    frozen = freeze_run(run, out, **choice, **point, horizon=horizon, keep_rows=keep_rows)
+    frozen = freeze_run(run, out, **choice, **point, horizon=horizon, time_unit=time_unit, keep_rows=keep_rows)
     weights = frozen.weights
     if output == Format.json:
         needs = {"features": frozen.features, "covariates": frozen.covariates}
@@ -76,6 +81,8 @@ def predict(
     absent: AbsentOption = None,
     most_absent: MostAbsentOption = None,
     insist: InsistOption = False,
+    rename: RenameOption = None,
+    explain: Annotated[int, option("K", "Add the K largest terms of each prediction, if there is a formula.")] = 0,
     trust: TrustOption = False,
     output: FormatOption = Format.table,
 ) -> None:
@@ -87,12 +94,16 @@ def predict(
     model = open_model(file, trust=trust)
     options = {"threshold": threshold, "horizon": horizon, "absent": absent, "most_absent": most_absent, **reading}
     with warnings.catch_warnings(action="ignore"):  # they are printed below
-        table = model.predict(data, insist=insist, **options)
+        table = model.predict(data, insist=insist, rename=rename, explain=explain, **options)
     if output == Format.table:
         card = model.card
         notes = [calling_at(card, threshold or card.threshold)]
         if card.follow_up is not None:
             notes.append(about_risks(horizon or card.follow_up.horizon))
+        if "low" in table:
+            notes.append("Low to high is a 90% interval, from the run's errors on held-out samples.")
+        if explain:
+            notes.append("An effect is how far a term moves the formula's score from that of the mean training sample.")
         if card.unseen_classes:
             notes.append(never_saw(card))
         note = " ".join(filter(None, notes))
@@ -120,33 +131,33 @@ def validate(
     names_reused: Annotated[
         bool, typer.Option("--names-reused", help="Ids and groups named as in training are other people's.")
     ] = False,
+    rename: RenameOption = None,
+    time_unit: TimeUnitOption = None,
+    report: Annotated[Path | None, option("FILE", "Also write a page, such as validation.html.")] = None,
+    figures: Annotated[Path | None, option("DIR", "Also write the figures, the tables and the methods text.")] = None,
+    figure_format: Annotated[list[str] | None, list_option("F,F", "svg (default), png or pdf.")] = None,
+    recalibrate: Annotated[Path | None, option("OUT", "Write a model with a new intercept and slope.")] = None,
     trust: TrustOption = False,
     output: FormatOption = Format.table,
 ) -> None:
-    """Score a frozen model on labelled samples, with intervals."""
-    from widebench.report.terminal.printing import console, plain, print_table, print_warnings
-    from widebench.report.verdict.frozen import calling_at, expectation, measures_table
+    """Score a frozen model on labelled samples: a verdict, intervals, a page and figures."""
+    from widebench.report.terminal.printing import console, plain, print_verdict, print_warnings
+    from widebench.report.verdict.validation import validation_verdict
     from widebench.workflows.frozen.model import open_model
 
+    if figure_format and not figures:
+        raise UserError("--figure-format needs a folder for the figures. Add --figures DIR.")
     model = open_model(file, trust=trust)
     options = {"horizon": horizon, "absent": absent, "most_absent": most_absent, "insist": insist, **reading}
-    options |= {"keep_trained": keep_trained, "names_reused": names_reused}
+    options |= {"keep_trained": keep_trained, "names_reused": names_reused, "rename": rename, "time_unit": time_unit}
     with warnings.catch_warnings(action="ignore"):  # they are printed below
-        result = model.validate(data, threshold=threshold, prevalence=prevalence, **options)
+        result = model.validate(data, threshold=threshold, prevalence=prevalence, recalibrate=recalibrate, **options)
+    if report or figures:
+        result.write_report(report, figures=figures, figure_formats=split(figure_format) or "svg")
     if output == Format.table:
-        card, screen = model.card, console()
-        title = f"{card.model} on {counted(result.samples, 'sample')} of {Path(data).name}"
-        if result.classes:
-            title += f": {listed(f'{label} ({size:,})' for label, size in result.classes.items())}"
-        if result.events is not None:
-            title += f": {counted(result.events, 'event')}"
-        print_table(measures_table(title, result.measures), screen)
-        screen.print()
-        if card.positive is not None:
-            screen.print(plain(calling_at(card, result.threshold, result.prevalence)))
-        if result.horizon is not None:
-            screen.print(plain(f"The horizon is the time {result.horizon:g}."))
-        screen.print(plain(expectation(card, result.threshold)))
+        print_verdict(validation_verdict(result), console())
     else:
-        print_frames({"measures": result.measures} | vars(result), output)
+        print_frames(result.to_dict(), output)
     print_warnings(result.warnings, console(stderr=True))
+    if written := [str(path) for path in (report, figures, recalibrate) if path]:
+        console(stderr=True).print(plain(f"Wrote {listed(written)}."))

@@ -1,63 +1,26 @@
 """A fit, the data that it reads, and the one function that carries it out, wherever it runs."""
 
-import shutil
 import traceback
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
-from widebench.data.dataset import Dataset
+from widebench.engine.staging import StagedData
 from widebench.errors import is_out_of_memory
 from widebench.models.estimators.sharing import SHARED
 from widebench.models.faults import remedy
 from widebench.models.inputs import Inputs
 from widebench.models.layout import PLAIN, Layout
-from widebench.models.refitting import Arrays, Learner, seeded
+from widebench.models.refitting import Learner, seeded
 from widebench.models.spec import Device, ModelSpec, Workload
 from widebench.store.records import FailureReason, FitRecord
-from widebench.tasks import TaskName
 from widebench.tasks.predictions import InvalidPredictions
 
 Phase = Literal["loading", "fitting", "predicting"]
 WORKER_BYTES = 150e6  # of an idle one
 _LONGEST_MESSAGE = 500
-
-
-@dataclass(frozen=True)
-class StagedData:
-    """A dataset as files that workers memory-map, so that all of them share one copy."""
-
-    folder: Path
-    task: TaskName
-
-    def load(self) -> Arrays:
-        """Return the dataset's arrays, mapped into memory."""
-        paths = (self.folder / f"{name}.npy" for name in Arrays._fields)
-        return Arrays._make(np.asarray(np.load(path, mmap_mode="r")) if path.exists() else None for path in paths)
-
-
-@contextmanager
-def staged(datasets: Iterable[Dataset], run_folder: Path) -> Iterator[dict[str, StagedData]]:
-    """Yield each dataset's files, by digest. They stay inside the run's folder, and only while it runs."""
-    scratch = run_folder.resolve() / ".widebench-scratch"
-    shutil.rmtree(scratch, ignore_errors=True)  # left by a run that was killed
-    try:
-        yield {dataset.digest: _stage(dataset, scratch / dataset.digest[:16]) for dataset in datasets}
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _stage(dataset: Dataset, folder: Path) -> StagedData:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, array in Arrays.of(dataset)._asdict().items():
-        if array is not None:
-            np.save(folder / f"{name}.npy", array)
-    return StagedData(folder, dataset.task)
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +80,9 @@ def run_fit(
 
 def _recorded(fit: Fit, learner: Learner, begin: Callable[[Phase], None]) -> FitRecord:
     def rows(part: str, positions: NDArray) -> NDArray:
-        shared = SHARED.rows(fit.content, part, lambda: learner.design(positions))
+        shared = SHARED.rows(
+            fit.content, f"{part} by site" if learner.by_site else part, lambda: learner.design(positions)
+        )
         return shared if learner.model.shares_work or shared.flags.writeable else shared.copy()
 
     record = fit.record()

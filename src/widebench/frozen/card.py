@@ -40,6 +40,7 @@ class FollowUp(_Facts):
     longest: float  # rounded up, as it is one patient's
     usual_horizon: float  # the run's default
     horizon: float | None  # as given to the run or to `freeze`
+    unit: str | None = None  # such as "months"
 
 
 class Card(_Facts):
@@ -53,6 +54,7 @@ class Card(_Facts):
     features: int  # that it was given, after any selection
     seed: int
     classes: list[bool | int | float | str]
+    class_sizes: dict[str, int] = {}
     merged_classes: dict[str, tuple[str, ...]] = {}  # by --classes: each class that is several labels of the table
     unseen_classes: list[str] = []  # of the training table, left out as small or by --classes
     positive: int | None  # a position in `classes`
@@ -64,6 +66,8 @@ class Card(_Facts):
     follow_up: FollowUp | None  # for survival
     reading: dict[str, Any]  # the options for the training table that hold for new samples too, such as the target
     estimate: Estimate
+    rates: dict[str, float] = {}  # the run's sensitivity and specificity, at the file's threshold
+    recalibrated_on: str | None = None  # the samples to which its intercept and slope were fitted again
     needs_trust: str | None  # the part that can be kept only as a pickle
     holds: Holds
     versions: dict[str, str]

@@ -29,12 +29,22 @@ class Doubt(NamedTuple):
 
     message: str
     spoils: bool | NDArray[np.bool_] = False
+    unlike: bool | NDArray[np.bool_] = False  # other samples that it shows to be unlike the training data
+    note: str = "its values are on another scale"  # for the row of each of those, and of each that it spoils
+
+
+def notes_of(doubts: Iterable[Doubt], samples: int) -> NDArray[np.object_]:
+    """Return for each sample the first reason why it is unlike the training data, or nothing."""
+    notes = np.full(samples, "", object)
+    for doubt in doubts:
+        notes[(notes == "") & (doubt.spoils | doubt.unlike)] = f"Unlike the training data: {doubt.note}."
+    return notes
 
 
 def act_on(doubts: Iterable[Doubt], samples: int, insist: bool) -> tuple[NDArray[np.bool_], list[str]]:
     """Return which samples keep their predictions, and what to say. Raise `UserError` if none does."""
     sound, warnings, reasons = np.ones(samples, bool), [], []
-    for message, spoils in doubts:
+    for message, spoils, *_ in doubts:
         if not np.any(spoils):
             warnings.append(message)
         elif insist:
@@ -134,6 +144,7 @@ class Comparison:
                 f"{samples['largest'][gross].max():.3g} where training had none beyond {summary.largest:g}. "
                 "Check for a slip, or name a code that stands for a missing value with --missing.",
                 spoils=gross,
+                note="a value is far larger than any there",
             )
         if (far := among & ~gross & (samples["far"] > 2 * summary.far_share + _SHARE_MARGIN)).any():
             names = np.array(features)[self._measured][np.argsort(-self._far_by_column, kind="stable")]
@@ -141,7 +152,9 @@ class Comparison:
                 f"Far outside the training data: {_which(far, ids)}. Up to {samples['far'][far].max():.0%} of a "
                 f"sample's values are over {FAR} standard deviations from the training mean, most often those of "
                 f"{listed(names[: min(3, np.count_nonzero(self._far_by_column))])}. "
-                "Check their units and batch before you rely on those predictions."
+                "Check their units and batch before you rely on those predictions.",
+                unlike=far,
+                note="many of its values lie far from the usual ones",
             )
 
     def _other_scale(self, sample: Any, count: int) -> str | None:
@@ -185,17 +198,17 @@ def covariate_doubts(
             continue
         values, mean, sd = matrix[:, column], summary.mean[column], summary.sd[column]
         against = f"against a mean of {mean:.3g} and a standard deviation of {sd:.2g} in training. Check its unit."
-        typical = np.nanmedian(values)
+        typical, note = np.nanmedian(values), f"its {covariate.name} lies far from the usual"
         most_are_far = 2 * far[:, column].sum() > np.isfinite(values).sum()
         if most_are_far and not abs(mean) / _OTHER_UNIT < abs(typical) < abs(mean) * _OTHER_UNIT:
             text = f"The covariate {covariate.name!r} seems to be on another scale: it is about {typical:.3g}"
-            yield Doubt(f"{text}, {against}", spoils=True)
+            yield Doubt(f"{text}, {against}", spoils=True, note=note)
             continue
         gross = np.abs(values) > _GROSS * (abs(mean) + summary.farthest[column] * sd)
         for chosen, spoils in ((gross, gross), (far[:, column] & ~gross, False)):
             if chosen.any():
                 text = f"The covariate {covariate.name!r} is far outside the training data in {_which(chosen, ids)}"
-                yield Doubt(f"{text}: {values[chosen][0]:g}, {against}", spoils)
+                yield Doubt(f"{text}: {values[chosen][0]:g}, {against}", spoils, chosen, note)
 
 
 def _typical(samples: pd.DataFrame) -> pd.Series:

@@ -4,11 +4,13 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 from numpy.typing import NDArray
 
 from widebench.data.schema import Schema
 from widebench.frozen.card import Card
 from widebench.frozen.estimators import Model, unpacked
+from widebench.frozen.likeness import Likeness
 from widebench.frozen.objects import NotListed
 from widebench.frozen.probes import Probes
 from widebench.frozen.trained_on import TrainedOn
@@ -29,6 +31,15 @@ class Fitted(Plain):
     model: Model  # which takes the table that `trained` describes
     fallback: Predictor | None  # a user's estimator as plain arrays, if it can be
     probes: Probes | None
+    likeness: Likeness | None = None  # of the features that are used, or of a molecule's whole fingerprint
+    errors: tuple[float, float] | None = None  # of a measurement: 90% of true values less predictions lie between
+    clinical: Predictor | None = None  # the model of the covariates alone
+    by_site: bool = False  # its features are standardised within each cohort before the model gets them
+
+    @property
+    def cut_off(self) -> float | None:
+        """The risk above which a sample is of high risk: about the median of the training samples'."""
+        return None if self.model.curves is None else float(np.median(self.model.curves.risk_quantiles))
 
     @property
     def formula(self) -> Formula | None:

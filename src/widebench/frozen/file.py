@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from widebench.data.cache import replacing
+from widebench.data.cache import write_whole
 from widebench.data.reading.size_limits import require_memory
 from widebench.data.schema import Schema
 from widebench.errors import UserError, listed
@@ -51,9 +51,10 @@ def write_model(path: Path, contents: Contents) -> None:
         np.save(file := io.BytesIO(), array, allow_pickle=False)
         parts[f"{name}.npy"] = file.getvalue()
     index = {"format": FORMAT, "sha256": {name: hashlib.sha256(part).hexdigest() for name, part in parts.items()}}
-    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with zipfile.ZipFile(whole := io.BytesIO(), "w") as archive:
         for name, part in {_INDEX: json.dumps(index, indent=2).encode(), **parts}.items():
             archive.writestr(zipfile.ZipInfo(name), part, zipfile.ZIP_DEFLATED, compresslevel=1)  # with no date
+    write_whole(path, whole.getvalue())
 
 
 def read_model(path: Path, trust: bool) -> tuple[Contents, Model]:

@@ -6,12 +6,14 @@ from numpy.typing import NDArray
 
 from widebench.data.schema import Schema
 from widebench.frozen.card import Card
-from widebench.frozen.trained_on import TrainedOn
+from widebench.frozen.contents import Fitted
 from widebench.models.forms import Formula
+from widebench.tasks.predictions import Predictions
 
 
-def terms_table(formula: Formula, card: Card, schema: Schema, trained: TrainedOn) -> pd.DataFrame:
+def terms_table(formula: Formula, card: Card, schema: Schema, fitted: Fitted) -> pd.DataFrame:
     """Return a row for the intercept, then for each covariate's columns, then for each feature, strongest first."""
+    trained = fitted.trained
     table = _by_column(formula, card, trained.width)
     weights = [name for name in table if name.startswith("weight")]
     intercept = _scores(formula.intercept[None], formula, card)[0]
@@ -30,7 +32,8 @@ def terms_table(formula: Formula, card: Card, schema: Schema, trained: TrainedOn
         table.loc[levels, "if_missing"] = (levels == reference).astype(float)
         terms += ["reference level" if level == reference else "level" for level in levels]
     covariates, is_ranked = len(terms), np.isin(table.index, formula.columns[formula.ranked])
-    terms += _feature_terms(schema, trained.features, is_ranked[covariates:])
+    of_features = _feature_terms(schema, trained.features, is_ranked[covariates:])
+    terms += [f"z-score of {term}".removesuffix(" of value") for term in of_features] if fitted.by_site else of_features
     features = [schema.features[position] for position in trained.features.tolist()]
     table.insert(0, "feature", [*schema.covariate_columns, *features])
     table.insert(1, "term", terms)
@@ -38,12 +41,33 @@ def terms_table(formula: Formula, card: Card, schema: Schema, trained: TrainedOn
         with np.errstate(over="ignore"):  # for a feature in tiny units
             table.insert(3, "hazard_ratio", np.exp(table["weight"]))
 
-    has_unit_spread = is_ranked | (table["log_unit"].notna() if "log_unit" in table else False)
+    has_unit_spread = is_ranked | fitted.by_site | (table["log_unit"].notna() if "log_unit" in table else False)
     strength = table[weights].abs().max(axis=1) * np.where(has_unit_spread, 1, trained.each_column("sd"))
     used = formula.columns[formula.columns >= covariates]
     order = [*range(covariates), *strength[used].sort_values(ascending=False, kind="stable").index]
     first = pd.DataFrame([["(intercept)", "intercept", *intercept]], columns=["feature", "term", *weights])
     return pd.concat([first, table.iloc[order]], ignore_index=True)
+
+
+def largest_terms(
+    fitted: Fitted, card: Card, X: NDArray, predictions: Predictions, count: int
+) -> list[list[tuple[int, float]]]:
+    """Return for each row the columns that move its score furthest from that of the mean training sample, and how far.
+
+    With more than two classes, the score is that of the predicted class less the mean of all the classes'.
+    """
+    formula, first = fitted.formula, len(fitted.trained.covariates.mean)
+    assert formula is not None
+    usual = fitted.trained.each_column("mean")
+    if fitted.by_site:
+        usual[first:] = 0
+    moves, weights = formula.terms(X) - formula.terms(usual[None]), _scores(formula.weights, formula, card)
+    moves *= (weights - weights.mean(1, keepdims=True)).T[predictions.predicted] if len(card.classes) > 2 else weights.T
+    largest = np.argsort(-np.abs(moves), axis=1, kind="stable")[:, :count]
+    return [
+        [(int(formula.columns[at]), float(row[at])) for at in chosen]
+        for row, chosen in zip(moves, largest, strict=True)
+    ]
 
 
 def _by_column(formula: Formula, card: Card, width: int) -> pd.DataFrame:

@@ -51,11 +51,12 @@ class KnownSamples(Plain):
     rows: Digests
     ids: Digests
     groups: Digests
+    earlier: "KnownSamples | None" = None  # of a model that was recalibrated on these
 
     @classmethod
-    def of(cls, dataset: Dataset, features: NDArray, used: NDArray, means: NDArray) -> Self:
+    def of(cls, dataset: Dataset, features: NDArray, used: NDArray, means: NDArray, salt: str = "") -> Self:
         """Return the digests for a model of these features, which have these means. `used` are places among them."""
-        salt, rows = dataset.digest, []
+        salt, rows = salt or dataset.digest, []
         # Rounding leaves whole numbers as they are, and relatives or analogues may share a pattern of them.
         are_whole = np.array_equal(features, features.round(), equal_nan=True)
         for name, view in _views(features, used, means):
@@ -72,21 +73,27 @@ class KnownSamples(Plain):
     @classmethod
     def of_digests(cls, rows: NDArray, ids: NDArray, groups: NDArray) -> Self:
         """Return them from digests at full length."""
-        names = (Digests.of(digests, _GUESSES_A_NAME) for digests in (ids, groups))
-        return cls(Digests.of(rows, _GUESSES_A_ROW), *names)
+        return cls(
+            Digests.of(rows, _GUESSES_A_ROW), Digests.of(ids, _GUESSES_A_NAME), Digests.of(groups, _GUESSES_A_NAME)
+        )
 
     def has_rows(self, X: NDArray, used: NDArray, means: NDArray, salt: str) -> NDArray[np.bool_]:
         """Return which rows of the model's features are those of a training sample, even if they were rounded."""
-        found = [self.rows.contains(_row_digests(view, salt + name)) for name, view in _views(X, used, means)]
+        digests = (_row_digests(view, salt + name) for name, view in _views(X, used, means))
+        found = [self._contains("rows", some) for some in digests]
         return np.any(found, axis=0)
 
     def has_ids(self, ids: NDArray, salt: str) -> NDArray[np.bool_]:
         """Return which of the ids a training sample had."""
-        return self.ids.contains(_name_digests(ids.tolist(), salt))
+        return self._contains("ids", _name_digests(ids.tolist(), salt))
 
     def has_groups(self, groups: NDArray, salt: str) -> NDArray[np.bool_]:
         """Return which of the groups a training sample had."""
-        return self.groups.contains(_name_digests(groups.tolist(), salt))
+        return self._contains("groups", _name_digests(groups.tolist(), salt))
+
+    def _contains(self, field: str, digests: NDArray) -> NDArray[np.bool_]:
+        sets = (getattr(part, field) for part in self.parts() if isinstance(part, KnownSamples))
+        return np.any([known.contains(digests) for known in sets], axis=0)
 
 
 def people_in(groups: NDArray | None, aside: Mapping[str, NDArray]) -> list[NDArray]:

@@ -10,7 +10,8 @@ from widebench.errors import UserError
 from widebench.frozen.card import Holds
 from widebench.frozen.contents import Fitted, used_features
 from widebench.frozen.estimators import Model, UsersEstimator, needs_trust, packed, pickling_code_of, unpacked
-from widebench.frozen.privacy import smoothed, without_single_values
+from widebench.frozen.likeness import Likeness
+from widebench.frozen.privacy import rounded_up, smoothed, without_single_values
 from widebench.frozen.probes import Probes
 from widebench.frozen.trained_on import TrainedOn
 from widebench.models import user
@@ -19,8 +20,10 @@ from widebench.models.inputs import design
 from widebench.models.refitting import Refitted
 from widebench.models.spec import ModelSpec
 from widebench.tasks import TaskName
+from widebench.tasks.task import HeldOut
 
 _ROWS_CHECKED = 50
+_TAIL = 0.05  # of the errors, on each side of an interval
 
 
 def would_hold(model: ModelSpec, task: TaskName) -> Holds:
@@ -50,7 +53,7 @@ def holds(refitted: Refitted) -> Holds:
 def fitted_of(refitted: Refitted, keep_rows: bool, horizons: Sequence[float]) -> Fitted:
     """Return what a file keeps of a model. Unless it is to `keep_rows`, that has no value of a single patient's."""
     dataset, rows, columns = refitted.dataset, refitted.inputs.rows, refitted.features
-    X = design(dataset.covariate_matrix, dataset.X, rows, columns, rows)
+    X = refitted.table_of(rows, columns)
     model: Model
     if isinstance(refitted.model.base, user.Model):
         model, fallback = _users_estimator(refitted), refitted.frozen()
@@ -64,7 +67,27 @@ def fitted_of(refitted: Refitted, keep_rows: bool, horizons: Sequence[float]) ->
     used = used_features(columns, X.shape[1] - len(columns), plain.formula() if plain else None)
     trained = TrainedOn.of(dataset, rows, columns, used)
     stored = _packed(model, refitted.model.base, X[:: 1 + len(X) // _ROWS_CHECKED])
-    return Fitted(trained, stored, fallback, Probes.of(model, trained.made_up_rows()))
+    judged = X[:, X.shape[1] - len(columns) + columns.searchsorted(used)]
+    if dataset.of_molecules and not refitted.by_site:
+        judged = design(None, dataset.X, rows, np.arange(dataset.X.shape[1]))
+    groups = None if dataset.group_codes is None else dataset.group_codes[rows]
+    likeness = Likeness.of(judged, groups) if len(used) else None
+    probes = Probes.of(model, trained.made_up_rows())
+    return Fitted(trained, stored, fallback, probes, likeness, by_site=refitted.by_site)
+
+
+def error_range(repeats: Sequence[Sequence[HeldOut]]) -> tuple[float, float] | None:
+    """Return between what a measurement's errors lie for 90% of new samples, from its held-out predictions.
+
+    They are rounded outwards, as each may be one patient's. There are none for too few samples, or another task.
+    """
+    first = repeats[0][0]
+    if first.classes or first.is_censored or sum(len(fold.truth) for fold in repeats[0]) < 1 / _TAIL - 1:
+        return None
+    errors = [np.concatenate([fold.truth - fold.fits[0].predicted for fold in folds]) for folds in repeats]
+    # Weibull's places are those beyond which a new value falls exactly that often.
+    low, high = np.mean([np.quantile(some, [_TAIL, 1 - _TAIL], method="weibull") for some in errors], axis=0)
+    return -rounded_up(-low, digits=3), rounded_up(high, digits=3)
 
 
 def _predictor(refitted: Refitted) -> Predictor:

@@ -1,6 +1,6 @@
 """Finding a model's features and covariates among new samples, by name."""
 
-from collections import Counter
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from widebench.data.detection import as_gaps, is_gap
 from widebench.data.features.molecules import bit_names, fingerprints
-from widebench.data.joining.ids import r_name
-from widebench.data.reading.columns import Features, distinct_names
+from widebench.data.reading.columns import Features
 from widebench.data.reading.missing import Declared, known_covariates
 from widebench.data.reading.tables.table import Table
 from widebench.data.reading.targets import as_text
@@ -20,6 +19,7 @@ from widebench.data.schema import Schema
 from widebench.data.transforms import works_across_features
 from widebench.errors import UserError, counted, listed, require_known
 from widebench.frozen.comparison import FEWEST_FOR_A_BATCH, Doubt
+from widebench.frozen.identity import Located
 from widebench.frozen.summary import Summary
 
 Fill = Literal["zero", "median"]
@@ -34,6 +34,7 @@ class Absence:
 
     fill: Fill | None = None
     most: float | None = None  # the share past which the samples are refused
+    in_order: bool = False  # features that share a name are known to come as in training
 
     def __post_init__(self) -> None:
         if self.fill is not None:
@@ -46,7 +47,15 @@ class Matched:
     """A table's columns, matched by name to the features of one block that a model was given."""
 
     def __init__(
-        self, table: Table, rows: NDArray, where: str, schema: Schema, summary: Summary, used: NDArray, absence: Absence
+        self,
+        table: Table,
+        rows: NDArray,
+        where: str,
+        schema: Schema,
+        located: Located,
+        summary: Summary,
+        used: NDArray,
+        absence: Absence,
     ) -> None:
         """`used` are the positions in the schema of the features that can change a prediction."""
         self._table, self.summary = table, summary
@@ -57,15 +66,20 @@ class Matched:
         self._given = read.searchsorted(summary.columns)
         self.features = [self._names[position] for position in self._given.tolist()]
         self._used, self._needed = np.isin(read, used), np.isin(read, schema.needed(used))
-        self._places = _places(self._names, table, schema, where)
+        self._places, self._swapped = located.places[read], located.swapped[read]
+        self._notes = "".join(f" {note}" for note in located.notes)  # which may say why some are absent
         self._absent = self._places < 0
+        # Their values still count in a sample's total, which does not depend on their order.
+        self._unsure = located.by_position[read] & (not absence.in_order)
+        if (self._unsure & self._used).any() and absence.fill is None:
+            raise UserError(_about_order(self._names, self._unsure & self._used, self.where))
         # A block that is wholly absent was not measured, whatever it holds.
         usual: Fill = "zero" if summary.is_counts and not self._absent.all() else "median"
         self._fill = absence.fill or usual
         self._refuse_absence(where, MOST_ABSENT[self._fill] if absence.most is None else absence.most)
         _refuse_text(table, rows, self._places, self._names, self.where)
         self._zeros = self._absent & self._needed & (self._fill == "zero")
-        self.measured = (~self._absent | self._zeros)[self._given]
+        self.measured = ((~self._absent | self._zeros) & ~self._unsure)[self._given]
         self.matters = bool((self.measured & self._used[self._given]).any())
         self._most_gaps = MOST_ABSENT["median"] if absence.most is None else absence.most
         self._always_zero = ~self._absent & self._needed & (summary.detected >= _ALWAYS_FOUND)  # so far
@@ -74,12 +88,15 @@ class Matched:
         """Yield what is absent, or was zero in all the rows whose `values` were taken."""
         if (self._absent & self._needed).any():
             yield Doubt(self._describe_absence())
+        if (unsure := self._unsure & self._used).any():
+            yield Doubt(f"Given their training medians, as only their order tells them apart: {self._listed(unsure)}.")
         if self._always_zero.sum() > _MOST_ZEROED * self._needed.sum():
             yield Doubt(
                 f"Zero in every sample of {self.where}, and hardly ever in training: {self._always_zero.sum():,} of "
                 f"{counted(int(self._needed.sum()), 'feature')} ({self._listed(self._always_zero)}). If they were not "
                 "measured, leave them empty.",
                 spoils=True,
+                note="it has zeros where training had hardly any",
             )
 
     def lacks_too_much(self, values: NDArray) -> NDArray[np.bool_]:
@@ -94,7 +111,7 @@ class Matched:
 
         Values beyond a limit are plainly missing, unless the model `knows_limits`.
         """
-        X = _values(self._table, rows, self._places, self._names, self.where)
+        X = _values(self._table, rows, self._places, self._swapped, self._names, self.where)
         X = X if knows_limits else as_gaps(X)
         self._always_zero &= (X == 0).all(0)
         X[np.ix_(~is_gap(X).all(1), self._zeros)] = 0  # but not for a sample that lacks the block
@@ -118,8 +135,8 @@ class Matched:
                 raise UserError(
                     f"Of the {counted(int(members.sum()), 'feature')} that {reason}, {members[self._absent].sum():,} "
                     f"are absent from {self.where}: {self._listed(members & self._absent)}. That is {share:.0%}{how}, "
-                    f"and the limit is {most:.0%}. Check their names, train a model on the features that both tables "
-                    "have, or raise the limit with --most-absent."
+                    f"and the limit is {most:.0%}. Give their other names with --rename, train a model on the "
+                    f"features that both tables have, or raise the limit with --most-absent.{self._notes}"
                 )
 
     def _refuse_whole_absence(self, where: str) -> None:
@@ -133,7 +150,7 @@ class Matched:
         raise UserError(
             f"None of the model's {counted(len(self.features), 'feature')}{whose} is in {where}. It looks for "
             f"{listed(map(repr, self.features), most=3)}, and found {listed(map(repr, self._table.names), most=3)}. "
-            f"Name the features as in training, or pass --transpose if they are in rows.{advice}"
+            f"Give their other names with --rename, or pass --transpose if they are in rows.{advice}{self._notes}"
         )
 
     def _describe_absence(self) -> str:
@@ -161,7 +178,9 @@ class Matched:
 def all_features(table: Table, schema: Schema, where: str) -> NDArray[np.float32]:
     """Return every row's values as the training rows had theirs: the same columns, order and transform."""
     names, rows = list(schema.features), np.arange(len(table.numbers))
-    places = _places(names, table, schema, where)
+    located = Located(schema, table.names, table.alleles, np.arange(len(names)))
+    located.refuse_repeats(where)
+    places = located.places
     if lacking := [name for name, place in zip(names, places, strict=True) if place < 0]:
         advice = "Add those columns, empty if they were not measured."
         if len(lacking) == len(names) and table.facts is None:  # or else its samples are known to be the rows
@@ -171,14 +190,25 @@ def all_features(table: Table, schema: Schema, where: str) -> NDArray[np.float32
             f"{listed(lacking, most=4)}. {advice}"
         )
     _refuse_text(table, rows, places, names, where)
-    X = _values(table, rows, places, names, where)
+    for note in located.notes:
+        warnings.warn(note, stacklevel=3)
+    if located.by_position.any():
+        shared = listed((names[position] for position in np.flatnonzero(located.by_position)), most=4)
+        problem = f"Only their order tells these features of {where} apart: {shared}."
+        if (np.diff(places) < 0).any():
+            raise UserError(f"{problem} Put all the features in the order that they had in training.")
+        warnings.warn(f"{problem} They are taken in the order of training, which the others have.", stacklevel=3)
+    X = _values(table, rows, places, located.swapped, names, where)
     schema.apply_transforms(Features(X, names, rows), where)
     return X
 
 
-def fingerprint_table(smiles: pd.Series, where: str) -> Table:
-    """Return the molecules' fingerprints with the names of the bits, as a dataset may have set some of those aside."""
-    return Table(bit_names(), fingerprints(as_text(smiles).tolist(), where))
+def fingerprint_table(smiles: pd.Series, where: str, gaps: bool = False) -> Table:
+    """Return the molecules' fingerprints with the names of the bits, as a dataset may have set some of those aside.
+
+    With `gaps`, one that cannot be read has only those.
+    """
+    return Table(bit_names(), fingerprints(as_text(smiles).tolist(), where, gaps))
 
 
 def covariate_matrix(
@@ -199,30 +229,19 @@ def covariate_matrix(
         messages = covariate.describe_gaps(text, coded, where)
         unknown_levels = (np.isnan(coded[:, 0]) & (text != "")).sum() if covariate.levels else 0
         if unknown_levels >= max(FEWEST_FOR_A_BATCH, len(rows) / 2):
-            doubts.append(Doubt(f"{messages.pop(0)} Spell its levels as in training.", spoils=True))
+            note = f"{covariate.name} has other levels"
+            doubts.append(Doubt(f"{messages.pop(0)} Spell its levels as in training.", spoils=True, note=note))
         doubts += map(Doubt, messages)
     return np.hstack(parts), doubts
 
 
-def _places(names: list[str], table: Table, schema: Schema, where: str) -> NDArray[np.intp]:
-    """Return where the table has each feature, or -1. Raise `UserError` if that is in doubt.
-
-    A feature may have the name that R gives it, unless R gives that name to another feature too.
-    """
-    distinct, trained = distinct_names(table.names)[0], set(schema.features)
-    renamed = zip(table.names, distinct, strict=True)
-    repeated = {name for name, numbered in renamed if numbered != name and numbered not in trained}
-    if doubtful := [name for name in names if name in repeated]:
-        raise UserError(
-            f"{where} has more than one column for {listed(map(repr, doubtful), most=4)}. Keep one of each."
-        )
-    columns = pd.Index(distinct)
-    places = columns.get_indexer(names)
-    if (places < 0).any():
-        uses = Counter(map(r_name, trained))
-        absent = [position for position in np.flatnonzero(places < 0) if uses[r_name(names[position])] == 1]
-        places[absent] = columns.get_indexer([r_name(names[position]) for position in absent])
-    return places
+def _about_order(names: list[str], chosen: NDArray, where: str) -> str:
+    which = listed((repr(names[position]) for position in np.flatnonzero(chosen)), most=4)
+    return (
+        f"Only their order in the training table tells {counted(int(chosen.sum()), 'feature')} of the model apart, as "
+        f"their names were repeated or blank: {which}. If {where} lists them in the same order, pass --insist. "
+        "To do without them, pass --absent median."
+    )
 
 
 def _refuse_text(table: Table, rows: NDArray, places: NDArray, names: list[str], where: str) -> None:
@@ -230,10 +249,13 @@ def _refuse_text(table: Table, rows: NDArray, places: NDArray, names: list[str],
         raise UserError(f"{names[has_words.argmax()]!r} of {where} holds text. Put a number or nothing in its fields.")
 
 
-def _values(table: Table, rows: NDArray, places: NDArray, names: list[str], where: str) -> NDArray[np.float32]:
+def _values(
+    table: Table, rows: NDArray, places: NDArray, swapped: NDArray, names: list[str], where: str
+) -> NDArray[np.float32]:
     """Return a copy of some rows of the columns at `places`, with gaps for those that are absent."""
     X = np.ascontiguousarray(table.numbers[np.ix_(rows, places)])
     X[:, places < 0] = np.nan
+    X[:, swapped] = 2 - X[:, swapped]
     if (infinite := np.isinf(X).any(0)).any():
         name = names[infinite.argmax()]
         raise UserError(f"{name!r} of {where} has an infinite value. Put a number or nothing there.")

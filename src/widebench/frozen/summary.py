@@ -48,8 +48,7 @@ class Summary(Plain):
             if columns[0] in part.positions:
                 block, transform = _with_any_value(dataset.X.take(part.positions, 1)), part.transform
                 X = _with_any_value(X)
-        parts = [_describe_columns(X[:, part]) for part in column_blocks(X)]
-        median, mean, sd, size, negative, detected = np.concatenate(parts, axis=1)
+        median, mean, sd, size, negative, detected = describe_columns(X)
         if works_across_features(transform):  # each of these turns a sample's zeros into its lowest value
             detected = (np.fmin.reduce(block, axis=1, keepdims=True) < block).mean(0)
         samples = pd.concat([describe_rows(X[part], mean, sd, size, _far_among(len(X)))[0] for part in row_blocks(X)])
@@ -77,7 +76,7 @@ class CovariateSummary(Plain):
     @classmethod
     def of(cls, columns: NDArray) -> Self:
         """Return the summary of a matrix of covariates, which may have no columns."""
-        _, mean, sd, _, negative, _ = _describe_columns(columns)
+        _, mean, sd, _, negative, _ = describe_columns(columns)
         distances = np.nan_to_num(np.abs(columns - mean)).max(0)
         return cls(mean, sd, negative, np.ceil(distances / np.where(sd > 0, sd, np.inf)))
 
@@ -127,11 +126,15 @@ def _with_any_value(X: NDArray) -> NDArray:
     return X[~np.isnan(X).all(1)]
 
 
-def _describe_columns(X: NDArray) -> NDArray:
+def describe_columns(X: NDArray) -> NDArray:
     """Return the columns' medians, means, spreads and sizes, and their shares of values below 0 and other than 0.
 
     A rare column counts as constant, as its mean and spread would give its few other values away.
     """
+    return np.hstack([_describe_block(X[:, part]) for part in column_blocks(X)])
+
+
+def _describe_block(X: NDArray) -> NDArray:
     frame, middle = pd.DataFrame(X.astype(float)), middles(X)
     rare, sizes = are_rare(X, middle), frame.abs()
     mean, sd, size = np.where(rare, [middle, 0 * middle, np.abs(middle)], [frame.mean(), frame.std(), sizes.mean()])

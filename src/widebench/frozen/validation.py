@@ -1,14 +1,29 @@
 """Scoring a frozen model on labelled samples that it was not trained on."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from widebench.analysis.cohort.clinical import calls_at, validation_measures
-from widebench.analysis.cohort.time_to_event import is_within_follow_up
+from widebench.analysis.cohort import external
+from widebench.analysis.cohort.clinical import (
+    CALIBRATION_COLUMNS,
+    MEASURE_COLUMNS,
+    OperatingPoint,
+    calibration_curve,
+    calls_at,
+    net_benefit_curve,
+    validation_measures,
+)
+from widebench.analysis.cohort.time_to_event import (
+    RISK_GROUP_COLUMNS,
+    contrast_of_groups,
+    is_within_follow_up,
+    risk_groups,
+)
 from widebench.data.checks.actions import with_people_together
 from widebench.data.checks.people import id_stems
 from widebench.data.checks.repairs import kept_together
@@ -20,8 +35,8 @@ from widebench.frozen.card import Card, FollowUp
 from widebench.frozen.contents import Contents
 from widebench.frozen.known_samples import people_in
 from widebench.frozen.matching import Absence
-from widebench.frozen.predicting import Batch, ModelTable, Predicted
-from widebench.tasks import TASKS
+from widebench.frozen.predicting import Batch, ModelTable, Predicted, rows_of
+from widebench.tasks import METRICS, TASKS
 from widebench.tasks.predictions import Predictions
 from widebench.tasks.task import HeldOut
 
@@ -31,19 +46,91 @@ _IN_ANY_UNIT_OF_TIME = ("c_index", "uno_c")
 _OTHER_UNIT = 6  # times as long or short a follow-up: a week is 7 days, and a year 12 months
 
 
-@dataclass(frozen=True)
-class Validation:
-    """A frozen model's scores on labelled samples."""
+@dataclass(frozen=True, repr=False)
+class Scores:
+    """A frozen model's scores on labelled samples, with every table and decision that is shown of them."""
 
-    samples: int
+    card: Card
+    where: str  # the name of the samples' table
+    rows: HeldOut  # the model's predictions, and then any of the covariates alone
     measures: pd.DataFrame  # measure, value, and the low and high ends of its 95% interval
     warnings: list[str]
-    classes: dict[str, int]  # how many samples each has
-    positive: Any  # the class that sensitivity and the like refer to
     threshold: float | None
     prevalence: float | None
-    events: int | None  # for survival
-    horizon: float | None
+    horizon: float | None  # None too if the times seem to be in another unit
+    time_unit: str | None
+    covariates: list[str]
+    characteristics: pd.DataFrame  # of each of the covariates' columns; a level has no `sd`
+    cohort_measures: pd.DataFrame  # where the samples' cohorts were named
+    risk_groups: pd.DataFrame  # for survival
+    unlike_training: int  # samples
+    recalibrated: pd.DataFrame | None = None  # the cross-validated measures with a new intercept and slope
+
+    @property
+    def samples(self) -> int:
+        """How many were scored."""
+        return len(self.rows.truth)
+
+    @property
+    def classes(self) -> dict[str, int]:
+        """How many samples each has."""
+        return _class_sizes(self.card, self.rows.truth)
+
+    @property
+    def positive(self) -> Any:
+        """The class that sensitivity and the like refer to."""
+        return None if self.card.positive is None else self.card.classes[self.card.positive]
+
+    @property
+    def events(self) -> int | None:
+        """For survival, how many samples had the event."""
+        return TASKS[self.card.task].events(self.rows.truth)
+
+    @property
+    def has_clinical_model(self) -> bool:
+        """Whether the file has a model of the covariates alone."""
+        return len(self.rows.fits) > 1
+
+    @property
+    def of_the_model(self) -> HeldOut:
+        """The rows with the model's predictions alone."""
+        return replace(self.rows, fits=self.rows.fits[:1])
+
+    @cached_property
+    def failures(self) -> pd.DataFrame:
+        """A row for each way in which the model has failed here, gravest first."""
+        card, estimate = self.card, self.card.estimate
+        expected = dict(card.rates) if self.threshold == card.threshold else {}
+        if estimate.corrected is not None:
+            expected[estimate.metric] = estimate.corrected
+        return external.failures(self.of_the_model, self.measures, METRICS[estimate.metric], expected)
+
+    @property
+    def shifted(self) -> pd.DataFrame:
+        """Those of the `characteristics` that are far from the training samples'."""
+        return external.shifted(self.characteristics)
+
+    @property
+    def may_be_recalibrated(self) -> bool:
+        """Whether what failed is the level of the predictions, and not their order."""
+        return self.recalibrated is None and external.is_only_off_in_level(self.of_the_model, self.failures)
+
+    @cached_property
+    def added_value(self) -> pd.DataFrame:
+        """What the model gains over that of the covariates alone, with the paired interval."""
+        return external.added_value(self.rows, self.card.model, METRICS[self.card.estimate.metric])
+
+    @cached_property
+    def calibration(self) -> pd.DataFrame:
+        """The points of the calibration plot."""
+        if self.events is not None and self.horizon is None:
+            return pd.DataFrame(columns=CALIBRATION_COLUMNS)
+        return calibration_curve([[self.of_the_model]], cross_validated=False, horizon=self.horizon)
+
+    @cached_property
+    def net_benefit(self) -> pd.DataFrame:
+        """The net benefit at each threshold, beside that of treating all."""
+        return net_benefit_curve([[self.of_the_model]], self.prevalence)
 
 
 def independent_samples(contents: Contents, batch: Batch, absence: Absence, keep: bool, by_name: bool) -> Batch:
@@ -52,9 +139,7 @@ def independent_samples(contents: Contents, batch: Batch, absence: Absence, keep
     Those that did are known by their values, and `by_name` also by their ids and groups. With `keep` they stay.
     """
     trained, salt = contents.fitted.trained, contents.card.digest
-    X = np.full((len(batch.rows), trained.width), np.nan, np.float32)
-    for places, rows in ModelTable(contents, batch, absence).parts():
-        X[places] = rows
+    X = ModelTable(contents, batch, replace(absence, in_order=True)).whole()
     has_values = trained.has_rows(X, contents.fitted.used, salt)
     signs = {"the values of a sample": has_values}
     if by_name and batch.has_ids:
@@ -103,6 +188,12 @@ def _new_to_the_model(batch: Batch, signs: dict[str, NDArray], keep: bool) -> tu
 
 def _with_people_together(batch: Batch, features: NDArray, contents: Contents) -> Batch:
     """Return the samples grouped as `load` would group them, so that repeats do not narrow the intervals."""
+    dataset = with_people_together(as_dataset(batch, features, contents))
+    return replace(batch, groups=dataset.groups).saying(*(revealed(found.message) for found in dataset.findings))
+
+
+def as_dataset(batch: Batch, features: NDArray, contents: Contents) -> Dataset:
+    """Return labelled samples with their ids and groups, as the checks take them."""
     count = len(features)
     dataset = Dataset(features if features.size else np.zeros((count, 1)), np.arange(count), task="regression").changed(
         name=batch.where,
@@ -113,41 +204,35 @@ def _with_people_together(batch: Batch, features: NDArray, contents: Contents) -
         options=ReadOptions(accept=list(batch.accepted), smiles=contents.card.reading.get("smiles")),
         findings=[],
     )
-    dataset = with_people_together(dataset if batch.groups is None else kept_together(dataset, batch.groups))
-    return replace(batch, groups=dataset.group_codes).saying(*(revealed(found.message) for found in dataset.findings))
+    return dataset if batch.groups is None else kept_together(dataset, batch.groups)
 
 
-def validation_of(
-    card: Card,
-    batch: Batch,
-    predicted: Predicted,
-    threshold: float | None,
-    prevalence: float | None,
-    horizon: float | None,
-    insist: bool,
-) -> Validation:
+def scores_of(
+    contents: Contents, batch: Batch, predicted: Predicted, point: OperatingPoint, threshold: float | None, insist: bool
+) -> Scores:
     """Return the scores of a batch's predictions. With `insist`, its times are taken to be in the training unit."""
+    card, fitted, horizon = contents.card, contents.fitted, point.horizon
     batch, warnings = batch.take(predicted.places), list(predicted.warnings)
     truth = batch.truth
     assert truth is not None
-    fits = [at_threshold(predicted.predictions, card, threshold)]
+    fit = at_threshold(predicted.predictions, card, threshold)
     groups = np.arange(len(truth)) if batch.groups is None else np.unique(batch.groups, return_inverse=True)[1]
-    held_out = HeldOut(truth, len(card.classes), fits, groups, card.positive)
-    metrics = list(dict.fromkeys([card.estimate.metric, TASKS[card.task].metrics[0].name, *TASKS[card.task].measures]))
-    measures = validation_measures(held_out, metrics, threshold, prevalence, horizon)
+    rows = HeldOut(truth, len(card.classes), [fit], groups, card.positive)
+    measures = validation_measures(rows, metrics_of(card), threshold, point.prevalence, horizon)
 
     if card.follow_up is not None and horizon is not None:
         if other_unit := _other_unit(truth, card.follow_up, batch.where):
-            what = "The measures but the concordances are"
+            what = "The measures that depend on the unit are"
             done = "wrong if they are." if insist else "left out. If the unit is the same, pass --insist."
             warnings.append(f"{other_unit} {what} {done}")
-            measures = measures if insist else measures[measures["measure"].isin(_IN_ANY_UNIT_OF_TIME)]
+            if not insist:
+                measures, horizon = measures[measures["measure"].isin(_IN_ANY_UNIT_OF_TIME)], None
         elif not is_within_follow_up(truth, horizon):
             warnings.append(
                 f"The measures at the horizon {horizon:g} are left out, as they need an event by then and a sample "
                 "that was followed for longer. Choose another with --horizon."
             )
-    sizes = {str(label): int((truth == code).sum()) for code, label in enumerate(card.classes)}
+    sizes = _class_sizes(card, truth)
     if lacking := [repr(label) for label, size in sizes.items() if not size]:
         warnings.append(
             f"{batch.where} has no sample of {listed(lacking)} to score, so some measures are left out and the others "
@@ -155,17 +240,71 @@ def validation_of(
         )
     if np.count_nonzero(list(sizes.values())) == 1:
         measures = measures[~measures["measure"].isin(_NEEDING_TWO_CLASSES)]
-    return Validation(
-        samples=len(truth),
+    by_cohort = _each_cohort(rows, batch.cohorts, card.estimate.metric, threshold, horizon)
+    curves = pd.DataFrame(columns=RISK_GROUP_COLUMNS)
+    if fitted.cut_off is not None:
+        curves = risk_groups(rows, is_high := fit.predicted > fitted.cut_off, inflation=1)
+        contrast = [
+            (name, *found) for name, found in contrast_of_groups(rows, is_high).items() if np.isfinite(found.value)
+        ]
+        measures = pd.DataFrame([*measures.itertuples(index=False), *contrast], columns=measures.columns)
+    if fitted.clinical is not None:
+        rows = replace(rows, fits=[fit, fitted.clinical.predict(predicted.covariates)])
+    return Scores(
+        card=card,
+        where=batch.where,
+        rows=rows,
         measures=measures.reset_index(drop=True),
         warnings=warnings,
-        classes=sizes,
-        positive=None if card.positive is None else card.classes[card.positive],
         threshold=threshold,
-        prevalence=prevalence,
-        events=TASKS[card.task].events(truth),
+        prevalence=point.prevalence,
         horizon=horizon,
+        time_unit=point.time_unit if horizon else None,
+        covariates=[covariate.name for covariate in contents.schema.covariates],
+        characteristics=_characteristics(contents, predicted.covariates),
+        cohort_measures=by_cohort[by_cohort["measure"].isin(measures["measure"])].reset_index(drop=True),
+        risk_groups=curves,
+        unlike_training=int(predicted.unlike[predicted.places].sum()),
     )
+
+
+def metrics_of(card: Card) -> list[str]:
+    """Return the metrics that a model is scored by, beginning with the one that it was chosen by."""
+    task = TASKS[card.task]
+    return list(dict.fromkeys([card.estimate.metric, task.metrics[0].name, *task.measures]))
+
+
+def _class_sizes(card: Card, truth: NDArray) -> dict[str, int]:
+    return {str(label): int((truth == code).sum()) for code, label in enumerate(card.classes)}
+
+
+def _each_cohort(
+    rows: HeldOut, cohorts: NDArray | None, metric: str, threshold: float | None, horizon: float | None
+) -> pd.DataFrame:
+    if cohorts is None or len(names := np.unique(cohorts).tolist()) < 2:
+        return pd.DataFrame(columns=["cohort", *MEASURE_COLUMNS, "collapsed"])
+    parts = [
+        replace(rows, truth=rows.truth[members], fits=[rows_of(rows.fits[0], members)], groups=rows.groups[members])
+        for members in (cohorts == name for name in names)
+    ]
+    return external.each_cohort(
+        names, [validation_measures(part, [metric], threshold, None, horizon) for part in parts]
+    )
+
+
+def _characteristics(contents: Contents, covariates: NDArray) -> pd.DataFrame:
+    """Return the mean and the spread of each of the covariates' columns, in training and here."""
+    trained, here, schema = contents.fitted.trained.covariates, pd.DataFrame(covariates, dtype=float), contents.schema
+    is_number = [covariate.levels is None for covariate in schema.covariates for _ in covariate.columns]
+    columns = (
+        schema.covariate_columns,
+        trained.mean,
+        trained.sd,
+        here.mean(),
+        here.std().where(np.array(is_number, bool)),
+    )
+    table = pd.DataFrame(dict(zip(external.CHARACTERISTICS, columns, strict=True)))
+    return table[table["training_sd"] > 0].reset_index(drop=True)  # the file keeps nothing of a rare level
 
 
 def at_threshold(predictions: Predictions, card: Card, threshold: float | None) -> Predictions:

@@ -13,6 +13,7 @@ from widebench.data.dataset import Dataset
 from widebench.models.forms import Chain, Form, Predictor
 from widebench.models.inputs import Inputs, design, training_inputs
 from widebench.models.spec import Device, ModelSpec
+from widebench.models.steps.site import Site, within_cohorts
 from widebench.models.variants import with_layout
 from widebench.protocol.grid import Size
 from widebench.protocol.splits import tuning_groups
@@ -63,7 +64,22 @@ class Learner:
 
     def design(self, rows: NDArray) -> NDArray:
         """Return the table that the estimator is given for some rows."""
-        return design(self._arrays.covariates, self._arrays.X, rows, self.inputs.columns, self.inputs.rows)
+        return self.table_of(rows, self.inputs.columns)
+
+    @property
+    def by_site(self) -> bool:
+        """Whether its features are standardised within each cohort."""
+        return Site.key in self.model.step_values
+
+    def table_of(self, rows: NDArray, columns: NDArray) -> NDArray:
+        """Return the `design` of some rows, with only these features."""
+        arrays = self._arrays
+        if not self.by_site:
+            return design(arrays.covariates, arrays.X, rows, columns, self.inputs.rows)
+        cohorts = np.zeros(len(arrays.X)) if arrays.cohorts is None else arrays.cohorts
+        members = np.flatnonzero(np.isin(cohorts, cohorts[rows]))
+        whole = design(arrays.covariates, arrays.X, members, columns, self.inputs.rows)
+        return within_cohorts(whole, cohorts[members], self.inputs.layout.covariates)[members.searchsorted(rows)]
 
     def fit(self, X: NDArray) -> None:
         """Fit the estimator to the `design` of the training rows."""

@@ -118,6 +118,15 @@ def p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else number(value)
 
 
+def at_time(time: float, unit: str | None) -> str:
+    """Return a time with its unit, if that is known.
+
+    >>> at_time(1825, "days"), at_time(1, "years"), at_time(2.5, None)
+    ('1,825 days', '1 year', 'time 2.5')
+    """
+    return f"{time:,g} {unit.removesuffix('s') if time == 1 else unit}" if unit else f"time {time:,g}"
+
+
 def yes_or_no(value: bool) -> str:
     """Return a truth value as a word."""
     return "yes" if value else "no"

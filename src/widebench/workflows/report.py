@@ -1,7 +1,7 @@
 """From results to a page, and to figures."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
@@ -10,8 +10,9 @@ from typing import Any
 from widebench.analysis.result import Result
 from widebench.data.cache import write_whole
 from widebench.errors import UserError, require_known
-from widebench.report.page.files import PICTURE_FORMATS, write_figures
-from widebench.report.page.html import marked_stale, render_page, vega
+from widebench.report.page.files import PICTURE_FORMATS, stems_of, write_figures
+from widebench.report.page.html import marked_stale, render_page, render_sections, vega
+from widebench.report.page.sections.blocks import Block
 from widebench.store.run import Run
 from widebench.store.writer import resumable
 from widebench.version import __version__
@@ -39,22 +40,55 @@ def write_report(
         call wrote there is removed, unless it has been edited.
     figure_formats : any of "svg", "png" and "pdf"
     """
+    target, formats = _page_path(path), _formats(figure_formats)
+    analysis = results if isinstance(results, Result) else analyze(results)
+    _write(target, render_page(analysis), stems_of(analysis), figures, formats)
+    return target
+
+
+def write_sections(
+    title: str,
+    sections: Mapping[str, Sequence[Block]],
+    path: str | PathLike[str] | None,
+    figures: str | PathLike[str] | None,
+    figure_formats: Iterable[str] | str,
+) -> Path | None:
+    """Write the same for a page without controls, or without a `path` only its figures."""
+    target, formats = None if path is None else _page_path(path), _formats(figure_formats)
+    named = [(getattr(block, "name", heading.lower()), block) for heading in sections for block in sections[heading]]
+    _write(target, render_sections(title, sections) if target else "", named, figures, formats)
+    return target
+
+
+def _page_path(path: str | PathLike[str]) -> Path:
     target = Path(path).expanduser()
     if target.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"The report is a web page, but {target} does not end in .html. Choose such a name.")
-    formats = [kind.lower() for kind in ([figure_formats] if isinstance(figure_formats, str) else figure_formats)]
+    return target
+
+
+def _formats(given: Iterable[str] | str) -> list[str]:
+    formats = [kind.lower() for kind in ([given] if isinstance(given, str) else given)]
     for kind in formats:
         require_known("figure format", kind, PICTURE_FORMATS)
-    analysis = results if isinstance(results, Result) else analyze(results)
-    page = render_page(analysis)
+    return formats
+
+
+def _write(
+    target: Path | None,
+    page: str,
+    blocks: Iterable[tuple[str, Block]],
+    figures: str | PathLike[str] | None,
+    formats: list[str],
+) -> None:
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(target, page.encode())
+        if target is not None:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(target, page.encode())
         if figures is not None:
-            write_figures(analysis, Path(figures).expanduser(), formats)
+            write_figures(blocks, Path(figures).expanduser(), formats)
     except OSError as error:
         raise UserError(f"Cannot write {error.filename or target} ({error.strerror}). Choose another place.") from error
-    return target
 
 
 def refresh_report(run: Run, analysis: Result) -> Path:

@@ -86,6 +86,18 @@ def cross_validated_measures(repeats: Repeats, metrics: Sequence[str], point: Op
     return _measures(repeats, metrics, calls, point.prevalence, point.horizon, CONSTANTS.interval_variance)
 
 
+def measures_by_fold(folds: Sequence[HeldOut], point: OperatingPoint) -> list[pd.DataFrame]:
+    """Return each fold's measures but the metrics, at the threshold and the horizon that it has among the others."""
+    calls, horizon = (
+        _cross_validated_calls(folds, point),
+        horizon_of([folds], point.horizon) if folds[0].is_censored else None,
+    )
+    return [
+        _measures([[fold]], (), [None if calls is None else calls[_fold_of_row(folds) == at]], None, horizon, 1)
+        for at, fold in enumerate(folds)
+    ]
+
+
 def validation_measures(
     samples: HeldOut,
     metrics: Sequence[str],

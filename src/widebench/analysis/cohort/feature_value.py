@@ -32,11 +32,12 @@ class Steps(NamedTuple):
     least_prevalence: int | None = None
     top: int | None = None
     scale: str | None = None
+    site: str | None = None
 
     @property
     def family(self) -> tuple[object, ...]:
         """What a model shares with its panels. A panel of counts has their log, and not that of counts per million."""
-        return self.base, self.block, self.least_prevalence, bool(self.scale)
+        return self.base, self.block, self.least_prevalence, bool(self.scale), self.site
 
 
 def ranked_steps(results: ResultSet) -> dict[str, Steps]:
@@ -44,7 +45,7 @@ def ranked_steps(results: ResultSet) -> dict[str, Steps]:
     described: Mapping[str, Any] = (results.description or {}).get("models", {})
     identities = {name: described[name]["identity"] for name in results.ranked if name in described}
     return {
-        name: Steps(*map(identity.get, ("variant of", "block", "least prevalence", "top", "scale")))
+        name: Steps(*map(identity.get, ("variant of", "block", "least prevalence", "top", "scale", "site")))
         if "variant of" in identity
         else Steps(name)
         for name, identity in identities.items()
@@ -120,6 +121,8 @@ def panel_sizes(result: "Result", dataset: str, model: str, cell: Cell | None = 
         return pd.DataFrame(columns=PANEL_SIZES)
     rows, widths, metric = [], best.folds.table(best.cell, "columns"), best.metric
     for name in best.folds.fits(best.cell).dropna().index:
+        if widths.loc[name].isna().all():  # not known, as in a run saved from a cut file
+            continue
         width = int(widths.loc[name].median())
         spread = scored(best.folds.predictions(name, best.cell), metric).inflated(CONSTANTS.interval_variance)
         panel = dataset, name, min(width, steps[name].top or width), metric.name

@@ -9,7 +9,8 @@ import pandas as pd
 from widebench.analysis.cohort import clinical, time_to_event
 from widebench.analysis.cohort.choice import Calling, Choice
 from widebench.analysis.cohort.clinical import OperatingPoint
-from widebench.analysis.cohort.pooling import Spread, scored
+from widebench.analysis.cohort.external import each_cohort
+from widebench.analysis.cohort.pooling import Spread, rows_of, scored
 from widebench.analysis.constants import CONSTANTS
 from widebench.errors import listed
 from widebench.tasks import TASKS
@@ -70,6 +71,18 @@ def cohort_means(choice: Choice) -> pd.DataFrame:
             interval = mean.interval(position, choice.metric.bounds)
             rows.append((model, count, choice.metric.name, *interval, scores.std(), scores.min(), scores.max()))
     return pd.DataFrame(rows, columns=COHORT_MEANS)
+
+
+COHORT_MEASURES = ["model", "cohort", *clinical.MEASURE_COLUMNS, "collapsed"]
+
+
+def cohort_measures(choice: Choice) -> pd.DataFrame:
+    """Return the chosen model's sensitivity, specificity and calibration in each held-out cohort."""
+    if not choice.holds_out_cohorts:
+        return pd.DataFrame()
+    folds, point = choice.predictions[0], choice.options.point
+    names = [choice.facts.fold_names[fold] for fold in choice.folds.fits(choice.cell)]
+    return _of_the_model(choice, each_cohort(names, clinical.measures_by_fold(folds, point)))
 
 
 def _by_cohort(choice: Choice) -> Iterator[tuple[str, int, Spread]]:
@@ -140,7 +153,8 @@ def risk_groups(choice: Choice) -> pd.DataFrame:
     """Return the survival of the chosen model's risk groups, in the first repeat."""
     if choice.facts.events is None:
         return pd.DataFrame()
-    return _of_the_model(choice, time_to_event.risk_groups(choice.predictions[0], CONSTANTS.interval_variance))
+    rows, is_high = rows_of(choice.predictions[0]), time_to_event.above_the_median(choice.predictions[0])
+    return _of_the_model(choice, time_to_event.risk_groups(rows, is_high, CONSTANTS.interval_variance))
 
 
 def _of_the_model(choice: Choice, table: pd.DataFrame) -> pd.DataFrame:

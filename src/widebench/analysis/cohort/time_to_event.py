@@ -5,18 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import chdtrc, ndtri
 
-from widebench.analysis.cohort.pooling import Interval, Repeat, Spread, as_repeat, rows_of, scored, spread_of
+from widebench.analysis.cohort.pooling import LEVEL, Interval, Repeat, Spread, as_repeat, rows_of, scored, spread_of
 from widebench.tasks.concordance import horizon_auroc
 from widebench.tasks.follow_up import brier_losses
 from widebench.tasks.hazards import PartialLikelihood, life_table, outcomes, stepped
 from widebench.tasks.task import HeldOut, Pooled, mean_of_rows
 
-RISK_GROUP_COLUMNS = ["group", "time", "survival", "low", "high", "at_risk", "events", "tick"]
+RISK_GROUP_COLUMNS = ["group", "time", "survival", "low", "high", "at_risk", "events", "censored", "tick"]
 _LEAST_PROBABILITY = 1e-7  # what float32 can tell from 1
 _STEEPEST = 50  # log hazard ratio for one standard deviation, beyond which the order counts as perfect
 _FLAT = 1e-8  # a slope of the likelihood that is only rounding
-_MOST_TICKS, _STEPS_A_TICK = 10, 10
+_MOST_TICKS = 10
+_TIMES_AT_ONCE = 100  # as their covariance is square
 
 
 def usual_horizon(truth: NDArray) -> float:
@@ -63,38 +65,78 @@ def observed_risk(wholes: Sequence[HeldOut], among: Sequence[NDArray], horizon: 
     return Interval(1 - survival, 1 - high, 1 - low)
 
 
-def risk_groups(folds: Sequence[HeldOut], inflation: float) -> pd.DataFrame:
-    """Return the Kaplan-Meier curves of the rows above, and not above, the median risk of their training rows.
+def above_the_median(folds: Sequence[HeldOut]) -> NDArray[np.bool_]:
+    """Return which held-out rows have a higher risk than the median of their training rows."""
+    return np.concatenate([np.asarray(fold.fits[0].percentiles) for fold in folds]) > 0.5
 
-    The curves are given at round times, so that they show no sample's own.
+
+def risk_groups(rows: HeldOut, is_high: NDArray[np.bool_], inflation: float) -> pd.DataFrame:
+    """Return the Kaplan-Meier curves of low and high risk, at each event or censoring and at round times.
+
+    `events` are counted up to each time, and `censored` at it. A curve is NaN past the end of its follow-up.
     """
-    rows = rows_of(folds)
-    is_high = np.concatenate([np.asarray(fold.fits[0].percentiles) for fold in folds]) > 0.5
-    times = _round_times(rows.truth["time"].max())
-    curves = []
+    ticks, curves = _round_times(rows.truth["time"].max()), []
+    times = np.union1d(ticks, rows.truth["time"])
     for name, members in {"low": ~is_high, "high": is_high}.items():
         if not members.any():
             continue
-        spread = _survival_among([rows], [members], times).inflated(inflation)
-        curve = pd.DataFrame([spread.interval(step, (0, 1)) for step in range(len(times))])
-        truth = rows.truth[members]
+        truth, points = rows.truth[members], []
+        for some in np.array_split(times, 1 + len(times) // _TIMES_AT_ONCE):
+            spread = _survival_among([rows], [members], some).inflated(inflation)
+            points += [spread.interval(step, (0, 1)) for step in range(len(some))]
         curves.append(
-            curve.rename(columns={"value": "survival"}).assign(
+            pd.DataFrame(points, columns=["survival", "low", "high"]).assign(
                 group=name,
                 time=times,
                 at_risk=len(truth) - np.sort(truth["time"]).searchsorted(times),
                 events=np.sort(truth["time"][truth["event"]]).searchsorted(times, "right"),
-                tick=np.arange(len(times)) % _STEPS_A_TICK == 0,
+                censored=np.bincount(times.searchsorted(truth["time"][~truth["event"]]), minlength=len(times)),
+                tick=np.isin(times, ticks),
             )
         )
     return pd.concat(curves, ignore_index=True)[RISK_GROUP_COLUMNS]
 
 
+def groups_at(curves: pd.DataFrame, horizon: float) -> pd.DataFrame:
+    """Return each risk group's point at the horizon, or at the last time before it that both were followed to."""
+    known = curves.dropna(subset="survival")
+    time = min(horizon, known.groupby("group")["time"].max().min())
+    return known[known["time"] <= time].groupby("group", sort=False).tail(1).assign(time=time)
+
+
+def contrast_of_groups(rows: HeldOut, is_high: NDArray[np.bool_]) -> dict[str, Interval]:
+    """Return the hazard ratio of high to low risk and the log-rank p, as R's `coxph` and `survdiff` give them.
+
+    Where rows share a patient or group, they are those of `coxph` with `cluster`: robust, and its robust score test.
+    """
+    truth, column = rows.truth, is_high[:, None].astype(float)
+    if is_high.all() or not is_high.any() or not truth["event"].any():
+        return {}
+    likelihood, weight = PartialLikelihood(truth), cox_weight(truth, column[:, 0])
+    if len(np.unique(rows.groups)) < len(truth):
+        variance = (np.bincount(rows.groups, weight.shares[0]) ** 2).sum()
+        parts = np.bincount(rows.groups, likelihood.at(np.zeros(len(truth))).score_residuals(column)[:, 0])
+        excess, spread = parts.sum(), (parts**2).sum()
+    else:
+        variance = 1 / likelihood.at(weight.scores[0] * column[:, 0]).information_of_each(column)[0]
+        table, high_times = life_table(truth), np.sort(truth["time"][is_high])
+        share = (len(high_times) - high_times.searchsorted(table.times)) / table.at_risk
+        excess = truth["event"][is_high].sum() - table.events @ share
+        spread = table.events @ (
+            share * (1 - share) * (table.at_risk - table.events) / np.maximum(1, table.at_risk - 1)
+        )
+    reach = ndtri((1 + LEVEL) / 2) * np.sqrt(variance)
+    return {
+        "hazard_ratio": Interval(*np.exp(weight.scores[0] + np.array([0, -reach, reach]))),
+        "log_rank_p": Interval(chdtrc(1, excess**2 / spread) if spread > 0 else np.nan, np.nan, np.nan),
+    }
+
+
 def _round_times(longest: float) -> NDArray:
-    """Return even times from 0 to the longest, of which every tenth is a round number."""
+    """Return a few round times from 0 up to the longest."""
     longest = longest or 1
     power = 10 ** np.floor(np.log10(longest / _MOST_TICKS))
-    step = next(factor * power for factor in (1, 2, 5, 10) if longest / (factor * power) <= _MOST_TICKS) / _STEPS_A_TICK
+    step = next(factor * power for factor in (1, 2, 5, 10) if longest / (factor * power) <= _MOST_TICKS)
     return np.array([float(f"{step * count:.6g}") for count in range(int(longest / step + 1e-9) + 1)])
 
 
@@ -126,18 +168,19 @@ def _observed_over_expected(truth: NDArray, risks: NDArray, horizon: float) -> P
 
 
 def _slope(truth: NDArray, risks: NDArray, horizon: float) -> Pooled:
-    """Return the weight, ideally 1, of the predicted log cumulative hazard in a Cox model of the events by the horizon.
+    """Return the weight, ideally 1, of the predicted log cumulative hazard, for the events by the horizon."""
+    logs = np.log(-np.log1p(-np.clip(risks, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)))
+    return cox_weight(outcomes(truth["event"] & (truth["time"] <= horizon), truth["time"]), logs)
 
-    It is NaN where the predictions do not vary, or order the events perfectly.
-    """
+
+def cox_weight(truth: NDArray, values: NDArray) -> Pooled:
+    """Return the weight of one column in a Cox model. It is NaN if that is constant or orders events perfectly."""
     from scipy.optimize import brentq
 
     none = Pooled(np.array([np.nan]), np.zeros((1, len(truth))))
-    logs = np.log(-np.log1p(-np.clip(risks, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)))
-    if np.ptp(logs) == 0:
+    if np.ptp(values) == 0:
         return none
-    column = (logs - logs.mean()) / logs.std()
-    likelihood = PartialLikelihood(outcomes(truth["event"] & (truth["time"] <= horizon), truth["time"]))
+    column, likelihood = (values - values.mean()) / values.std(), PartialLikelihood(truth)
 
     def slope_of_likelihood(weight: float) -> float:
         return likelihood.at(weight * column).residuals @ column
@@ -147,4 +190,4 @@ def _slope(truth: NDArray, risks: NDArray, horizon: float) -> Pooled:
     weight = brentq(slope_of_likelihood, -_STEEPEST, _STEEPEST)
     fit = likelihood.at(weight * column)
     shares = fit.score_residuals(column[:, None]).T / fit.information_of_each(column[:, None])
-    return Pooled(np.array([weight]) / logs.std(), shares / logs.std())
+    return Pooled(np.array([weight]) / values.std(), shares / values.std())

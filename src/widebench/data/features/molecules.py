@@ -60,16 +60,22 @@ def bit_names() -> list[str]:
     return [f"ecfp4_{bit}" for bit in range(BITS)]
 
 
-def fingerprints(smiles: Sequence[str], name: str) -> NDArray[np.float32]:
-    """Return a row for each molecule, as `read_molecules` would give it, but with none merged or dropped."""
+def fingerprints(smiles: Sequence[str], name: str, gaps: bool = False) -> NDArray[np.float32]:
+    """Return a row for each molecule, as `read_molecules` would give it, but with none merged or dropped.
+
+    One that cannot be read is refused, or with `gaps` has a row of those.
+    """
     chem = require_rdkit()
     from rdkit import rdBase
 
     with rdBase.BlockLogs():
         parents = [_parent(text) for text in smiles]
-        if unreadable := [repr(text) for text, parent in zip(smiles, parents, strict=True) if parent is None]:
+        unreadable = [repr(text) for text, parent in zip(smiles, parents, strict=True) if parent is None]
+        if unreadable and (not gaps or len(unreadable) == len(smiles)):
             raise UserError(f"RDKit cannot read {listed(unreadable, 3)} of {name}. Correct or remove them.")
-        return _ecfp4([chem.MolFromSmiles(parent) for parent in parents])
+        X = np.full((len(smiles), BITS), np.nan, np.float32)
+        X[[parent is not None for parent in parents]] = _ecfp4([chem.MolFromSmiles(one) for one in parents if one])
+    return X
 
 
 def _ecfp4(molecules: Sequence[Any]) -> NDArray[np.float32]:

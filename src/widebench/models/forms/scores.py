@@ -70,6 +70,16 @@ class Shares(Form):
         return X / X.sum(1, keepdims=True)
 
 
+@dataclass(frozen=True)
+class LogShares(Form):
+    """Turns probabilities into scores again. A forest's may be exactly 0."""
+
+    kind = "log shares"
+
+    def __call__(self, X: NDArray) -> NDArray:
+        return np.log(np.maximum(X, 1e-8))
+
+
 def for_each_class(scores: NDArray) -> NDArray:
     """Return a score for each class, where two classes may have only the log odds of the second."""
     return scores * [0, 1] if scores.shape[1] == 1 else scores

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from widebench.models.steps import block, logs, prevalent, strongest
+from widebench.models.steps import block, logs, prevalent, site, strongest
 from widebench.models.steps.step import Step
 
 # In the order in which they act. Those that choose features come before those that change values, so that a frozen
 # panel needs no other features.
-KINDS: tuple[type[Step], ...] = (block.Block, prevalent.Prevalent, strongest.Strongest, logs.Log)
+KINDS: tuple[type[Step], ...] = (block.Block, prevalent.Prevalent, site.Site, strongest.Strongest, logs.Log)
 
 
 def steps_in(values: Mapping[str, Any]) -> tuple[Step, ...]:

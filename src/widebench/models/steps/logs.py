@@ -10,6 +10,7 @@ from widebench.data.kinds import sizes_in, span_magnitudes
 from widebench.models.estimators.sharing import SHARED
 from widebench.models.forms import Form, Logs
 from widebench.models.forms.columns import block_members, per_million
+from widebench.models.steps.site import Site
 from widebench.models.steps.step import FittedStep, Training, either
 from widebench.models.steps.strongest import Strongest
 
@@ -26,7 +27,9 @@ class Log(FittedStep):
     def parse(cls, word: str) -> str | None:
         return word if word in _SCALES else None
 
-    def beside(self, steps: Mapping[str, Any]) -> str:
+    def beside(self, steps: Mapping[str, Any]) -> str | None:
+        if steps.get(Site.key):
+            return None  # standardised values have no scale to take the log of
         # A panel is measured without the features that would give a sample's total.
         return "log" if steps.get(Strongest.key) else self.value
 
@@ -55,6 +58,3 @@ def logs_of(X: NDArray, covariates: int, blocks: NDArray | None, of_shares: bool
             sizes = sizes_in(per_million(values) if of_shares else values)
             units[members] = np.quantile(sizes, _LOW) if len(sizes) else 1
     return Logs(units, blocks, of_shares, covariates)
-
-
-_logs = logs_of

@@ -1,5 +1,8 @@
 """Figures of a chosen model: intervals, calibration, net benefit and risk groups."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import pandas as pd
 
 from widebench.report.figures.style import (
@@ -63,27 +66,38 @@ def net_benefit(table: pd.DataFrame) -> Spec:
     return chart(wide, [lines], width=SIDE, height=SIDE)
 
 
-def risk_groups(table: pd.DataFrame) -> Spec:
-    """Draw the table of `Analysis.risk_groups`, with the numbers at risk beneath the axis."""
+def risk_groups(table: pd.DataFrame, unit: str | None, remarks: Sequence[str] = ()) -> Spec:
+    """Draw Kaplan-Meier curves with a mark at each censoring, the numbers at risk beneath, and `remarks` above."""
     colours = {"low": BLUE, "high": PALETTE[1]}
     times = sorted(set(table["time"][table["tick"]].tolist()))
-    ticks = {"values": times, "tickCount": len(times), "format": ",.6~g", "labelSeparation": 2}
-    time = amount("time", "Time", scale={"domain": [0, float(table["time"].max())], "nice": False}, axis=ticks)
-    across = {"x": time, "color": colour("group", colours, title="Risk", symbolType="stroke", symbolOpacity=1)}
-    title, unit = "Share free of the event", {"scale": {"domain": [0, 1]}}
-    band = across | {"y": amount("low", title, **unit), "y2": {"field": "high"}}
-    line = across | {"y": amount("survival", title, **unit), "tooltip": tips("group", "time", "survival", "at_risk")}
+    ticks = {"values": times, "tickCount": len(times), "format": ",.6~g", "labelSeparation": 2, "grid": False}
+    scale = {"domain": [0, float(table["time"].max())], "nice": False}
+    time = amount("time", f"Time ({unit})" if unit else "Time", scale=scale, axis=ticks)
+    legend = {
+        "labelExpr": "datum.label == 'low' ? 'Low risk' : 'High risk'",
+        "symbolType": "stroke",
+        "symbolOpacity": 1,
+    }
+    across = {"x": time, "color": colour("group", colours, **legend)}
+    title, shares = "Share free of the event", {"scale": {"domain": [0, 1]}, "axis": {"offset": 12}}
+    band = across | {"y": amount("low", title, **shares), "y2": {"field": "high"}}
+    line = across | {"y": amount("survival", title, **shares), "tooltip": tips("group", "time", "survival", "at_risk")}
     layers = [
-        layer("area", band, interpolate="step-after", opacity=0.15),
+        layer("area", band, interpolate="step-after", opacity=0.12),
         layer("line", line, interpolate="step-after"),
     ]
+    if table["censored"].any():
+        layers.append(layer("point", line, "datum.censored > 0", shape="M0,-1L0,1", size=70, strokeWidth=1, opacity=1))
 
-    def label(text: str, depth: int) -> Spec:
-        place = {"x": {"value": -16}, "y": {"value": SIDE + depth}, "text": {"value": text}}
-        return layer("text", place, align="right") | {"data": {"values": [{}]}}
+    def label(text: str | Sequence[str], x: int | str, y: int, **style: Any) -> Spec:
+        place = {"x": {"value": x}, "y": {"value": y}, "text": {"value": text}}
+        return layer("text", place, align="right", fontSize=12, **style) | {"data": {"values": [{}]}}
 
-    layers.append(label("At risk", 46))
+    layers.append(label("At risk", -20, SIDE + 46, fontWeight="bold"))
     for row, group in enumerate(table["group"].unique()):
-        counts = across | {"y": {"value": SIDE + 62 + 16 * row}, "text": {"field": "at_risk"}}
-        layers += [label(group, 62 + 16 * row), layer("text", counts, f"datum.tick && datum.group == '{group}'")]
+        counts = across | {"y": {"value": (depth := SIDE + 62 + 16 * row)}, "text": {"field": "at_risk"}}
+        numbers = layer("text", counts, f"datum.tick && datum.group == '{group}'", fontSize=12)
+        layers += [label(f"{group.capitalize()} risk", -20, depth), numbers]
+    if remarks:
+        layers.append(label(list(remarks), "width", -26))
     return chart(table, layers, height=SIDE)

@@ -1,12 +1,12 @@
 """A report's figures and tables as files, for a paper."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -34,6 +34,11 @@ class Figure:
     spec: Mapping[str, Any] = field(repr=False)  # Vega-Lite
     numbers: pd.DataFrame = field(repr=False)  # what it is drawn from
 
+    @classmethod
+    def of(cls, chart: Chart) -> Self:
+        """Return a chart of a page as a figure."""
+        return cls(chart.title, chart.caption, chart.spec, _numbers(chart))
+
     def save(self, path: str | PathLike[str]) -> Path:
         """Write it as SVG, PNG or PDF, by the file's ending."""
         target = Path(path).expanduser()
@@ -52,9 +57,7 @@ def figures_of(result: Result) -> dict[str, Figure]:
     """Return the figures that the page opens with. Among several datasets, one's figures are named 'dataset/name'."""
     several = len(result.stored.datasets) > 1
     return {
-        f"{dataset}/{block.name}" if dataset and several else block.name: Figure(
-            block.title, block.caption, block.spec, _numbers(block)
-        )
+        f"{dataset}/{block.name}" if dataset and several else block.name: Figure.of(block)
         for dataset, _, block in _opening_blocks(result)
         if isinstance(block, Chart)
     }
@@ -84,9 +87,16 @@ def _drawable(part: Any) -> Any:
     return printable(part) if isinstance(part, str) else part
 
 
-def write_figures(result: Result, folder: Path, formats: Sequence[str]) -> None:
-    """Write the figures, tables and methods text that the page opens with, and remove those of an earlier time."""
-    files = dict(_files(result, formats))
+def stems_of(result: Result) -> Iterator[tuple[str, Block]]:
+    """Yield each block that the page opens with, after the path of its files without their ending."""
+    folders = file_names(result.varied(modality=None).stored.datasets.index)
+    for dataset, name, block in _opening_blocks(result):
+        yield f"datasets/{folders[dataset]}/{name}" if dataset else name, block
+
+
+def write_figures(blocks: Iterable[tuple[str, Block]], folder: Path, formats: Sequence[str]) -> None:
+    """Write the figures, tables and methods text among some named blocks, and remove those of an earlier time."""
+    files = dict(_files(blocks, formats))
     folder.mkdir(parents=True, exist_ok=True)
     listing = folder / _WRITTEN
     earlier = listing.read_text("utf-8", errors="replace").splitlines() if listing.is_file() else []
@@ -111,11 +121,10 @@ def _remove_earlier_files(folder: Path, lines: Sequence[str]) -> None:
                     path.parent.rmdir()
 
 
-def _files(result: Result, formats: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+def _files(blocks: Iterable[tuple[str, Block]], formats: Sequence[str]) -> Iterator[tuple[str, bytes]]:
     """Yield each file's path within the folder, and its content."""
-    captions, folders = [], file_names(result.varied(modality=None).stored.datasets.index)
-    for dataset, name, block in _opening_blocks(result):
-        stem = f"datasets/{folders[dataset]}/{name}" if dataset else name
+    captions = []
+    for stem, block in blocks:
         if isinstance(block, Chart):
             for kind in formats:
                 yield f"{stem}.{kind}", picture(block.spec, kind)

@@ -6,7 +6,7 @@ import hashlib
 import json
 import mmap
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
@@ -19,11 +19,12 @@ from threadpoolctl import threadpool_limits
 from widebench.analysis.result import Result
 from widebench.data.cache import cache_folder, write_whole
 from widebench.report.figures.style import DRAWING_AIDS
-from widebench.report.page.layout import Layout, Slot, State
+from widebench.report.page.layout import EVERY_CONTROL, Layout, Section, Slot, State
 from widebench.report.page.sections.answer import answer
 from widebench.report.page.sections.blocks import Block, Chart
 from widebench.report.page.sections.estimates import differences, on_each_dataset
 from widebench.report.page.sections.leaderboard import leaderboard
+from widebench.report.page.settings import Control
 from widebench.report.verdict.chosen import only_chosen
 from widebench.version import __version__
 
@@ -117,21 +118,38 @@ def _packed(content: object) -> str:
 def render_page(result: Result, links: Sequence[str] = ()) -> str:
     """Return the whole report as HTML that needs no network. `links` are the paths of files that lie beside it."""
     with threadpool_limits(1, "blas"):  # its thousands of small products take longer on several threads
-        return _page(result, links)
+        layout = Layout(result)
+        modalities = layout.settings.whole.stored.datasets["modality"].dropna()
+        return _page(result.result_set.name, layout.sections(), layout.controls, list(modalities.items()), links)
 
 
-def _page(result: Result, links: Sequence[str]) -> str:
-    layout, fragments = Layout(result), _Fragments()
-    positions = {
-        name: {value: at for at, value in enumerate(control.options)} for name, control in layout.controls.items()
-    }
+def render_sections(title: str, sections: Mapping[str, Sequence[Block]]) -> str:
+    """Return a page without controls. `sections` are the blocks under each heading."""
+
+    def section(heading: str, blocks: Sequence[Block]) -> Section:
+        name = heading.lower() or "answer"
+        return Section(name, heading, [Slot(name, (), lambda: iter([([{}], blocks)]))])
+
+    controls = {name: Control(name, {"": ""}, "") for name in EVERY_CONTROL}
+    return _page(title, [section(*pair) for pair in sections.items()], controls)
+
+
+def _page(
+    title: str,
+    parts: Sequence[Section],
+    choices: Mapping[str, Control],
+    modalities: Sequence[tuple[object, str]] = (),
+    links: Sequence[str] = (),
+) -> str:
+    fragments, at_opening = _Fragments(), {name: control.opening for name, control in choices.items()}
+    positions = {name: {value: at for at, value in enumerate(control.options)} for name, control in choices.items()}
 
     def key(slot: Slot, state: State) -> str:
         return ",".join([slot.name, *(str(positions[name][state[name]]) for name in slot.controls)])
 
     index: dict[str, list[int]] = {}
     opening, sections = {}, []
-    for section in layout.sections():
+    for section in parts:
         filled = []
         for slot in section.slots:
             before = len(index)
@@ -139,7 +157,7 @@ def _page(result: Result, links: Sequence[str]) -> str:
                 if shown := [block for block in blocks if not isinstance(block, Chart) or (block.on_page and vega())]:
                     html = render_blocks(shown)
                     index |= dict.fromkeys(keys := [key(slot, state) for state in states], fragments.add(html))
-                    if key(slot, layout.opening) in keys:
+                    if key(slot, at_opening) in keys:
                         opening[slot.name] = Markup(html)
             # The choice of dataset serves the slots after it too.
             if len(index) > before or slot.name == "facts":
@@ -151,20 +169,19 @@ def _page(result: Result, links: Sequence[str]) -> str:
     script = files("widebench.report.page").joinpath("templates/page.js").read_text("utf-8")
     scripts = [vega(), script]
     controls = {
-        name: {"values": list(control.options), "opening": control.opening} for name, control in layout.controls.items()
+        name: {"values": list(control.options), "opening": control.opening} for name, control in choices.items()
     }
-    modalities = layout.settings.whole.stored.datasets["modality"].dropna()
     template = templates().get_template("report.html")
     page = template.render(
-        title=result.result_set.name,
+        title=title,
         sections=sections,
-        controls=layout.controls,
+        controls=choices,
         opening=opening,
         links=links,
         data={
             "controls": controls,
             "aids": DRAWING_AIDS,
-            "modalities": list(modalities.items()),
+            "modalities": modalities,
             "index": _packed(index),
             "packs": fragments.packs,
         },

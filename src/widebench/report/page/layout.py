@@ -27,7 +27,7 @@ Contents = Iterator[tuple[list[State], Iterable[Block]]]  # what is shown, with 
 Show = Callable[[Result], Iterable[Block]]
 
 _SHARED = ("cell", "metric", "modality", "failures")
-_EVERY = (*_SHARED, "test")
+EVERY_CONTROL = (*_SHARED, "test")
 _MOST_EVIDENCE = 1_000  # cells x datasets x models, up to which predictions are drawn at every cell
 _UNFINISHED = "Partial: the run is unfinished, and each size rests on what it has whole."
 
@@ -91,10 +91,13 @@ class Layout:
             Slot("facts", ("dataset",), self._facts, ("dataset",)),
             Slot("folds", ("cell", "metric", "failures", "dataset"), self._folds, if_empty=absent),
         ]
-        boards = [Slot("leaderboard", _EVERY, self._boards), self._each("best", _SHARED, leaderboard.best_on_each)]
+        boards = [
+            Slot("leaderboard", EVERY_CONTROL, self._boards),
+            self._each("best", _SHARED, leaderboard.best_on_each),
+        ]
         frontiers = [
-            self._each("frontier", _EVERY, leaderboard.frontier),
-            self._each("smallest", _EVERY, leaderboard.smallest_set),
+            self._each("frontier", EVERY_CONTROL, leaderboard.frontier),
+            self._each("smallest", EVERY_CONTROL, leaderboard.smallest_set),
         ]
         pairs = self._each("pairs", _SHARED, partial(comparing.head_to_head, models=self._models), ("one", "other"))
         comparisons = [
@@ -143,7 +146,7 @@ class Layout:
             )
         progress = self._once("completeness", partial(completeness.completeness, result))
         return [
-            Section("answer", "", [Slot("answer", _EVERY, self._answers)]),
+            Section("answer", "", [Slot("answer", EVERY_CONTROL, self._answers)]),
             *(replace(section, slots=list(map(self._marked, section.slots))) for section in middle),
             Section("completeness", "Completeness", [progress]),
             Section("methods", "Methods", [self._at_opening("methods", methods.methods)]),
@@ -179,7 +182,7 @@ class Layout:
 
     def _answers(self) -> Contents:
         nothing = Text(["Under these settings, no model has a score on every fold of a dataset."], "answer")
-        for states, result in self._every(_EVERY):
+        for states, result in self._every(EVERY_CONTROL):
             if result:
                 yield states, answer.answer(result, self.settings.has_estimates(result))
             else:
@@ -210,7 +213,7 @@ class Layout:
     def _boards(self) -> Contents:
         """Yield each leaderboard. That of one dataset has no frontier counts, so it serves under every test."""
         alike: dict[object, tuple[list[State], Result]] = {}
-        for states, result in self._analyses(_EVERY):
+        for states, result in self._analyses(EVERY_CONTROL):
             key = id(result.standings.compared) if len(result.standings.results.datasets) == 1 else result
             alike.setdefault(key, ([], result))[0].extend(states)
         return ((states, leaderboard.leaderboard(result)) for states, result in alike.values())

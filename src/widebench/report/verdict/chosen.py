@@ -8,13 +8,23 @@ from typing import Any
 import pandas as pd
 
 from widebench.analysis.cohort.choice import Choice, ScoreToQuote
+from widebench.analysis.cohort.time_to_event import groups_at
 from widebench.analysis.result import Result
 from widebench.data.facts import DatasetFacts
 from widebench.errors import listed
 from widebench.protocol.grid import FULL
 from widebench.report.verdict.labels import explained
 from widebench.report.verdict.statements import sizes_used
-from widebench.report.wording import calling, decimals_for, evidence_in, metric_label, number, span, with_interval
+from widebench.report.wording import (
+    at_time,
+    calling,
+    decimals_for,
+    evidence_in,
+    metric_label,
+    number,
+    span,
+    with_interval,
+)
 
 
 @dataclass(frozen=True)
@@ -142,21 +152,23 @@ def horizon_in_words(chosen: Chosen) -> str:
     if (row := horizon_of(chosen)) is None:
         return ""
     origin = "" if row.given else ", which is about the median time of the events"
-    return f"The horizon is at time {row.horizon:,g}{origin}."
+    return f"The horizon is at {at_time(row.horizon, chosen.result.options.point.time_unit)}{origin}."
 
 
 def how_risk_groups_fare(chosen: Chosen) -> Iterator[str]:
-    """Yield the Kaplan-Meier estimate of each risk group, at the last time of the curves up to the horizon."""
-    if (row := horizon_of(chosen)) is None:
-        return
-    curves = chosen.rows(chosen.result.risk_groups)
+    """Yield the Kaplan-Meier estimate of each risk group of held-out samples."""
+    if (row := horizon_of(chosen)) is not None:
+        curves, unit = chosen.rows(chosen.result.risk_groups), chosen.result.options.point.time_unit
+        yield groups_in_words(curves, row.horizon, unit, chosen.model, "held-out sample")
+
+
+def groups_in_words(curves: pd.DataFrame, horizon: float, unit: str | None, model: str, sample: str = "sample") -> str:
+    """Return a sentence on the survival of each risk group at the horizon, or as near it as both were followed."""
     if curves["group"].nunique() < 2:
-        yield f"{chosen.model} puts every held-out sample in one risk group."
-        return
-    known = curves[curves["time"] <= row.horizon].pivot(index="time", columns="group", values="survival").dropna()
-    last = curves[curves["time"] == known.index[-1]]
-    low, high = (f"{number(group.survival, 2)} ({span(group.low, group.high, 2)})" for group in last.itertuples())
-    yield (
-        f"At time {known.index[-1]:,g}, the share free of the event was {low} among held-out samples of low risk, "
-        f"and {high} among those of high risk."
+        return f"{model} puts every {sample} in one risk group."
+    points = groups_at(curves, horizon)
+    low, high = (f"{number(group.survival, 2)} ({span(group.low, group.high, 2)})" for group in points.itertuples())
+    return (
+        f"At {at_time(points['time'].iat[0], unit)}, the share free of the event was {low} among {sample}s of low "
+        f"risk, and {high} among those of high risk."
     )

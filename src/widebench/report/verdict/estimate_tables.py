@@ -1,6 +1,6 @@
 """The tables about the chosen models, as text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
@@ -119,6 +119,22 @@ def cohorts_table(chosen: Chosen) -> TextTable:
             note += f" The standard deviation between cohorts is {chosen.score(mean.sd)}."
     note = f"{note} {chosen.unscored_cohorts()}".strip()
     return _table("Held-out cohorts", rows, ["Cohort", "Samples", chosen.metric, "95% interval"], 1, note)
+
+
+def cohort_measures_table(measures: pd.DataFrame) -> TextTable:
+    """Return a row for each cohort, with its measures and their 95% intervals."""
+    texts = [f"{number(row.value, 2)} ({span(row.low, row.high, 2)})" for row in measures.itertuples()]
+    wide = measures.assign(text=texts).pivot(index="cohort", columns="measure", values="text")
+    wide = wide.loc[measures["cohort"].unique(), measures["measure"].unique()].fillna(ABSENT)
+    heads = ["Cohort", *(capitalised(measure_label(name)) for name in wide)]
+    note = " ".join(["With 95% intervals. Every cohort has the same rule for its threshold.", *collapses(measures)])
+    return _table("Each cohort", wide.reset_index().to_numpy().tolist(), heads, 1, note)
+
+
+def collapses(measures: pd.DataFrame) -> Iterator[str]:
+    """Yield a sentence for each cohort in which the sensitivity or the specificity is far below the others'."""
+    for row in measures[measures["collapsed"].astype(bool)].itertuples():
+        yield f"In {row.cohort}, the {row.measure} collapses to {number(row.value, 2)} ({span(row.low, row.high, 2)})."
 
 
 def measure_texts(chosen: Chosen) -> dict[str, tuple[str, str]]:

@@ -55,6 +55,8 @@ def describe_model(card: Card, needs: Needs, weights: pd.DataFrame | None, basel
     if card.features:
         size += f" and {counted(card.features, 'feature')}{capped}"
     yield f"{card.model}, fitted on {size} of {card.dataset}."
+    if card.recalibrated_on:
+        yield f"Its intercept and slope were fitted again on {card.recalibrated_on}. The run's score is earlier."
     yield _needed(needs)
     yield expectation(card, card.threshold)
     if calls := calling_at(card, card.threshold):
@@ -92,7 +94,7 @@ def never_saw(card: Card) -> str:
 
 def about_risks(horizon: float | None) -> str:
     """Return what a survival model's predictions mean."""
-    text = "The higher the risk, the sooner the event is expected."
+    text = "The higher the risk, the sooner the event is expected. High risk is above the training median."
     if horizon is None:
         return f"{text} --horizon T adds the probability of no event by that time."
     return f"{text} Survival is the probability of no event by the time {horizon:g}."
@@ -179,6 +181,8 @@ def formula_text(card: Card, weights: pd.DataFrame, baseline: Baseline, most: in
         lines.append(f"A level in brackets is 1 or 0. The reference, also for a gap, is {listed(references, most=30)}.")
     if len(card.classes) > 2 and not is_margin:
         lines.append("Each class's probability is in proportion to exp(its score).")
+    if weights["term"].str.startswith("z-score").any():
+        lines.append("A z-score is a value less its mean, over its standard deviation, within the sample's cohort.")
     if weights["term"].str.startswith("normal score").any():
         lines.append("A normal score is the standard normal quantile of a value's rank among the training values.")
     return "\n".join(lines)
@@ -186,6 +190,8 @@ def formula_text(card: Card, weights: pd.DataFrame, baseline: Baseline, most: in
 
 def predictions_table(title: str, predictions: pd.DataFrame, note: str) -> TextTable:
     """Return the predictions, with the same decimals all down a column."""
+    if not predictions["note"].any():
+        predictions = predictions.drop(columns=["unlike_training", "note"])
     table = frame_table(title, predictions, note)
     for name, column in predictions.select_dtypes(float).items():
         decimals = 3 if name.startswith(("probability_", "survival_")) else decimals_for(column)
@@ -193,15 +199,29 @@ def predictions_table(title: str, predictions: pd.DataFrame, note: str) -> TextT
     return table
 
 
-def measures_table(title: str, measures: pd.DataFrame) -> TextTable:
+def measures_table(title: str, measures: pd.DataFrame, note: str = "") -> TextTable:
     """Return the measures of a validation, each with its interval."""
-    rows = []
-    for measure, value, low, high in measures.itertuples(index=False):
-        decimals = _decimals(value)
-        interval = ABSENT if pd.isna(low) or pd.isna(high) else span(low, high, decimals)
-        rows.append((measure_label(measure), number(value, decimals), interval))
+    rows = [
+        (
+            measure_label(measure),
+            _measure(measure, value),
+            ABSENT if pd.isna(high) else span(low, high, _decimals(value)),
+        )
+        for measure, value, low, high in measures.itertuples(index=False)
+    ]
     fields = pd.DataFrame(rows, columns=["Measure", "Value", "95% interval"])
-    return TextTable(title, fields, frozenset(fields.columns[1:]))
+    return TextTable(title, fields, frozenset(fields.columns[1:]), note)
+
+
+def measure_with_interval(measures: pd.DataFrame, name: str, decimals: int | None = None) -> str:
+    """Return one of the measures as text, or nothing if it is not among them."""
+    for _, value, low, high in measures[measures["measure"] == name].itertuples(index=False):
+        return _measure(name, value) if pd.isna(low) else with_interval(value, low, high, decimals or _decimals(value))
+    return ""
+
+
+def _measure(name: str, value: float) -> str:
+    return f"{value:#.2g}" if name == "log_rank_p" else number(value, _decimals(value))
 
 
 def _decimals(value: float | None) -> int:

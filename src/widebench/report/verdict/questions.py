@@ -10,7 +10,7 @@ from widebench.errors import counted, listed
 from widebench.protocol.grid import main_cell
 from widebench.report.verdict.advice import doubts, quickest
 from widebench.report.verdict.chosen import Chosen, horizon_in_words, how_risk_groups_fare
-from widebench.report.verdict.estimate_tables import measure_texts
+from widebench.report.verdict.estimate_tables import collapses, measure_texts
 from widebench.report.verdict.features import added_by, whether_features_add, which_blocks, which_features
 from widebench.report.verdict.labels import explained, models_and_variants, passed_over
 from widebench.report.verdict.statements import limits, more_samples
@@ -118,6 +118,7 @@ def whether_it_travels(chosen: Chosen) -> Iterator[str]:
             f"{high}, with a mean of {with_interval(mean.mean, mean.low, mean.high, chosen.decimals)}."
         )
         yield "That interval speaks for these cohorts, not for the next one."
+    yield from collapses(chosen.rows(chosen.result.cohort_measures))
     if unscored := chosen.unscored_cohorts():
         yield unscored
 
@@ -189,4 +190,4 @@ def _unkept_flags(chosen: Chosen) -> Iterator[str]:
         flags["cell"] = chosen.estimate.cell
     for name, value in flags.items():
         if value is not None:
-            yield from (f"--{name}", str(value))
+            yield from (f"--{name.replace('_', '-')}", str(value))

@@ -1,6 +1,7 @@
 """From a run to a frozen model."""
 
 import platform
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,13 @@ import numpy as np
 import pandas as pd
 
 from widebench.analysis.cohort.choice import Choice
-from widebench.analysis.cohort.clinical import OperatingPoint, kept_threshold, most_specificity, specificity_caveat
+from widebench.analysis.cohort.clinical import (
+    OperatingPoint,
+    cross_validated_measures,
+    kept_threshold,
+    most_specificity,
+    specificity_caveat,
+)
 from widebench.analysis.cohort.time_to_event import usual_horizon
 from widebench.data.dataset import Dataset
 from widebench.data.schema import Schema
@@ -18,9 +25,9 @@ from widebench.frozen.card import Card, Estimate, FollowUp, Holds
 from widebench.frozen.contents import Contents
 from widebench.frozen.estimators import needs_trust
 from widebench.frozen.file import require_free, write_model
-from widebench.frozen.making import fitted_of, holds
+from widebench.frozen.making import error_range, fitted_of, holds
 from widebench.frozen.privacy import rounded_up, without_rare_levels
-from widebench.models.catalogue import name_among, named
+from widebench.models.catalogue import COVARIATES_ONLY, name_among, named
 from widebench.models.forms import Predictor
 from widebench.models.refitting import Refitted, refit
 from widebench.models.requirements import installed_versions
@@ -34,7 +41,7 @@ from widebench.workflows.frozen.choosing import without_rows
 from widebench.workflows.frozen.model import FrozenModel, checked_horizon
 from widebench.workflows.frozen.recovering import Data, dataset_name, run_model, training_data
 
-_KEPT_OPTIONS = ("target", "time", "event", "event_value", "group", "group_pattern", "smiles")
+_KEPT_OPTIONS = ("target", "time", "event", "event_value", "group", "group_pattern", "smiles", "cohort")
 
 
 def freeze(
@@ -50,6 +57,7 @@ def freeze(
     specificity: float | None = None,
     prevalence: float | None = None,
     horizon: float | None = None,
+    time_unit: str | None = None,
     keep_rows: bool = False,
     progress: bool = True,
 ) -> FrozenModel:
@@ -76,12 +84,14 @@ def freeze(
         predictions, and the prevalence for `validate`.
     horizon : float, optional
         For survival, the time that `predict` and `validate` refer to, unless they are given another.
+    time_unit : str, optional
+        What its times count, such as "months". The default is the run's.
     keep_rows : bool
         Let the file hold the patients' rows or values, as kernels, neighbours and your own estimators may.
     progress : bool
         Whether to report on standard error.
     """
-    given = OperatingPoint(threshold, specificity, prevalence, horizon)
+    given = OperatingPoint(threshold, specificity, prevalence, horizon, time_unit)
     require_free(path := Path(out).expanduser())
     run = run if isinstance(run, Run) else Run(run)
     terminal = Terminal(quiet=not progress)
@@ -92,7 +102,7 @@ def freeze(
     choice = analysis.choice(name, wanted, only_this_cell)
     _refuse_unheeded(given, choice)
     training = training_data(run, name, data, terminal)
-    follow_up = _follow_up(training, analysis.options.point.horizon, is_given=horizon is not None)
+    follow_up = _follow_up(training, analysis.options.point, is_given=horizon is not None)
     seed = run.settings.seed % 2**31
 
     def fit(choice: Choice) -> Refitted:
@@ -107,7 +117,9 @@ def freeze(
     if replaced:
         terminal.say(replaced)
     horizons = [time for time in (follow_up.horizon, follow_up.usual_horizon) if time] if follow_up else []
-    fitted = fitted_of(refitted, keep_rows, horizons)
+    fitted = replace(fitted_of(refitted, keep_rows, horizons), clinical=_clinical_model(refitted, choice, seed))
+    if not choice.spoiling:
+        fitted = replace(fitted, errors=error_range(choice.predictions))
     _warn_of_upgrades(refitted.model, run.models[choice.model].versions, fitted.probes is not None, terminal)
 
     libraries = installed_versions(["numpy", "scipy", "scikit-learn"]) | refitted.model.versions()
@@ -122,6 +134,9 @@ def freeze(
         features=len(refitted.features),
         seed=seed,
         classes=training.classes.tolist(),
+        class_sizes={str(one.label): one.samples for one in facts.classes}
+        if len(refitted.inputs.rows) == facts.samples
+        else {},
         merged_classes=facts.merged_classes,
         unseen_classes=[str(label) for label in (*facts.left_out_classes, *facts.unchosen_classes)],
         positive=first_fold.positive,
@@ -131,12 +146,13 @@ def freeze(
         follow_up=follow_up,
         reading=_kept_options(training),
         estimate=_estimate(analysis, choice, in_place_of_chosen=replaced is not None),
+        rates=_rates(choice),
         needs_trust=needs_trust(fitted),
         holds=_holds(refitted, keep_rows),
         versions={"widebench": __version__, "python": platform.python_version(), **libraries},
     )
     contents = Contents(card, training.schema if keep_rows else _without_rare_levels(training, terminal), fitted)
-    frozen = FrozenModel(contents, fitted.usable_model())  # first, so that no file is left that cannot be opened
+    frozen = FrozenModel(contents, fitted.usable_model(), path)  # first, so that no unusable file is left
     write_model(path, contents)
     terminal.close()
     return frozen
@@ -158,6 +174,23 @@ def _refitted(model: ModelSpec, dataset: Dataset, choice: Choice, seed: int) -> 
             f"Model {model.name!r} failed on all the rows of {dataset.name} ({type(error).__name__}: {error}). "
             "Choose another with --model."
         ) from error
+
+
+def _clinical_model(full: Refitted, choice: Choice, seed: int) -> Predictor | None:
+    """Return the model of the covariates alone, where the full one has both those and features."""
+    if not (full.dataset.covariates and len(full.features)):
+        return None
+    alone = _refitted(COVARIATES_ONLY, full.dataset, choice, seed)
+    model = fitted_of(alone, keep_rows=False, horizons=()).model if holds(alone) == "summaries" else None
+    return model if isinstance(model, Predictor) else None
+
+
+def _rates(choice: Choice) -> dict[str, float]:
+    """Return the sensitivity and the specificity in cross-validation, if there is a positive class."""
+    if choice.point is None or choice.spoiling:
+        return {}
+    measures = cross_validated_measures(choice.predictions, (), choice.options.point).set_index("measure")["value"]
+    return {name: round(measures[name], 4) for name in ("sensitivity", "specificity") if name in measures}
 
 
 def _estimate(analysis: Analysis, choice: Choice, in_place_of_chosen: bool) -> Estimate:
@@ -204,12 +237,18 @@ def _calling(choice: Choice, point: OperatingPoint, given: OperatingPoint, termi
     return {"threshold": threshold, "specificity": specificity, "prevalence": point.prevalence}
 
 
-def _follow_up(dataset: Dataset, horizon: float | None, is_given: bool) -> FollowUp | None:
+def _follow_up(dataset: Dataset, point: OperatingPoint, is_given: bool) -> FollowUp | None:
     """Return what the file keeps of the times of a survival dataset, or raise `UserError` for an unfit horizon."""
-    follow_up = None
+    follow_up, horizon = None, point.horizon
     if (events := TASKS[dataset.task].events(dataset.y)) is not None:
         longest = rounded_up(dataset.y["time"].max(), digits=2)
-        follow_up = FollowUp(events=events, longest=longest, usual_horizon=usual_horizon(dataset.y), horizon=horizon)
+        follow_up = FollowUp(
+            events=events,
+            longest=longest,
+            usual_horizon=usual_horizon(dataset.y),
+            horizon=horizon,
+            unit=point.time_unit,
+        )
     if follow_up or is_given:  # a run's horizon may be for its other datasets
         checked_horizon(horizon, follow_up)
     return follow_up

@@ -1,9 +1,10 @@
 """Reading the samples that a frozen model is given."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,31 +17,37 @@ from widebench.data.names import OF_SAMPLES, matching
 from widebench.data.options import DatasetOptions
 from widebench.data.reading.clashes import conditions_of
 from widebench.data.reading.classes import choose_classes, merge_classes
+from widebench.data.reading.formats.formats import read_table
 from widebench.data.reading.load import labels_of, read_new_samples
 from widebench.data.reading.missing import Declared, bounded_targets, known_targets
 from widebench.data.reading.outcomes import read_outcome
 from widebench.data.reading.rows import choose_rows, compile_pattern, make_groups, rows_with
 from widebench.data.reading.samples import MOST_COLUMNS_FOR_CHECKS, Samples
 from widebench.data.reading.tables.frames import field_texts
-from widebench.data.reading.tables.table import Table, as_float32
+from widebench.data.reading.tables.table import Request, Table, as_float32
 from widebench.data.reading.targets import as_text, read_target
 from widebench.data.schema import Schema
 from widebench.errors import UserError, counted, listed, require_known
 from widebench.frozen.card import Card
+from widebench.frozen.identity import Located
 from widebench.frozen.known_samples import named_groups
 from widebench.frozen.matching import fingerprint_table
 from widebench.frozen.predicting import Batch
+from widebench.frozen.spellings import renaming
 from widebench.tasks import TASKS
 from widebench.workflows.frozen.flags import TO_PREDICT, TO_VALIDATE
 from widebench.workflows.load import checked_options, frame_or_file, given_options
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame | Dataset | NDArray
+Names: TypeAlias = str | PathLike[str] | Mapping[str, str]
 _GROUPING = ("group", "group_pattern")
 _WORDS = {"missing", "below_limit", "above_limit"}  # those of training hold beside any that are given
 _UNNAMED = "the new samples"
 
 
-def read_batch(source: Source, schema: Schema, card: Card, given: dict[str, Any], labelled: bool) -> Batch:
+def read_batch(
+    source: Source, schema: Schema, card: Card, given: dict[str, Any], labelled: bool, rename: Names | None = None
+) -> Batch:
     """Return the samples, or if they are `labelled` those that can be scored. `given` are reading options."""
     for name in given:
         require_known("reading option", name, TO_VALIDATE if labelled else TO_PREDICT)
@@ -49,13 +56,14 @@ def read_batch(source: Source, schema: Schema, card: Card, given: dict[str, Any]
         if given:
             raise UserError(f"{next(iter(given))}= is for files and data frames. Leave it out.")
         if isinstance(source, Dataset):
-            return _from_dataset(source, card, labelled)
+            batch = _from_dataset(source, card, labelled)
+            return batch if rename is None else _renamed(batch, schema, _pairs(rename))
         return _from_array(source, schema, labelled)
 
     data = frame_or_file(source)
     options = _options(_UNNAMED if isinstance(data, pd.DataFrame) else data.name, schema, card, given, labelled)
-    samples = read_new_samples(data, labels_of(options), options)
-    if not options.transpose and _has_features_in_rows(samples.table, schema):
+    samples, pairs = read_new_samples(data, labels_of(options), options), [] if rename is None else _pairs(rename)
+    if not options.transpose and _has_features_in_rows(samples.table, schema, pairs):
         samples = read_new_samples(data, labels_of(options), options.model_copy(update={"transpose": True}))
     count = len(samples.table.numbers)
     if not count:
@@ -80,9 +88,13 @@ def read_batch(source: Source, schema: Schema, card: Card, given: dict[str, Any]
     batch.warnings = _acted_on(samples.table.findings, [*batch.accepted, *([] if labelled else ["unmatched_ids"])])
     if options.smiles:
         batch.table, batch.rows = (
-            fingerprint_table(samples.take(options.smiles).iloc[rows], options.name),
+            fingerprint_table(samples.take(options.smiles).iloc[rows], options.name, gaps=True),
             np.arange(len(rows)),
         )
+    if options.cohort and ("cohort" in given or _has_column(samples, options.cohort)):
+        batch.cohorts = as_text(samples.take(options.cohort))[rows]
+    if rename is not None:
+        batch = _renamed(batch, schema, pairs)
     if not labelled:
         return batch
     batch.aside = {name: as_text(column)[rows] for name, column in _about_samples(samples, options).items()}
@@ -99,6 +111,30 @@ def read_batch(source: Source, schema: Schema, card: Card, given: dict[str, Any]
     if options.time:
         return _with_truth(batch, *_outcomes(samples, chosen, options))
     return _with_truth(batch, *_read_truth(target.iloc[rows].reset_index(drop=True), card, batch.where))
+
+
+def _pairs(rename: Names) -> list[tuple[str, str]]:
+    """Return the pairs of names in a mapping, or in the first two columns of a file. A heading is one more pair."""
+    if isinstance(rename, Mapping):
+        return [(str(one), str(other)) for one, other in rename.items()]
+    if not (path := Path(rename).expanduser()).is_file():
+        raise UserError(f"There is no file {path} for --rename. Name a table of two columns: old and new names.")
+    table = read_table(path, Request())
+    if len(table.names) < 2:
+        raise UserError(f"{path.name} has one column. Give --rename a table of two: old and new names.")
+    return [(table.names[0], table.names[1]), *zip(*(field_texts(table.column(at)) for at in (0, 1)), strict=True)]
+
+
+def _renamed(batch: Batch, schema: Schema, pairs: list[tuple[str, str]]) -> Batch:
+    table = batch.table
+    if not (names := renaming(pairs, schema.features, table.names)):
+        raise UserError(
+            f"No row of --rename pairs a feature of the model, such as {schema.features[0]!r}, with one of "
+            f"{batch.where}. Put the two names of each feature in its first two columns."
+        )
+    alleles = {names.get(name, name): pair for name, pair in table.alleles.items()}
+    table = replace(table, names=[names.get(name, name) for name in table.names], alleles=alleles)
+    return replace(batch, table=table).saying(f"Renamed {counted(len(names), 'feature')} of {batch.where}, as asked.")
 
 
 def _acted_on(findings: Sequence[Finding], accepted: Sequence[str]) -> tuple[str, ...]:
@@ -145,12 +181,17 @@ def _options(name: str, schema: Schema, card: Card, given: dict[str, Any], label
     return options
 
 
-def _has_features_in_rows(table: Table, schema: Schema) -> bool:
+def _has_features_in_rows(table: Table, schema: Schema, pairs: list[tuple[str, str]]) -> bool:
     """Return whether the table's first column names features of the model, and its header none."""
-    features = set(schema.features)
-    if table.facts is not None or not table.names or not features.isdisjoint(table.names):
+
+    def has_features(names: list[str]) -> bool:
+        if not set(schema.features).isdisjoint(names) or renaming(pairs, schema.features, names):
+            return True
+        return bool((Located(schema, names, {}, np.arange(len(schema.features))).places >= 0).any())
+
+    if table.facts is not None or not table.names or schema.of_molecules or has_features(table.names):
         return False
-    return not features.isdisjoint(field_texts(table.column(0)))
+    return has_features(field_texts(table.column(0)))
 
 
 def _outcomes(samples: Samples, chosen: NDArray, options: DatasetOptions) -> tuple[NDArray, NDArray, list[str]]:
@@ -270,9 +311,12 @@ def _from_dataset(dataset: Dataset, card: Card, labelled: bool) -> Batch:
             "frozen model applies its own. Load it without one."
         )
     ids = dataset.rows + 1 if dataset.sample_ids is None else dataset.sample_ids.astype(object)
-    table, rows = Table(list(dataset.feature_names), dataset.X), np.arange(len(dataset.X))
+    table, rows = (
+        Table(list(dataset.feature_names), dataset.X, alleles=dict(dataset.alleles)),
+        np.arange(len(dataset.X)),
+    )
     batch = Batch(table, dataset.name, rows, ids, dataset.sample_ids is not None, groups=named_groups(dataset))
-    batch.column, batch.aside = dataset.covariate_frame.__getitem__, dataset.aside
+    batch.column, batch.aside, batch.cohorts = dataset.covariate_frame.__getitem__, dataset.aside, dataset.cohorts
     if not labelled:
         return batch
     if TASKS[dataset.task].outcome_options != TASKS[card.task].outcome_options:
@@ -299,4 +343,4 @@ def _from_array(X: Any, schema: Schema, labelled: bool) -> Batch:
             f"{schema.name} in their order, or pass a data frame, whose columns are found by name."
         )
     rows = np.arange(len(matrix))
-    return Batch(Table(list(schema.features), matrix), _UNNAMED, rows, rows + 1, has_ids=False)
+    return Batch(Table(list(schema.features), matrix), _UNNAMED, rows, rows + 1, has_ids=False, in_order=True)

@@ -1,5 +1,6 @@
 """PLINK and VCF genotypes, as counts of an allele."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from widebench.errors import UserError, counted
 FAM_COLUMNS = ("FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE")
 _PARTNERS = {".bed": (".bim", ".fam"), ".ped": (".map",), ".tped": (".tfam",)}
 _ABSENT_ALLELE = -1  # cyvcf2's; it pads a haploid call with -2
+_COUNTED = re.compile(r".*_([^_(]+)(?:\(/(.+)\))?")  # ends a name in a .raw file
 
 
 def plink_partners(path: Path) -> list[Path]:
@@ -40,8 +42,14 @@ def read_bed(path: Path, request: Request) -> Table:
         places = zip(bed.sid.tolist(), bed.chromosome.tolist(), bed.bp_position.tolist(), strict=True)
         names = [f"{chromosome}:{position}" if name == "." else name for name, chromosome, position in places]
         table = Table(names, bed.read(dtype="float32"), notes=["Values count the first allele of the .bim file."])
+        table.alleles = dict(zip(names, map(_pair, bed.allele_1.tolist(), bed.allele_2.tolist()), strict=True))
         fam = (bed.fid, bed.iid, bed.father, bed.mother, bed.sex, bed.pheno)
     return _with_fam(table, [pd.Series(column) for column in fam])
+
+
+def _pair(counted: str, other: str | None) -> str:
+    """Return two alleles as `Table.alleles` has them. PLINK writes 0 or a point for one that it has not seen."""
+    return "/".join("" if allele in ("0", ".", None) else str(allele).upper() for allele in (counted, other))
 
 
 def read_raw(path: Path, request: Request) -> Table:
@@ -50,6 +58,8 @@ def read_raw(path: Path, request: Request) -> Table:
     if tuple(name.lstrip("#") for name in grid.names[:first]) != FAM_COLUMNS:
         raise UserError(f"{path.name} does not begin with {' '.join(FAM_COLUMNS)}. Write it with plink --recode A.")
     table = Table(grid.names[first:], grid.numbers[:, first:], grid.words, notes=grid.notes)
+    named = filter(None, map(_COUNTED.fullmatch, table.names))
+    table.alleles = {found[0]: _pair(*found.groups()) for found in named if found[1] != "HET"}
     return _with_fam(table, [grid.column(position) for position in range(first)])
 
 
@@ -60,8 +70,8 @@ def read_ped(path: Path, request: Request) -> Table:
     _require_partners(path)
     (partner,) = plink_partners(path)
     is_turned = partner.suffix == ".tfam"
-    others, _ = _plink_lines(partner, len(FAM_COLUMNS) if is_turned else 3, None, request)
-    lines, alleles = _plink_lines(path, 4 if is_turned else len(FAM_COLUMNS), 2 * len(others), request)
+    others, *_ = _plink_lines(partner, len(FAM_COLUMNS) if is_turned else 3, None, request)
+    lines, alleles, letters = _plink_lines(path, 4 if is_turned else len(FAM_COLUMNS), 2 * len(others), request)
     people, markers = (others, lines) if is_turned else (lines, others)
     calls = alleles.reshape(len(lines), len(others), 2)
     if is_turned:
@@ -72,11 +82,15 @@ def read_ped(path: Path, request: Request) -> Table:
     numbers[(calls == 0).any(2)] = np.nan
     note = "Values count each marker's first allele in the alphabet."
     table = Table([fields[1] for fields in markers], numbers, notes=[note])
+    for name, counted_code, last in zip(table.names, first.tolist(), calls.max((0, 2)).tolist(), strict=True):
+        table.alleles[name] = _pair(letters[min(counted_code, last)], letters[last] if last > counted_code else None)
     return _with_fam(table, [pd.Series(column) for column in zip(*people, strict=True)])
 
 
-def _plink_lines(path: Path, leading: int, alleles: int | None, request: Request) -> tuple[list[list[str]], NDArray]:
-    """Return each line's leading fields, and its alleles as numbers in the alphabet's order, with 0 for unknown."""
+def _plink_lines(
+    path: Path, leading: int, alleles: int | None, request: Request
+) -> tuple[list[list[str]], NDArray, list[str]]:
+    """Return each line's leading fields, its alleles as places in a sorted list that begins with "0", and that."""
     rows, coded = [], []
     codes = {"0": 0}
     with open_lines(path, encoding=request.encoding) as lines:
@@ -95,7 +109,7 @@ def _plink_lines(path: Path, leading: int, alleles: int | None, request: Request
     if not rows:
         raise UserError(f"{path.name} is empty. Write PLINK's files again with plink --recode.")
     ranks = np.argsort(np.argsort(["", *list(codes)[1:]])).astype(np.int32)
-    return rows, ranks[np.array(coded, np.int32)]
+    return rows, ranks[np.array(coded, np.int32)], ["0", *sorted(list(codes)[1:])]
 
 
 def _with_fam(table: Table, columns: list[pd.Series]) -> Table:
@@ -117,6 +131,7 @@ def known_phenotypes(values: pd.Series) -> pd.Series:
 def read_vcf(path: Path, request: Request) -> Table:
     cyvcf2 = library("cyvcf2", path)
     names: list[str] = []
+    pairs: dict[str, str] = {}
     content = bytearray()
     filtered = 0
     with reading(path, "VCF"):
@@ -134,6 +149,7 @@ def read_vcf(path: Path, request: Request) -> Table:
                 for code, allele in enumerate(variant.ALT, 1):
                     named = variant.ID and (variant.ID if len(variant.ALT) == 1 else f"{variant.ID}:{allele}")
                     names.append(named or f"{place}:{variant.REF}:{allele}")
+                    pairs[names[-1]] = _pair(allele, variant.REF)
                     content += np.where(unknown, np.nan, (alleles == code).sum(1)).astype(np.float32).data
                     if not len(names) % 1_000:
                         require_room(len(names), len(samples), path.name, at_least=True)
@@ -143,4 +159,5 @@ def read_vcf(path: Path, request: Request) -> Table:
     if filtered:
         notes.append(f"Kept {counted(filtered, 'site')} that failed a FILTER.")
     numbers = np.frombuffer(content, np.float32).reshape(len(names), len(samples)).T
-    return Table(names, numbers, notes=notes, facts=pd.DataFrame({ID_COLUMN: samples}, samples), all_features=True)
+    facts = pd.DataFrame({ID_COLUMN: samples}, samples)
+    return Table(names, numbers, notes=notes, facts=facts, all_features=True, alleles=pairs)

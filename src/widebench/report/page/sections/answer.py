@@ -57,7 +57,12 @@ def answer(result: Result, with_estimates: bool = True) -> Iterator[Block]:
     words = " ".join([about, *said.answers.values(), *said.sentences])
     if (result.result_set.models["role"] == "ranked").all():
         words = words.replace("ranked model", "")
-    yield Facts({capitalised(term): text for term, text in _TERMS.items() if term in words}, "terms")
+    yield terms_in(words)
+
+
+def terms_in(words: str) -> Facts:
+    """Return the meaning of each term of the glossary that some text uses."""
+    return Facts({capitalised(term): text for term, text in _TERMS.items() if term in words}, "terms")
 
 
 def _command(result: Result) -> str:

@@ -12,6 +12,7 @@ from widebench.report.figures.style import family_colours
 from widebench.report.tables import TextTable, frame_table
 
 MOST_LINES = 8  # in one figure
+MOST_CLASSES_DRAWN = 40
 T = TypeVar("T")
 
 

@@ -14,7 +14,7 @@ from widebench.data.facts import DatasetFacts
 from widebench.errors import counted, listed
 from widebench.protocol.splits import COHORTS, describe_splits
 from widebench.report.figures import dataset as charts
-from widebench.report.page.sections.blocks import Block, Chart, Facts, Text
+from widebench.report.page.sections.blocks import MOST_CLASSES_DRAWN, Block, Chart, Facts, Text
 from widebench.report.page.sections.characteristics import characteristics
 from widebench.report.verdict.labels import explained
 from widebench.report.verdict.statements import sizes_used
@@ -22,7 +22,6 @@ from widebench.report.wording import block_sizes, filtering, metric_label, numbe
 from widebench.tasks import TASKS
 from widebench.tasks.positive import positive_class
 
-_MOST_CLASSES_DRAWN = 40
 _MOST_FOLDS_DRAWN = 50
 _MOST_MODELS_DRAWN = 30
 
@@ -159,7 +158,7 @@ def _positive(about: DatasetFacts) -> int | None:
 
 def _classes(folds: Any, model: int, about: DatasetFacts, where: str, is_whole: bool) -> Iterator[Block]:
     labels = [one.label for one in about.classes]
-    if len(labels) > _MOST_CLASSES_DRAWN:
+    if len(labels) > MOST_CLASSES_DRAWN:
         yield Text([f"{len(labels)} classes are too many for a confusion matrix or ROC curves."], "note")
         return
     counts, texts, positive = evidence.confusion(folds, model), list(map(str, labels)), _positive(about)

@@ -10,6 +10,7 @@ from widebench.report.page.sections.blocks import Block, Chart, SortableTable, T
 from widebench.report.verdict.chosen import Chosen, chosen_models, horizon_of, how_risk_groups_fare
 from widebench.report.verdict.estimate_tables import (
     clinical_table,
+    cohort_measures_table,
     cohorts_table,
     comparisons_table,
     estimates_table,
@@ -18,8 +19,13 @@ from widebench.report.verdict.estimate_tables import (
 )
 from widebench.report.verdict.labels import failures_note, model_labels
 from widebench.report.verdict.questions import whether_it_travels
-from widebench.report.wording import interval_name
+from widebench.report.wording import at_time, interval_name
 
+NET_BENEFIT_MEANS = (
+    "the net benefit of acting on samples whose probability of {positive} passes a threshold, at {share}. It is true "
+    "positives less false ones weighed by the threshold's odds, per sample. The model helps where its line is above "
+    "both others."
+)
 _NOT_DRAWN = ["dataset", "model", "positive"]
 
 
@@ -67,6 +73,8 @@ def cohorts(chosen: Chosen) -> Iterator[Block]:
         spec = charts.forest(points, chosen.metric, float(chosen.estimate.chance))
         yield Chart("cohorts", "Each cohort, held out once", caption, spec)
     yield SortableTable("cohorts", cohorts_table(chosen), chosen.rows(result.cohorts))
+    if len(each := chosen.rows(result.cohort_measures)):
+        yield SortableTable("cohort-measures", cohort_measures_table(each), each)
 
 
 def measures(chosen: Chosen) -> Iterator[Block]:
@@ -93,11 +101,7 @@ def probabilities(chosen: Chosen) -> Iterator[Block]:
         share = "this cohort's prevalence"
         if pd.notna(point.prevalence):
             share = f"a prevalence of {100 * point.prevalence:g}%"
-        caption = (
-            f"{chosen.subject}: the net benefit of acting on samples whose probability of {point.positive} passes "
-            f"a threshold, at {share}. It is true positives less false ones weighed by the threshold's odds, per "
-            "sample. The model helps where its line is above both others."
-        )
+        caption = f"{chosen.subject}: {NET_BENEFIT_MEANS.format(positive=point.positive, share=share)}"
         yield Chart("net-benefit", "Net benefit", caption, charts.net_benefit(curve.drop(columns=_NOT_DRAWN)))
 
 
@@ -106,18 +110,19 @@ def survival(chosen: Chosen) -> Iterator[Block]:
     if (horizon := horizon_of(chosen)) is None:
         return
     curves = chosen.rows(chosen.result.risk_groups).drop(columns=["dataset", "model"])
+    unit = chosen.result.options.point.time_unit
     repeat = ", in the first repeat" if chosen.estimate.repeats > 1 else ""
     caption = (
-        f"{chosen.subject}: Kaplan-Meier curves of the held-out samples{repeat}, with 95% intervals and the numbers at "
-        "risk. A sample is of high risk if it is above the median of the samples that its model was trained on. "
-        f"The curves are drawn at round times. {' '.join(how_risk_groups_fare(chosen))}"
+        f"{chosen.subject}: Kaplan-Meier curves of the held-out samples{repeat}, with 95% intervals, a mark at each "
+        "censoring, and the numbers at risk. A sample is of high risk if it is above the median of the samples that "
+        f"its model was trained on. {' '.join(how_risk_groups_fare(chosen))}"
     )
-    yield Chart("risk-groups", "Survival of the risk groups", caption, charts.risk_groups(curves))
+    yield Chart("risk-groups", "Survival of the risk groups", caption, charts.risk_groups(curves, unit))
     if len(bins := chosen.rows(chosen.result.calibration)):
         caption = (
-            f"{chosen.subject}: the Kaplan-Meier share of samples with an event by time {horizon.horizon:,g}, with 95% "
-            f"intervals, against its held-out probability, in {len(bins)} bins of about equal size. On the dashed line "
-            "the two agree."
+            f"{chosen.subject}: the Kaplan-Meier share of samples with an event by {at_time(horizon.horizon, unit)}, "
+            f"with 95% intervals, against its held-out probability, in {len(bins)} bins of about equal size. On the "
+            "dashed line the two agree."
         )
         yield _calibration(chosen, bins, caption)
 
