@@ -169,9 +169,9 @@ def test_a_held_out_cohort_without_a_score_does_not_disturb_the_dropped():
 def test_repeats_take_up_to_a_ninth_off_the_luck_of_a_metric_on_labels():
     folds = classified(*cohort([0] * 20))
     by_labels = replace(METRICS["macro_f1"], chance=fixed_chance(1))  # so that nothing is gained by refitting
-    as_others = replace(by_labels, counts_labels=False)
+    no_flips = Constants(label_flips=0)
     for repeats, share in [(1, 1), (2, 11 / 12), (3, 8 / 9), (6, 8 / 9)]:
-        less, full = (estimate([folds] * repeats, metric) for metric in (by_labels, as_others))
+        less, full = estimate([folds] * repeats, by_labels), estimate([folds] * repeats, by_labels, constants=no_flips)
         assert (less.apparent - less.corrected) / (full.apparent - full.corrected) == pytest.approx(share)
 
 

@@ -5,8 +5,10 @@ redrawn with paired_variance times their covariance. Where one wild prediction c
 noise is first scaled down to at most the chosen candidate's. If a candidate is preferred, each that is not must lead it
 by clear_lead standard errors of their difference to be chosen, and to win a redraw.
 
-    luck      = the winner's noise, on average over the redraws
-                * (1 - label_flips * (1 - 1 / min(repeats, 3)))           this factor only for a metric on labels
+    luck      = the winner's noise, on average over the redraws, times
+                1                                                         where rivals' noise was scaled down
+                share_of_luck * (1 - label_flips * (1 - 1 / min(repeats, 3)))  for a metric on labels
+                share_of_luck * (1 + 1 / degrees of freedom)              for any other
     se²       = the chosen candidate's variance, or the mean of the redraws' winners' if that is more
     clearness = gap² / (gap² + clear_signal * (se² + chance's variance))  where gap is the lead over chance, or 0
     gain      = refit_gain * min(1, 5 / folds) * clearness * se
@@ -32,6 +34,7 @@ class Constants:
     interval_variance: float = 1.6  # of one model's score, about that of its refit on new samples
     open_end_variance: float = 3.5  # the same towards huge errors, which are rare enough for a cohort to lack them
     share_of_degrees: float = 0.5  # of freedom that the calibrated test counts, as differences have heavy tails
+    share_of_luck: float = 0.9  # that is taken off where rivals are redrawn with all their noise
     refit_gain: float = 0.75  # in standard errors: what a clear signal gains from all rows, over four fifths of them
     clear_signal: float = 3  # the squared standard errors above chance at which half of that gain is counted
     split_variance: float = 0.35  # what the draw of one repeat's folds adds, over the jackknife's

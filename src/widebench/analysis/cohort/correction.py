@@ -98,8 +98,7 @@ def _corrected(
     if metric.swayed_by_outliers:
         covariance = _no_noisier_than(best, covariance)
     luck, win_rates = _winners_luck(merits, constants.paired_variance * covariance)
-    if metric.counts_labels:  # repeats average out the labels that flip with the split
-        luck *= 1 - constants.label_flips * (1 - 1 / min(spread.repeats, _USUAL_REPEATS))
+    luck *= _share_taken_off(spread, metric, constants)
     # A lucky score also looks surer than it is, so its close rivals' variances count too.
     variance = max(covariance[best, best], win_rates @ covariance.diagonal())
     shared, chance_variance = spread.covariance[[chosen, -1], -1]
@@ -150,6 +149,15 @@ def _winners_luck(merits: NDArray, covariance: NDArray) -> tuple[float, NDArray]
     noise = np.vstack([noise, -noise])  # so that a candidate that always wins has no luck
     winners = (merits + noise).argmax(1)
     return float(noise[np.arange(_REDRAWS), winners].mean()), np.bincount(winners, minlength=len(merits)) / _REDRAWS
+
+
+def _share_taken_off(spread: Spread, metric: Metric, constants: Constants) -> float:
+    """Return the factor on the luck of the redraws."""
+    if metric.swayed_by_outliers:  # its rivals' noise was scaled down already
+        return 1
+    if metric.counts_labels:  # repeats average out the labels that flip with the split
+        return constants.share_of_luck * (1 - constants.label_flips * (1 - 1 / min(spread.repeats, _USUAL_REPEATS)))
+    return constants.share_of_luck * (1 + 1 / spread.freedom)  # the noise of a few cases has heavier tails than normal
 
 
 def _refit_gain(gap: float, gap_variance: float, folds: int, constants: Constants) -> float:

@@ -41,6 +41,11 @@ class Spread:
     degrees: float = np.inf  # of freedom in the covariance, where a rare class leaves fewer than the groups do
     repeats: int = 1
 
+    @property
+    def freedom(self) -> float:
+        """The degrees of freedom of its intervals."""
+        return max(1, min(self.degrees, self.groups - 1))
+
     def inflated(self, factor: float) -> "Spread":
         """Return the same scores with their covariance multiplied."""
         return replace(self, covariance=self.covariance * factor)
@@ -57,7 +62,7 @@ class Spread:
         """
         if np.isnan(value) or np.isnan(variance):
             return Interval(float(value), np.nan, np.nan)
-        t = stdtrit(max(1, min(self.degrees, self.groups - 1)), (1 + LEVEL) / 2)
+        t = stdtrit(self.freedom, (1 + LEVEL) / 2)
         lowest, highest = bounds
         if np.isfinite(bounds).all():
             span = highest - lowest
