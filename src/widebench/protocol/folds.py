@@ -1,19 +1,18 @@
 """Cross-validation partitions. A partition gives each row the number of the fold that holds it out."""
 
-import warnings
-
 import numpy as np
 from numpy.typing import NDArray
 
 from widebench.data.dataset import Dataset
 from widebench.errors import UserError, counted
+from widebench.protocol import dealing
 from widebench.tasks import TASKS
 
 
 def partition(dataset: Dataset, folds: int, seed: int, repeat: int) -> NDArray[np.int32]:
     """Return one repeat's partition. No fold is empty, no group is divided, and all classes are always learned."""
     _refuse_too_few(dataset, folds)
-    fold_of_row = _propose(dataset, folds, seed, repeat)
+    fold_of_row = _propose(dataset, folds, seed, repeat).astype(np.int32)
     return fold_of_row if _is_valid(dataset, fold_of_row, folds) else _repair(dataset, fold_of_row, folds)
 
 
@@ -46,26 +45,16 @@ def _refuse_too_few(dataset: Dataset, folds: int) -> None:
             )
 
 
-def _propose(dataset: Dataset, folds: int, seed: int, repeat: int) -> NDArray[np.int32]:
-    from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
-
-    grouped = dataset.groups is not None
-    strata = TASKS[dataset.task].strata(dataset.truth)
+def _propose(dataset: Dataset, folds: int, seed: int, repeat: int) -> NDArray:
+    groups, strata = _groups(dataset), TASKS[dataset.task].strata(dataset.truth)
+    random = np.random.RandomState(seed_stream(seed, repeat, 0, reference=0))
+    if strata is not None and dataset.groups is None:
+        return dealing.stratified(strata, folds, random)
     if strata is not None:
-        kind = StratifiedGroupKFold if grouped else StratifiedKFold
-    else:
-        kind = GroupKFold if grouped else KFold
-    if kind is GroupKFold and (seed, repeat) == (0, 0):
-        splitter = kind(folds)
-    else:
-        splitter = kind(folds, shuffle=True, random_state=seed_stream(seed, repeat, 0, reference=0))
-
-    fold_of_row = np.empty(len(dataset.y), np.int32)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")  # what matters is checked afterwards
-        for fold, (_, test) in enumerate(splitter.split(fold_of_row, strata, dataset.group_codes)):
-            fold_of_row[test] = fold
-    return fold_of_row
+        return dealing.stratified_groups(strata, groups, folds, random)
+    if dataset.groups is not None and (seed, repeat) == (0, 0):  # as TabBench-Bio has it
+        return dealing.largest_first(groups, folds)
+    return dealing.at_random(groups, folds, random)
 
 
 def _is_valid(dataset: Dataset, fold_of_row: NDArray, folds: int) -> bool:

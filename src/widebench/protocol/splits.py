@@ -70,7 +70,7 @@ class Splits:
 def make_splits(dataset: Dataset, folds: int, repeats: int, seed: int, stored: Splits | None = None) -> Splits:
     """Return a dataset's splits, drawing only the repeats that `stored` lacks.
 
-    Splitters change between scikit-learn versions, so stored folds are replayed and never drawn again.
+    Stored folds are replayed and never drawn again, as they may come from another version or another tool.
     """
     if dataset.cohorts is not None:
         return _cohort_splits(dataset, seed)

@@ -8,7 +8,6 @@ import pandas as pd
 
 from widebench.analysis.cohort.signature import Signature
 from widebench.errors import counted
-from widebench.models.stability import BOUND_ASSUMES
 from widebench.report.tables import TextTable, frame_table
 from widebench.report.wording import decimals_for, metric_label, number, span
 
@@ -28,6 +27,8 @@ def features_table(signature: Signature) -> TextTable:
         f"the {signature.picked:,} strongest."
     )
     if signature.stable > 1:
+        from widebench.models.stability import BOUND_ASSUMES  # which loads scikit-learn
+
         note += f" That at most one is stable by chance assumes that {BOUND_ASSUMES}."
     if signature.weighted:
         note += " Points to: by itself. A weight of the other sign offsets those of correlated features."

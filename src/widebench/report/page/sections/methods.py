@@ -15,7 +15,6 @@ from widebench.analysis.result import Result
 from widebench.data.facts import DatasetFacts
 from widebench.errors import counted, listed
 from widebench.models.descriptions import describe_fit, describe_variants
-from widebench.models.stability import BOUND_ASSUMES, STABLE_SHARE
 from widebench.protocol.grid import FULL, Size, size_order
 from widebench.protocol.splits import COHORTS, describe_splits
 from widebench.report.page.sections.blocks import Block, Text
@@ -373,6 +372,8 @@ def _feature_value(result: Result) -> Iterator[str]:
             "were picked."
         )
     if signatures:
+        from widebench.models.stability import BOUND_ASSUMES, STABLE_SHARE  # which loads scikit-learn
+
         yield (
             f"A feature was called stable if it was picked in at least {STABLE_SHARE:.0%} of the halves, which were "
             "complementary pairs, so that at most one false feature is expected (Meinshausen and Bühlmann 2010; Shah "
