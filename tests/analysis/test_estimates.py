@@ -105,8 +105,8 @@ def test_a_model_with_a_failed_fit_is_never_chosen():
     result = wb.analyze(wb.benchmark(data, models, repeats=1, out="run", progress=False), metric="brier")
     assert result.scores["model"].iat[0] == "flaky"
     assert result.estimate[["model", "candidates"]].values.tolist() == [["timid", 1]]
-    with pytest.raises(wb.UserError, match="flaky has no predictions for every fold"):
-        result.held_out_predictions(data.name, "flaky", "fullxfull")
+    with pytest.raises(wb.UserError, match="'flaky' has not finished every fold"):
+        result.choice(data.name, "flaky")
     assert wb.analyze("run", exclude="timid").estimate.empty
 
 

@@ -1,11 +1,14 @@
 """Python has all that the command has, and each question has one answer."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from report.runs import change_fits
 from support import Broken, cohort, long_errors
 
 import widebench as wb
@@ -102,3 +105,29 @@ def test_the_constant_is_worse_exactly_when_the_score_is_better_than_chance():
         answers.append((result.estimate["better_than_chance"].item(), constant["standing"] == "worse", constant["p"]))
     assert {(better, worse) for better, worse, _ in answers} == {(True, True), (False, False)}
     assert any(better and p > 0.001 for better, _, p in answers)  # where the paired test alone would say "tied"
+
+
+def test_a_look_at_another_cell_leaves_the_anchor_of_the_grid(small_run):
+    result = wb.analyze(small_run, anchor="knn", test="wilcoxon")
+    assert result.varied(cell=result.result_set.cells[0], anchor=None).standings.anchor == "mean"
+    assert set(result.grid()["anchor"]) == {"knn"}
+
+
+def test_a_model_whose_fits_failed_is_never_the_fastest_near_the_best():
+    data = wb.load(cohort().assign(y=np.random.default_rng(0).normal(size=len(cohort()))), "y")
+    folder = wb.benchmark(data, ["knn", wb.Model("broken", regressor=Broken())], out="run", **QUICK).folder
+    change_fits(folder, "UPDATE fits SET fit_seconds = 0 WHERE model = 'broken'")
+    cost = wb.analyze(folder).cost().set_index("model")
+    assert cost.loc["broken", "within_two_points"]
+    assert not cost.loc["broken", "fastest_within_two_points"]
+
+
+def test_folds_and_a_report_need_neither_scikit_learn_nor_scipys_statistics(run):
+    program = (
+        "import sys, widebench as wb, widebench.workflows.report, widebench.protocol.splits as splits;"
+        "splits.make_splits(wb.Dataset([[row] for row in range(20)], ['a', 'b'] * 10), 5, 2, 0);"
+        "wb.analyze(sys.argv[1]).verdict; print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", program, run.folder], text=True).split()
+    assert "widebench.report.page.html" in loaded
+    assert not {"sklearn", "scipy.stats"}.intersection(loaded)

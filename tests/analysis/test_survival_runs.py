@@ -48,7 +48,7 @@ def test_the_stored_scores_are_those_of_the_stored_predictions(run):
 def test_folds_are_stratified_and_weighted_by_their_training_rows(run):
     splits = run.datasets["trial"].splits
     assert np.ptp([Y["event"][test].sum() for _, test in splits]) <= 1
-    fold = wb.analyze(run).held_out_predictions("trial", "linear", "fullxfull")[0][1]
+    fold = wb.analyze(run).choice("trial", "linear").predictions[0][1]
     assert fold.training.tolist() == Y[splits.train(1)].tolist()
 
 
@@ -134,7 +134,7 @@ def test_held_out_outcomes_change_no_prediction_for_their_rows():
     fits = []
     for name, y in {"one": Y, "other": changed}.items():
         run = wb.benchmark([trial(y, cohorts=SITES)], ["elastic-net"], out=name, progress=False)
-        fits.append(wb.analyze(run).held_out_predictions("trial", "elastic-net", "fullxfull")[0][0].fits[0])
+        fits.append(wb.analyze(run).choice("trial", "elastic-net").predictions[0][0].fits[0])
     np.testing.assert_equal(*map(vars, fits))
 
 

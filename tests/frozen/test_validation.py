@@ -132,7 +132,7 @@ def test_a_cohort_that_collapses_is_named_and_site_mends_it():
     plain, by_site = (wb.analyze(run, exclude=other) for other in ("lasso@site", "lasso"))
     (collapsed,) = plain.cohort_measures.query("collapsed").itertuples()
     assert f"In c4, the {collapsed.measure} collapses" in " ".join(plain.verdict)
-    rows = plain.held_out_predictions(data.name, "lasso", plain.options.cell)[0][4]
+    rows = plain.choice(data.name, "lasso").predictions[0][4]
     assert collapsed.value == pytest.approx(recall_score(rows.truth, rows.fits[0].predicted, average=None).min())
     assert by_site.cohort_measures.query("measure in ('sensitivity', 'specificity')")["value"].min() > 0.7
 

@@ -10,10 +10,9 @@ import pandas as pd
 from widebench.analysis import caveats
 from widebench.analysis.benchmark import comparing, curves, diagnostics, membership, subsets
 from widebench.analysis.benchmark.cell_results import CellResults
-from widebench.analysis.benchmark.standings import Standings, strictest_test
+from widebench.analysis.benchmark.standings import Standings, possible_tests
 from widebench.analysis.cohort import feature_value, tables
 from widebench.analysis.cohort.choice import COMPARISONS, Choice, ScoreToQuote, choose
-from widebench.analysis.cohort.folds import Folds
 from widebench.analysis.cohort.signature import FEATURES, Signature, stored_signatures
 from widebench.analysis.inputs.fallbacks import adaptive_units
 from widebench.analysis.inputs.partial import GO_ON, Partial, opening_cell, progress, whole_part
@@ -23,7 +22,6 @@ from widebench.analysis.options import AnalysisOptions
 from widebench.data.findings import Finding
 from widebench.errors import UserError, counted, listed, require_known
 from widebench.protocol.grid import Cell, parse_cell
-from widebench.tasks.task import HeldOut
 
 T = TypeVar("T")
 TABLES: list[str] = []  # what --show takes
@@ -60,7 +58,7 @@ class Result:
         self.result_set = self._whole if options.every_unit else without_spoilt(self._whole)
         self.is_spoilt = not options.every_unit and len(self.spoiling) == len(self.stored.datasets)
         cell = options.cell or (opening_cell(self.stored, self.result_set) if results.cells else None)
-        self.options = replace(options, cell=self._known(cell), test=options.test or strictest_test(results))
+        self.options = replace(options, cell=self._known(cell), test=options.test or possible_tests(results)[-1])
         self._refuse_impossible()
 
     def __repr__(self) -> str:
@@ -69,7 +67,7 @@ class Result:
         return f"<Analysis of {self.result_set.name!r}: {datasets} datasets, {models} ranked models>"
 
     def varied(self, **options: Any) -> Self:
-        """Return the analysis under other options, sharing what has been computed."""
+        """Return the analysis at another cell, test, anchor, point or view of the units, sharing what is computed."""
         return type(self)(self._given, replace(self.options, **options), self._kept)
 
     def under_metric(self, metric: str) -> Self:
@@ -155,6 +153,12 @@ class Result:
         failed = self.units[self.units["status"] == "failed"]
         return failed.groupby(["dataset", "model", "reason"], dropna=False).size().reset_index(name="failed_fits")
 
+    @property
+    def passed_over(self) -> list[str]:
+        """The ranked models that cannot be recommended, as fits of theirs failed."""
+        units = self.result_set.units(self.options.cell) if self.is_one_cohort else self.units
+        return sorted(self.result_set.ranked.intersection(units["model"][units["status"] == "failed"]))
+
     # Each dataset's chosen model. These need predictions.
 
     @property
@@ -194,10 +198,16 @@ class Result:
             f"{finish}, or choose another --model or --cell."
         )
 
-    def held_out_predictions(self, dataset: str, model: str, cell: Cell | str) -> list[list[HeldOut]]:
-        """Return one model's predictions in a run, as repeats of folds."""
-        require_known("dataset with predictions", dataset, self._whole.facts if self._whole.held_out else ())
-        return Folds(self._whole, dataset, at := self._known(parse_cell(str(cell)))).predictions(model, at)
+    def kept_out(self, choice: Choice) -> dict[Cell, list[str]]:
+        """Return, for each other cap on features, the models that were no candidates as some fit did not end well."""
+        cell, found = self.options.cell, {}
+        for other in self.result_set.cells:
+            if cell and other.samples == cell.samples and other != cell:
+                units = self.stored.units(other)
+                units = units[(units["dataset"] == choice.dataset) & units["fold"].isin(choice.folds.labels)]
+                if models := sorted(set(units["model"][units["status"] != "ok"])):
+                    found[other] = models
+        return found
 
     @main_table
     def estimate(self) -> pd.DataFrame:
@@ -502,7 +512,8 @@ class Result:
         return self._keep(("errors", self._view(cell)), make)
 
     def _standings(self, cell: Cell | None) -> Standings:
-        first = self._keep(("standings", self._view(cell)), lambda: Standings(self._cell_results(cell), self.options))
+        key = "standings", self._view(cell), self.options.anchor
+        first = self._keep(key, lambda: Standings(self._cell_results(cell), self.options))
         return first if first.options.test == self.options.test else first.under(self.options.test)
 
     @property

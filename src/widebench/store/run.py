@@ -56,7 +56,8 @@ class Run:
             datasets = _table_rows(db, "datasets JOIN splits ON dataset = name")
             self.datasets = {row["name"]: DatasetRecord.from_row(row, self.settings.seed) for row in datasets}
             self.models = {row["name"]: ModelRecord.from_row(row) for row in _table_rows(db, "models")}
-        if is_small(self.folder):  # a larger run is checked in the parts that are read
+        self.is_small = is_small(self.folder)
+        if self.is_small:  # a larger run is checked in the parts that are read
             require_sound(self.folder)
 
     def __repr__(self) -> str:

@@ -1,15 +1,38 @@
 """One model against another, and against the time that it takes."""
 
+from collections.abc import Iterator
+from itertools import combinations
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from widebench.analysis.benchmark.elo import FEWEST_DATASETS_FOR_INTERVALS, interval
+from widebench.analysis.benchmark.frontier import FrontierTest
 from widebench.analysis.benchmark.standings import Standings
 from widebench.analysis.inputs.result_set import flip
 from widebench.errors import UserError
 
 _TWO_POINTS = 0.02
+
+
+class Meeting(NamedTuple):
+    """Two models on one dataset, by their positions."""
+
+    ahead: int
+    behind: int
+    gap: float  # in the mean over folds
+    p: float  # NaN if the folds are too few for the test
+    is_clear: bool
+
+
+def meetings(test: FrontierTest) -> Iterator[Meeting]:
+    """Yield every two models of the test's only dataset, with no allowance for the number of pairs."""
+    means, can_reject = test.results.means[0], test.can_reject()[0]
+    for ahead, behind in combinations(test.order(0), 2):
+        p = test.paired(0).p_value(ahead, behind) if can_reject else np.nan
+        yield Meeting(ahead, behind, means[behind] - means[ahead], p, p < test.alpha)
 
 
 def pairs(standings: Standings) -> pd.DataFrame:
@@ -73,11 +96,12 @@ def cost(standings: Standings) -> pd.DataFrame:
     no_worse = (error <= error[:, None]) & (seconds <= seconds[:, None])
     # Points of a bounded score, or else per cent of the best error.
     close = error <= error.min() + _TWO_POINTS * (perfect or abs(error.min())) + 1e-12
+    earned = close & ~table.index.isin(standings.failed_fits())  # a failed fit is quick, and its score a stand-in
     return standings.with_failed_fits(
         table.assign(
             pareto=~(no_worse & ~no_worse.T).any(1),
             within_two_points=close,
-            fastest_within_two_points=close & (close.cumsum() == 1),
+            fastest_within_two_points=earned & (earned.cumsum() == 1),
         )
         .rename_axis("model")
         .reset_index()

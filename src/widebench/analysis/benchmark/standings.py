@@ -1,10 +1,8 @@
 """One cell's standings: Elo, the averages, the scores, and the frontier under a test."""
 
-import math
 from copy import copy
 from dataclasses import replace
 from functools import cache, cached_property
-from statistics import median
 from typing import Self
 
 import numpy as np
@@ -18,7 +16,7 @@ from widebench.analysis.benchmark.frontier import FrontierTest, TestName, fronti
 from widebench.analysis.inputs.result_set import ResultSet
 from widebench.analysis.inputs.scales import has_the_targets_unit, is_log_loss
 from widebench.analysis.options import AnalysisOptions
-from widebench.analysis.significance import Among, corrected_t
+from widebench.analysis.significance import Among
 from widebench.analysis.ties import against_the_best
 from widebench.tasks import METRICS, TASK_OF_METRIC, TASKS
 
@@ -28,11 +26,14 @@ _SCORES = ["dataset", "model", "metric", "mean_score", "sd", "folds", "fit_secon
 _PAPERS_COUNTS = ["irreplaceable", "sufficient", "redundant", "fallible"]
 
 
-def strictest_test(results: CellResults | ResultSet) -> TestName:
-    """Return the strictest test that these results allow."""
-    if results.held_out is not None:
-        return "calibrated"
-    return "corrected-t" if results.datasets["test_share"].notna().all() else PAPERS_TEST
+def possible_tests(results: CellResults | ResultSet) -> list[TestName]:
+    """Return the tests that these results allow, the strictest last."""
+    allowed: dict[TestName, bool] = {
+        PAPERS_TEST: True,
+        "corrected-t": results.datasets["test_share"].notna().all(),
+        "calibrated": results.held_out is not None,
+    }
+    return [name for name, is_allowed in allowed.items() if is_allowed]
 
 
 class Standings:
@@ -54,19 +55,15 @@ class Standings:
         other.options = replace(self.options, test=test)
         return other
 
-    def among(self, results: CellResults) -> "Standings":
-        """Return the standings of other results, under the same options."""
-        return Standings(results, self.options)
-
     @property
     def test(self) -> FrontierTest:
         """The test behind the frontier."""
-        return self._test_of_ranked(self.options.test or strictest_test(self.results))
+        return self._test_of_ranked(self.options.test or possible_tests(self.results)[-1])
 
     @property
     def stricter(self) -> FrontierTest | None:
         """The strictest test that these results allow, unless that is the paper's."""
-        name = strictest_test(self.results)
+        name = possible_tests(self.results)[-1]
         return None if name == PAPERS_TEST else self._test_of_ranked(name)
 
     @property
@@ -143,10 +140,18 @@ class Standings:
         return self.with_failed_fits(table.assign(role=results.models["role"].to_numpy()))
 
     @cached_property
+    def fit_seconds(self) -> pd.DataFrame:
+        """Datasets x models: the median time of a fit, where a model has every fold."""
+        results = self.compared
+        by_fold = pd.DataFrame(results.fit_seconds.reshape(-1, results.fit_seconds.shape[2]))
+        medians = by_fold.median(axis=1).to_numpy().reshape(results.present.shape)
+        return pd.DataFrame(medians, results.datasets.index, results.models.index).where(results.present)
+
+    @cached_property
     def scores(self) -> pd.DataFrame:
         """A row for each dataset and model, best first, with the stricter test's word on it."""
         results, rows = self.compared, []
-        names, scores = results.models.index.tolist(), results.mean_scores
+        names, scores, seconds = results.models.index.tolist(), results.mean_scores, self.fit_seconds.to_numpy()
         test = self.tests_of(results)[1]
         testable = test.can_reject() if test else np.zeros(len(results.datasets), bool)
         for dataset, (name, about) in enumerate(results.datasets.iterrows()):
@@ -159,10 +164,8 @@ class Standings:
                 paired = test.paired(dataset)
                 compared = against_the_best(paired, errors, ranked[0], order, self._is_ranked, test.alpha, test.holm)
             for model in order:
-                timed = [value for value in results.fit_seconds[dataset, model].tolist() if not math.isnan(value)]
                 score = about["metric"], scores[dataset, model], spread[model], about["folds"]
-                seconds = median(timed) if timed else np.nan
-                rows.append((name, names[model], *score, seconds, *compared.get(model, (None, np.nan))))
+                rows.append((name, names[model], *score, seconds[dataset, model], *compared.get(model, (None, np.nan))))
         table = pd.DataFrame(rows, columns=_SCORES)
         tied = table["standing"].isin(["best", "tied"]).astype("boolean").mask(table["standing"].isna())
         table.insert(_SCORES.index("standing"), "tied_with_best", tied)
@@ -185,6 +188,11 @@ class Standings:
         scores = self.earned_scores
         return scores[scores["mean_score"] == scores.groupby("dataset")["mean_score"].transform("first")]
 
+    @property
+    def earned_frontier(self) -> pd.DataFrame:
+        """The rows of `frontier` that are among the `earned_scores`."""
+        return self.frontier.merge(self.earned_scores[["dataset", "model"]])
+
     def failed_fits(self, dataset: str | None = None) -> dict[str, int]:
         """Return how many fits failed for each model that has any, on one dataset or on all."""
         results = self.compared
@@ -198,26 +206,6 @@ class Standings:
         if "dataset" in table:
             return table.assign(failed_fits=counts[results.datasets.index.get_indexer(table["dataset"]), models])
         return table.assign(failed_fits=counts.sum(0)[models])
-
-    @cached_property
-    def no_better_than_constant(self) -> list[str]:
-        """The datasets on which the best model is not clearly better than the constant model."""
-        scores = self.scores
-        is_constant = scores["model"].map(self.compared.models["role"]) == "baseline"
-        return scores["dataset"][is_constant & scores["standing"].isin(["tied", "better"])].tolist()
-
-    @cached_property
-    def no_better_than_guessing(self) -> list[str]:
-        """The datasets ranked by macro-F1 on which the best model's MCC is not clearly above 0.
-
-        On macro-F1 a coin beats a constant: 0.50 to 0.33, for two equal classes. The MCC of both is 0.
-        """
-        results, found = self.results, []
-        for dataset, about in enumerate(results.datasets.itertuples()):
-            mcc = results.mcc[dataset, np.nanargmin(results.means[dataset]), : about.folds]
-            if about.metric == "macro_f1" and _could_be_zero(mcc, about.test_share, self.options.alpha):
-                found.append(about.Index)
-        return found
 
     def _has_one_scale(self, datasets: NDArray) -> bool:
         """Return whether a mean over these datasets means anything. That of RMSEs, each in its own unit, does not."""
@@ -278,9 +266,3 @@ class Standings:
         order = np.lexsort([board["mean_rank"].to_numpy().round(9), -board["elo"].to_numpy().round(4)])
         board = pd.concat([board, counts], axis=1).assign(significant_normalized_rank=normalized)
         return self.with_failed_fits(board.take(order).reset_index(drop=True))
-
-
-def _could_be_zero(mcc: NDArray, test_share: float, alpha: float) -> bool:
-    if len(mcc) < 2 or np.isnan([*mcc, test_share]).any():
-        return False
-    return not corrected_t(np.stack([1 - mcc, np.ones_like(mcc)]), test_share).beats(0, 1, alpha)

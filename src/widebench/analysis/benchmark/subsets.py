@@ -52,7 +52,7 @@ def rank_paths(grid: Mapping[Cell, Standings]) -> pd.DataFrame:
             results.datasets.index.get_indexer(common.index), results.models.index.get_indexer(common.columns)
         )
         errors = np.where(common.to_numpy()[..., None], part.errors, np.nan)
-        alike = standings.among(replace(part, errors=errors))
+        alike = Standings(replace(part, errors=errors), standings.options)
         mean_rank = aggregates(alike.errors)["mean_rank"]
         merit = -mean_rank if len(common) == 1 else pd.Series(alike.elo.ratings)  # one dataset has no Elo
         rank = merit.round(4).rank(ascending=False)
@@ -80,5 +80,6 @@ def leaderboards_by(standings: Standings, column: str) -> pd.DataFrame:
     kinds, boards = kinds.astype(object).where(kinds.notna(), "unknown"), {}
     for kind in sorted(set(kinds)):
         part = standings.compared.take(datasets=(kinds == kind).to_numpy())
-        boards[kind] = _labelled_board(standings.among(part.take(models=np.flatnonzero(part.present.any(0)))))
+        part = part.take(models=np.flatnonzero(part.present.any(0)))
+        boards[kind] = _labelled_board(Standings(part, standings.options))
     return pd.concat(boards, names=[column]).reset_index(column).reset_index(drop=True)

@@ -1,6 +1,6 @@
 """What features are worth in a run: beside the covariates, block by block, and by the size of a panel."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -42,8 +42,7 @@ class Steps(NamedTuple):
 
 def ranked_steps(results: ResultSet) -> dict[str, Steps]:
     """Return the steps of each ranked model of a run."""
-    described: Mapping[str, Any] = (results.description or {}).get("models", {})
-    identities = {name: described[name]["identity"] for name in results.ranked if name in described}
+    identities = {name: results.identity(name) for name in results.ranked} if results.description else {}
     return {
         name: Steps(*map(identity.get, ("variant of", "block", "least prevalence", "top", "scale", "site")))
         if "variant of" in identity

@@ -1,11 +1,11 @@
 """One dataset's units and held-out predictions, fold by fold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 import pandas as pd
 
 from widebench.analysis.inputs.result_set import ResultSet
-from widebench.errors import UserError
 from widebench.protocol.grid import Cell
 from widebench.tasks.task import HeldOut
 
@@ -17,6 +17,7 @@ class Folds:
         self.result_set, self.dataset, self.cell = result_set, dataset, cell
         self.facts = result_set.facts[dataset]
         self.labels = sorted(set(self._units(cell)["fold"]))
+        self._tables: dict[tuple[Cell, str], pd.DataFrame] = {}
 
     def _units(self, cell: Cell) -> pd.DataFrame:
         units = self.result_set.units(cell)
@@ -24,29 +25,26 @@ class Folds:
 
     def table(self, cell: Cell, column: str) -> pd.DataFrame:
         """Return a column of a cell's units as models x folds, with gaps."""
-        return self._units(cell).pivot(index="model", columns="fold", values=column).reindex(columns=self.labels)
+        if (cell, column) not in self._tables:
+            table = self._units(cell).pivot(index="model", columns="fold", values=column)
+            self._tables[cell, column] = table.reindex(columns=self.labels)
+        return self._tables[cell, column]
 
     def fits(self, cell: Cell) -> pd.DataFrame:
         """Return the keys of the fits that ended well, as models x folds."""
         return self.table(cell, "fit").where(self.table(cell, "status") == "ok")
 
-    def held_out(self, fold: int, keys: pd.Series) -> HeldOut:
+    def held_out(self, fold: int, keys: Iterable[str]) -> HeldOut:
         """Return a fold's held-out rows, with the predictions of these fits."""
         assert self.result_set.held_out is not None
-        return self.result_set.held_out(self.dataset, int(fold), keys.tolist())
+        return self.result_set.held_out(self.dataset, int(fold), list(keys))
 
     def repeats(self, keys: pd.DataFrame) -> Iterator[list[HeldOut]]:
         """Yield each repeat's folds, with the predictions of the fits in a table of models x folds."""
-        repeat_of_fold = keys.columns // self.facts.folds
-        for repeat in repeat_of_fold.unique():
-            yield [self.held_out(fold, keys[fold].dropna()) for fold in keys.columns[repeat_of_fold == repeat]]
+        by_fold = zip(keys.columns, keys.to_numpy().T, strict=True)
+        for _, folds in groupby(by_fold, lambda pair: pair[0] // self.facts.folds):
+            yield [self.held_out(fold, of_fold[pd.notna(of_fold)]) for fold, of_fold in folds]
 
     def predictions(self, model: str, cell: Cell) -> list[list[HeldOut]]:
-        """Return one model's held-out predictions, as repeats of folds."""
-        keys = self.fits(cell).reindex([model]).dropna()
-        if keys.empty:
-            raise UserError(
-                f"{model} has no predictions for every fold of {self.dataset} at {cell}. "
-                "Finish the run, or choose a model whose fits did not fail."
-            )
-        return list(self.repeats(keys))
+        """Return the held-out predictions of a model whose fits all ended well, as repeats of folds."""
+        return list(self.repeats(self.fits(cell).loc[[model]]))

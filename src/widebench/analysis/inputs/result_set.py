@@ -85,10 +85,13 @@ class ResultSet:
         """Return the findings that keep a dataset's scores from being quoted."""
         return [found for found in self.facts[dataset].findings if found.spoils] if self.facts else []
 
+    def identity(self, model: str) -> Mapping[str, Any]:
+        """Return what a run stored about a model, or nothing for results that widebench did not make."""
+        return self.description["models"][model]["identity"] if self.description else {}
+
     def preference(self, model: str) -> int:
         """Return a model's claim to be chosen over others that are not clearly ahead of it. Most have 0."""
-        about = (self.description or {}).get("models", {}).get(model, {})
-        return about.get("identity", {}).get("preference", 0)
+        return self.identity(model).get("preference", 0)
 
     def holds_out_cohorts(self, dataset: str) -> bool:
         """Return whether each of a dataset's folds is a cohort."""

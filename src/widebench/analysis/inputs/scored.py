@@ -29,6 +29,7 @@ from widebench.store.run import UNIT, Run, scoring_fits
 from widebench.store.tabbench_bio import BASELINE, Attempt, TabBenchBio, as_numbers
 from widebench.tasks import BY_TASK, METRICS, TASKS, TaskName, metric_for, score_fold
 from widebench.tasks.positive import positive_class
+from widebench.tasks.predictions import Predictions
 from widebench.tasks.task import HeldOut
 
 UNITS_FILE, SCORES_FILE = "units.csv", "scores.csv"
@@ -43,6 +44,9 @@ def run_results(runs: Sequence[Run], metric: str | None) -> ResultSet:
     if metric is None and len(chosen) > 1:
         raise UserError(f"The runs are ranked by different metrics, {listed(sorted(map(str, chosen)))}. Pass --metric.")
     cells = {run: run.cells() for run in runs}
+    # Each table and each metric asks for the same predictions again. Those of a large run would not fit in memory.
+    already_read: dict[str, Predictions] = {}
+    are_small = all(run.is_small for run in runs)
 
     def scored(cell: Cell) -> pd.DataFrame:
         return _joined([run.scored_units(cell) for run in runs if cell in cells[run]])
@@ -55,7 +59,10 @@ def run_results(runs: Sequence[Run], metric: str | None) -> ResultSet:
     def held_out(name: str, fold: int, keys: Sequence[str]) -> HeldOut:
         holders = [run for run in runs if name in run.datasets]
         dataset = max((run.datasets[name] for run in holders), key=lambda record: len(record.partitions))
-        fits = {key: fit for run in holders for key, fit in run.read_fits(dataset, keys).items()}
+        fits = already_read if are_small else {}
+        if unread := [key for key in keys if key not in fits]:
+            for run in holders:
+                fits.update(run.read_fits(dataset, unread))
         return dataset.held_out(fold, [fits[key] for key in keys])
 
     name = listed(dict.fromkeys(run.settings.name for run in runs), most=3)

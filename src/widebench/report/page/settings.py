@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import product
 from typing import Any
 
+from widebench.analysis.benchmark.standings import possible_tests
 from widebench.analysis.cohort.clinical import OperatingPoint
 from widebench.analysis.result import Result
 from widebench.report.page.sections.blocks import if_any
@@ -46,13 +47,8 @@ class PageSettings:
         cells = {name: cell.describe(briefly=True) if cell else "" for name, cell in self._cells.items()}
         modalities = sorted(set(result_set.datasets["modality"].dropna()))
         several = len(set(result_set.datasets["modality"].fillna(ALL))) > 1 or options.modality
-        test, tests = str(options.test), ["wilcoxon"]
-        if result_set.datasets["test_share"].notna().all():
-            tests.append("corrected-t")
-        if result_set.held_out is not None:
-            tests.append("calibrated")
-        if self.is_of_one_cohort:  # which has no frontier
-            tests = [test]
+        test = str(options.test)
+        tests = [test] if self.is_of_one_cohort else possible_tests(result_set)  # one cohort has no frontier
         policies = ["strict", "adaptive"] if self._starved else [options.failures]
         return {
             "cell": Control("Features x samples", cells, str(options.cell or "")),

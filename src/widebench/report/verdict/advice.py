@@ -6,7 +6,6 @@ from widebench.analysis.benchmark import advice as decided
 from widebench.analysis.benchmark.elo import FEWEST_DATASETS_FOR_INTERVALS
 from widebench.analysis.result import Result
 from widebench.errors import listed
-from widebench.report.verdict.statements import no_better_than_chance
 from widebench.report.wording import duration, filtering, lacking_blocks
 
 
@@ -18,10 +17,9 @@ def advice(result: Result) -> list[str]:
         return []
     if datasets > 1:
         return _where_to_start(result)
-    if no_better_than_chance(result):
+    if decided.unproven(result.standings, result.result_set):
         return ["No model can be recommended on this evidence."]
-    scores = result.standings.earned_scores
-    tied = scores["model"][scores["tied_with_best"].fillna(False)].tolist()
+    tied = decided.tied_with_best(result.standings)
     if len(tied) < 2:
         return [f"Use {name}." for name in tied]
     return [" ".join([f"Use any of {listed(tied, len(tied))}.", *quickest(result, tied)])]

@@ -76,6 +76,11 @@ class Chosen:
         sizes = sizes_used(self.at_its_cell, self.dataset, self.model)
         return f"{explained(self.result, self.model)} on {self.dataset} ({sizes})"
 
+    @property
+    def fit_seconds(self) -> pd.Series:
+        """Each model's median time a fit, at the chosen cap."""
+        return self.at_its_cell.standings.fit_seconds.reindex([self.dataset]).iloc[0]
+
     @cached_property
     def decimals(self) -> int:
         return decimals_for(pd.Series([self.estimate.apparent, self.estimate.chance]))

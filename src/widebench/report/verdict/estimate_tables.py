@@ -84,7 +84,7 @@ def comparisons_table(chosen: Chosen, most_rivals: int | None = None) -> TextTab
         rows.append([labels[row.model], row.standing, chosen.score(row.score), *compared])
     heads = ["Model", "Standing", chosen.metric, "Difference", interval_name(result.options.alpha), "p"]
     if not most_rivals:
-        seconds = chosen.rows(result.standings.scores).set_index("model")["fit_seconds"]
+        seconds = chosen.fit_seconds
         rows = [[*row, duration(seconds.get(model))] for row, model in zip(rows, table["model"], strict=True)]
         heads.append("Time a fit")
     where = "within the held-out cohorts" if chosen.choice.holds_out_cohorts else "over all held-out samples"

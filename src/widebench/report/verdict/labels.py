@@ -1,7 +1,6 @@
 """How a model is named wherever it is shown: with its role, its failed fits, and the steps of a variant."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 from widebench.analysis.result import Result
 from widebench.errors import counted, listed
@@ -10,9 +9,7 @@ from widebench.models.descriptions import describe_steps
 
 def passed_over(result: Result) -> list[str]:
     """Return a sentence that names the ranked models with failed fits, if there are any."""
-    units = result.result_set.units(result.options.cell) if result.is_one_cohort else result.units
-    failed = result.result_set.ranked.intersection(units["model"][units["status"] == "failed"]).sort_values()
-    return [f"Passed over for failed fits: {listed(failed)}."] if len(failed) else []
+    return [f"Passed over for failed fits: {listed(failed)}."] if (failed := result.passed_over) else []
 
 
 def model_labels(result: Result) -> dict[str, str]:
@@ -31,20 +28,14 @@ def failures_note(result: Result) -> str:
     return " A failed fit has the score of a constant prediction." if result.standings.compared.failed.any() else ""
 
 
-def identity_of(result: Result, model: str) -> Mapping[str, Any]:
-    """Return what a run stored about a model, or nothing for results that widebench did not make."""
-    description = result.result_set.description
-    return description["models"][model]["identity"] if description else {}
-
-
 def base_of(result: Result, model: str) -> str:
     """Return the name of the model that this is a variant of, or else its own."""
-    return identity_of(result, model).get("variant of", model)
+    return result.result_set.identity(model).get("variant of", model)
 
 
 def explained(result: Result, model: str) -> str:
     """Return a model's name, followed by what it means if it is a variant's."""
-    identity = identity_of(result, model)
+    identity = result.result_set.identity(model)
     if "variant of" not in identity:
         return model
     return f"{model} ({identity['variant of']} on {describe_steps(identity)})"

@@ -18,7 +18,6 @@ from widebench.report.wording import evidence_in, score_to_quote, with_interval
 
 _LEADING_MEASURES = ("sensitivity", "specificity", "auroc", "pearson", "mae", "horizon_auroc", "observed_over_expected")
 _AT_A_PREVALENCE = ("ppv", "npv")
-_ON_LABELS = ("macro_f1", "balanced_accuracy", "mcc")
 _MOST_RIVALS_NAMED = 5
 
 
@@ -72,11 +71,10 @@ def what_to_quote(chosen: Chosen) -> Iterator[str]:
     yield chosen.against_chance()
     if chosen.at_its_cell is not chosen.result:
         yield "The choice was among all the caps on features that were tried."
-    if estimate.metric in _ON_LABELS and chosen.choice.point is not None and pd.notna(chosen.choice.point.threshold):
+    if chosen.choice.metric.counts_labels and (point := chosen.choice.point) and pd.notna(point.threshold):
         yield "It scores the model's own labels, and ignores the threshold."
-    if chosen.facts.events is not None and (
-        estimate.ranks_well or not estimate.too_few_data
-    ):  # or they were just counted
+    were_just_counted = estimate.too_few_data and not estimate.ranks_well
+    if chosen.facts.events is not None and not were_just_counted:
         yield f"It rests on {evidence_in(chosen.facts)}."
 
 
@@ -130,15 +128,9 @@ def whether_more_samples_help(chosen: Chosen) -> Iterator[str]:
 
 def what_could_be_wrong(chosen: Chosen) -> Iterator[str]:
     """Yield what the checks of the data found, or what they cannot see, and the candidates that the choice lacked."""
-    result = chosen.result
-    yield from doubts(result)
-    cell = result.options.cell
-    for other in result.result_set.cells:
-        if cell and other.samples == cell.samples and other != cell:
-            units = chosen.rows(result.stored.units(other))
-            units = units[units["fold"].isin(chosen.choice.folds.labels)]
-            if names := listed(sorted(set(units["model"][units["status"] != "ok"]))):
-                yield f"With {limits(other)}, failed or unfinished fits kept {names} out of the choice."
+    yield from doubts(chosen.result)
+    for cell, models in chosen.result.kept_out(chosen.choice).items():
+        yield f"With {limits(cell)}, failed or unfinished fits kept {listed(models)} out of the choice."
 
 
 QUESTIONS: list[tuple[str, Callable[[Chosen], Iterator[str]]]] = [

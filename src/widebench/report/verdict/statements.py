@@ -1,8 +1,11 @@
 """The verdict's sentences, and those that place a new model among a baseline's."""
 
+from collections.abc import Iterator
+from itertools import product
+
 import pandas as pd
 
-from widebench.analysis.benchmark.advice import elo_lead
+from widebench.analysis.benchmark.advice import elo_lead, places, unproven
 from widebench.analysis.benchmark.elo import FEWEST_DATASETS_FOR_INTERVALS
 from widebench.analysis.result import Result
 from widebench.errors import UserError, counted, listed
@@ -18,9 +21,13 @@ from widebench.report.wording import (
     number,
     rating,
 )
-from widebench.tasks.task import FEWEST_ROWS
 
 _TRENDS = {"improving": "was still improving", "worsening": "got worse", "unclear": "showed no clear change"}
+_RIVALS = {"constant": "a constant prediction", "guessing": "guessing, which also beats a constant on macro-F1"}
+_CLAIMS = {  # by whether the groups are too few
+    False: "even the best model is not clearly better than",
+    True: "there are too few groups to tell whether any model is better than",
+}
 
 
 def scope(result: Result) -> str:
@@ -159,7 +166,7 @@ def _irreplaceable(result: Result) -> list[str]:
     standings = result.standings
     if not standings.test.can_reject().any() or standings.results.present.any(0).sum() < 2:
         return []
-    earned = result.frontier.merge(standings.earned_scores[["dataset", "model"]])
+    earned = standings.earned_frontier
     crowns, test = earned[earned["status"] == "irreplaceable"], TEST_NAMES[standings.test.name]
     beside = []
     if standings.test is not standings.papers and standings.papers.can_reject().any():
@@ -184,38 +191,11 @@ def _crowned(crowns: pd.DataFrame) -> str:
     return listed(f"{model} (on {listed(names, most=3)})" for model, names in by_model)
 
 
-def no_better_than_chance(result: Result) -> dict[str, list[str]]:
-    """Return, for each way of predicting without learning, the datasets where the best model is not clearly better.
-
-    Where there are predictions this is left to the corrected score, which allows for the choice of the best.
-    """
-    if result.result_set.held_out is not None:
-        return {}
-    constant = result.standings.no_better_than_constant
-    guessed = [name for name in result.standings.no_better_than_guessing if name not in constant]
-    rivals = {"a constant prediction": constant, "guessing, which also beats a constant on macro-F1": guessed}
-    return {rival: datasets for rival, datasets in rivals.items() if datasets}
-
-
-def _against_chance(result: Result) -> list[str]:
-    several, sentences = len(result.standings.results.datasets) > 1, []
-
-    def say(datasets: list[str], claim: str) -> None:
-        if datasets:
-            sentences.append(f"On {listed(datasets)}, {claim}" if several else capitalised(claim))
-
-    for rival, datasets in no_better_than_chance(result).items():
-        few = [name for name in datasets if _has_few_groups(result, name)]
-        say([name for name in datasets if name not in few], f"even the best model is not clearly better than {rival}.")
-        say(few, f"there are too few groups to tell whether any model is better than {rival}.")
-    return sentences
-
-
-def _has_few_groups(result: Result, dataset: str) -> bool:
-    """Return whether a dataset has fewer groups than a class must have rows."""
-    facts = result.result_set.facts
-    groups = facts[dataset].groups if facts else None
-    return groups is not None and groups < FEWEST_ROWS
+def _against_chance(result: Result) -> Iterator[str]:
+    found, several = unproven(result.standings, result.result_set), len(result.standings.results.datasets) > 1
+    for (rival, words), (too_few, claim) in product(_RIVALS.items(), _CLAIMS.items()):
+        if names := listed(one.dataset for one in found if (one.rival, one.too_few_groups) == (rival, too_few)):
+            yield f"On {names}, {claim} {words}." if several else f"{capitalised(claim)} {words}."
 
 
 def placement(result: Result, model: str) -> list[str]:
@@ -224,15 +204,15 @@ def placement(result: Result, model: str) -> list[str]:
     if model not in board.index or result.is_spoilt:
         return []
     if len(result.standings.results.datasets) == 1:
-        merit, by = -board["mean_rank"], f"mean {metric_label(result.standings.ranked_scores['metric'].iat[0])}"
+        by = f"mean {metric_label(result.standings.ranked_scores['metric'].iat[0])}"
     else:
         row, datasets = board.loc[model], len(result.standings.results.datasets)
         value = "which the data do not pin down" if row["elo_is_bound"] else rating(row["elo"])
-        merit, by = board["elo"], f"Elo ({value})"
+        by = f"Elo ({value})"
         if row["datasets"] < datasets:
             by += f", with results on {row['datasets']} of {datasets} datasets"
-    places = merit.round(4).rank(ascending=False, method="min").dropna()
-    said = [f"{model} takes place {places[model]:.0f} of {len(places)} by {by}."] if model in places else []
+    place = places(result.standings)
+    said = [f"{model} takes place {place[model]:.0f} of {len(place)} by {by}."] if model in place else []
     if not result.standings.test.can_reject().any():
         return said
     effects = result.contribution(model)

@@ -101,11 +101,12 @@ def best_by_dataset(result: Result) -> TextTable:
     """Return a row for each dataset, with its best model and those tied with it."""
     rows, scores, ranked = [], result.standings.scores, result.standings.earned_scores
     everyone, records = scores.groupby("dataset").indices, list(ranked.itertuples())
+    leaders_on = result.standings.best_earned.groupby("dataset")["model"].agg(list)
     for dataset, positions in ranked.groupby("dataset").indices.items():
         models = [records[position] for position in positions]
         best, tested = models[0], [row for row in models if row.tied_with_best is not pd.NA]
         score = number(best.mean_score, decimals_for(scores["mean_score"].take(everyone[dataset])))
-        leaders = [row.model for row in models if row.mean_score == best.mean_score]
+        leaders = leaders_on[dataset]
         rivals = listed((row.model for row in tested if row.tied_with_best and row.model not in leaders), most=6)
         rivals = rivals or ("none" if tested else ABSENT)
         rows.append((dataset, " = ".join(leaders), metric_label(best.metric), score, rivals))

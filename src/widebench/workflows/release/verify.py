@@ -19,6 +19,7 @@ from widebench.store.damage import DamagedRun
 from widebench.store.database import DATABASE, MANIFEST
 from widebench.store.manifest import DamagedManifest, read_manifest, release_files
 from widebench.store.run import Run
+from widebench.tasks import TASK_OF_METRIC
 from widebench.workflows.analyze import analyze
 from widebench.workflows.release.tables import prediction_blocks, summary_tables
 
@@ -72,8 +73,8 @@ def verify(release: str | PathLike[str]) -> Verification:
 
 
 def _corrected_metrics(run: Run, manifest: dict[str, Any]) -> tuple[str, ...]:
-    has_survival = any(record.task == "survival" for record in run.datasets.values())
-    return _CORRECTED_IN_FORMAT_3 if manifest["format"] < 3 and has_survival else ()
+    tasks = {record.task for record in run.datasets.values()}
+    return tuple(name for name in _CORRECTED_IN_FORMAT_3 if manifest["format"] < 3 and TASK_OF_METRIC[name] in tasks)
 
 
 def _unreproduced(run: Run, manifest: dict[str, Any], corrected: tuple[str, ...]) -> Iterator[tuple[str, str]]:

@@ -1,11 +1,11 @@
 """One model against another, and against the time that it takes."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
 from typing import Any
 
 import pandas as pd
 
+from widebench.analysis.benchmark.comparing import meetings
 from widebench.analysis.inputs.origins import timed_apart
 from widebench.analysis.result import Result
 from widebench.errors import counted, listed
@@ -57,16 +57,12 @@ def _on_one_dataset(result: Result) -> Iterator[tuple[str, str, str]]:
     test, results = standings.stricter or standings.test, standings.results
     names, metric = results.models.index, metric_label(results.datasets["metric"].iat[0])
     decimals = decimals_for(result.standings.scores["mean_score"])
-    for ahead, behind in combinations(test.order(0), 2):
-        gap = results.means[0, behind] - results.means[0, ahead]
+    for ahead, behind, gap, p, is_clear in meetings(test):
         text = f"{names[ahead]} leads {names[behind]} by {number(gap, decimals)} in mean {metric}."
         if not gap:
             text = f"{names[ahead]} and {names[behind]} have the same mean {metric}."
-        elif test.can_reject()[0]:
-            p = test.paired(0).p_value(ahead, behind)
-            found = (
-                "finds a difference" if p < test.alpha else "finds no difference, which does not prove there is none"
-            )
+        elif pd.notna(p):
+            found = "finds a difference" if is_clear else "finds no difference, which does not prove there is none"
             shown = p_value(p).replace("<", "< ") if p < 0.001 else f"= {p_value(p)}"
             text += f" The {TEST_NAMES[test.name]} {found} (p {shown}, with no allowance for other comparisons)."
         yield names[ahead], names[behind], text + stand_ins(results, 0, [ahead, behind])
@@ -117,7 +113,8 @@ def cost(result: Result) -> Iterator[Block]:
         return
     basis, datasets = table["basis"].iat[0], result.standings.results.datasets
     scored = basis != "improvability"
-    higher = scored and bool(datasets["higher_is_better"][datasets["metric"] == basis].iat[0])
+    scale = datasets[datasets["metric"] == basis]
+    higher = scored and bool(scale["higher_is_better"].iat[0])
     points = table[["model", "score", "pareto"]].assign(
         seconds=table["median_fit_seconds"].clip(lower=_LEAST_SECONDS),
         family=result.result_set.models["family"][table["model"]].to_numpy(),
@@ -129,7 +126,7 @@ def cost(result: Result) -> Iterator[Block]:
     )
     if not scored:
         caption += " Improvability is the share of a model's error that the best model avoids."
-    used = int((datasets["metric"] == basis).sum()) if scored else len(datasets)
+    used = len(scale) if scored else len(datasets)
     if used < len(datasets):
         caption += f" Scores and times are from the {used} of {len(datasets)} datasets scored by {metric_label(basis)}."
     if len(table) < len(result.leaderboard):
@@ -137,11 +134,11 @@ def cost(result: Result) -> Iterator[Block]:
         caption += f" Only models with fit times, and a measured result on {each}, are shown."
     if failed := [name for name in table["model"] if name in result.standings.failed_fits()]:
         caption += f" Fits of {listed(failed)} failed.{failures_note(result)}"
-    near = table[table["within_two_points"] & ~table["model"].isin(failed)]  # which come fastest first
+    near = table[table["fastest_within_two_points"]]
     if timed_apart(result.result_set.description, table["model"]):
         caption += " The fits were timed in different runs, perhaps on different machines, so the front may mislead."
     elif len(near):
-        margin = "two points" if higher or not scored else "2%"
+        margin = "two points" if not scored or scale["perfect_score"].iat[0] else "2%"
         name, seconds = near["model"].iat[0], duration(near["median_fit_seconds"].iat[0])
         yield Text([f"The quickest model within {margin} of the best mean score is {name}, at {seconds} a fit."])
     spec = ranking.score_against_time(points, title, higher, colours_of(result, table["model"]))

@@ -2,23 +2,34 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from widebench.analysis.cohort import evidence
 from widebench.analysis.inputs.result_set import flip
 from widebench.analysis.result import Result
-from widebench.data.facts import DatasetFacts
+from widebench.data.facts import CovariateRow, DatasetFacts
 from widebench.errors import counted, listed
 from widebench.protocol.splits import COHORTS, describe_splits
 from widebench.report.figures import dataset as charts
-from widebench.report.page.sections.blocks import MOST_CLASSES_DRAWN, Block, Chart, Facts, Text
-from widebench.report.page.sections.characteristics import characteristics
+from widebench.report.page.sections.blocks import MOST_CLASSES_DRAWN, Block, Chart, Facts, SortableTable, Text
+from widebench.report.tables import TextTable
 from widebench.report.verdict.labels import explained
 from widebench.report.verdict.statements import sizes_used
-from widebench.report.wording import block_sizes, filtering, metric_label, number, stand_ins, transforming
+from widebench.report.wording import (
+    ABSENT,
+    block_sizes,
+    decimals_for,
+    filtering,
+    metric_label,
+    number,
+    span,
+    stand_ins,
+    transforming,
+)
 from widebench.tasks import TASKS
 from widebench.tasks.positive import positive_class
 
@@ -82,7 +93,47 @@ def facts(result: Result, name: str) -> Iterator[Block]:
     yield Facts({key: str(value) for key, value in pairs.items() if value})
     if findings := [finding.message for finding in about.findings]:
         yield Text(["The quick checks found:", *findings], "note")
-    yield from characteristics(name, about)
+    yield from _characteristics(name, about)
+
+
+def _characteristics(name: str, about: DatasetFacts) -> Iterator[Block]:
+    """Yield the covariates by class, if there are any: a paper's usual Table 1."""
+    if not (summary := about.covariate_summary):
+        return
+    heads = [f"{column} (n = {size:,})" for column, size in zip(summary.columns, summary.samples, strict=True)]
+    rows = [row for covariate in summary.covariates for row in _covariate_rows(covariate, summary.samples)]
+    fields = pd.DataFrame(rows, columns=["Covariate", *heads])
+    note = (
+        f"The samples of {name} that were analysed. A number is given as its median (first to third quartile), and a "
+        "level as its count (share of the column's samples)."
+    )
+    yield SortableTable("table-1", TextTable("The cohort", fields, frozenset(heads), note), fields)
+
+
+def _covariate_rows(covariate: CovariateRow, sizes: Sequence[int]) -> Iterator[list[str]]:
+    name = covariate.name
+
+    def shares(counts: Sequence[int]) -> list[str]:
+        return [
+            f"{count:,} ({count / size:.0%})" if size else ABSENT for count, size in zip(counts, sizes, strict=True)
+        ]
+
+    if covariate.quartiles:
+        yield [name, *_medians(covariate.quartiles)]
+    for level, counts in (covariate.levels or {}).items():
+        yield [f"{name}: {level}", *shares(counts)]
+    if any(covariate.missing):
+        yield [f"{name} is missing", *shares(covariate.missing)]
+
+
+def _medians(quartiles: Sequence[Sequence[float] | None]) -> Iterator[str]:
+    values = pd.Series([value for three in quartiles for value in three or []], dtype=float).dropna()
+    decimals = 0 if (values % 1 == 0).all() else max(0, decimals_for(values) - 1)
+    for three in quartiles:
+        if three and three[1] is not None:
+            yield f"{number(three[1], decimals)} ({span(three[0], three[2], decimals)})"
+        else:
+            yield ABSENT
 
 
 def fold_scores(result: Result, dataset: int) -> Iterator[Block]:

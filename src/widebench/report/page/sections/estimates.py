@@ -38,7 +38,7 @@ def on_each_dataset(result: Result) -> Iterator[Block]:
 def differences(chosen: Chosen) -> Iterator[Block]:
     """Yield each model's paired difference from the chosen one."""
     result, table = chosen.at_its_cell, shown_comparisons(chosen)
-    seconds = table["model"].map(chosen.rows(result.standings.scores).set_index("model")["fit_seconds"])
+    seconds = table["model"].map(chosen.fit_seconds)
     order = {"p": table["p"].tolist(), "Time a fit": seconds.tolist()}
     yield SortableTable("differences", comparisons_table(chosen), table, order)
     table = table.query("standing not in ('chosen', 'dropped')")  # a dropped model has fewer folds, and no interval

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from widebench.analysis.benchmark.elo import FEWEST_DATASETS_FOR_INTERVALS
+from widebench.analysis.benchmark.advice import leaders
 from widebench.analysis.result import Result
 from widebench.errors import counted
 from widebench.protocol.grid import FULL, Cell, Size, size_order
@@ -49,19 +49,17 @@ def grid(result: Result, by_cell: Mapping[Cell, Result]) -> Iterator[Block]:
 
 
 def _leader(result: Result) -> tuple[str, str | None, str]:
-    datasets = len(result.standings.results.datasets)
-    if datasets == 1:
-        best = result.standings.best_earned
-        if best.empty:
-            return "none", None, "fits failed"
-        level, detail = best["model"], number(best["mean_score"].iat[0], decimals_for(best["mean_score"]))
+    standings, level = result.standings, leaders(result.standings)
+    if (datasets := len(standings.results.datasets)) > 1:
+        detail = counted(datasets, "dataset")
+    elif level:
+        scores = standings.best_earned["mean_score"]
+        detail = number(scores.iat[0], decimals_for(scores))
     else:
-        board = result.leaderboard
-        merit = board["elo"].round(4) if datasets >= FEWEST_DATASETS_FOR_INTERVALS else -board["mean_rank"].round(9)
-        level, detail = board["model"][merit == merit.max()], counted(datasets, "dataset")
+        return "none", None, "fits failed"
     if len(level) != 1:
         return " = ".join(level) or "unrated", None, detail
-    return level.iat[0], result.result_set.models.at[level.iat[0], "family"], detail
+    return level[0], result.result_set.models.at[level[0], "family"], detail
 
 
 def _paths(result: Result, cells: list[Cell], axis: str, held: str) -> Iterator[Block]:

@@ -20,7 +20,7 @@ from widebench.protocol.splits import COHORTS, describe_splits
 from widebench.report.page.sections.blocks import Block, Text
 from widebench.report.page.sections.citations import cited_in
 from widebench.report.verdict.chosen import chosen_models, only_chosen
-from widebench.report.verdict.labels import base_of, explained, identity_of, models_and_variants
+from widebench.report.verdict.labels import base_of, explained, models_and_variants
 from widebench.report.verdict.statements import limits
 from widebench.report.wording import (
     TEST_NAMES,
@@ -150,7 +150,7 @@ def _candidates(result: Result) -> Iterator[str]:
     bases = listed(dict.fromkeys(_model(result, name) for name in ranked), _MOST_NAMED)
     if kinds := models_and_variants(result, ranked):
         yield f"We {verb} {kinds} on {datasets}. The models were {bases}."
-        yield from describe_variants(identity_of(result, name) for name in ranked)
+        yield from describe_variants(result.result_set.identity(name) for name in ranked)
     else:
         yield f"We {verb} {counted(len(ranked), 'model')} on {datasets}: {bases}."
     if others := listed((_model(result, name) for name in roles.index[roles != "ranked"]), _MOST_NAMED):
@@ -167,7 +167,7 @@ def _model(result: Result, name: str) -> str:
 
 def _summary(result: Result, name: str) -> str | None:
     """Return what a built-in model did on each dataset, unless the run's model is another or an older one."""
-    identity, alike = identity_of(result, name), defaultdict(list)
+    identity, alike = result.result_set.identity(name), defaultdict(list)
     for dataset, about in result.stored.facts.items():
         if phrase := describe_fit(name, identity, about):
             alike[phrase].append(dataset)
