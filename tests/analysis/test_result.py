@@ -114,10 +114,10 @@ def test_a_look_at_another_cell_leaves_the_anchor_of_the_grid(small_run):
 
 
 def test_a_model_whose_fits_failed_is_never_the_fastest_near_the_best():
-    data = wb.load(cohort().assign(y=np.random.default_rng(0).normal(size=len(cohort()))), "y")
-    folder = wb.benchmark(data, ["knn", wb.Model("broken", regressor=Broken())], out="run", **QUICK).folder
+    data = wb.load(cohort().assign(y=np.random.default_rng(0).permutation(cohort()["y"])), "y")
+    folder = wb.benchmark(data, ["knn", wb.Model("broken", Broken())], out="run", **QUICK).folder
     change_fits(folder, "UPDATE fits SET fit_seconds = 0 WHERE model = 'broken'")
-    cost = wb.analyze(folder).cost().set_index("model")
+    cost = wb.analyze(folder, metric="brier").cost().set_index("model")
     assert cost.loc["broken", "within_two_points"]
     assert not cost.loc["broken", "fastest_within_two_points"]
 

@@ -45,6 +45,7 @@ class Standings:
         # Every model, and then the ranked ones alone, on the datasets where a ranked one is present.
         self.compared = everyone.take(datasets=np.flatnonzero(everyone.present[:, self._is_ranked].any(1)))
         self.results = self.compared.take(models=self._is_ranked)
+        self._strictest = possible_tests(self.results)[-1]
         self._tests: dict[TestName, FrontierTest] = {}
         self._frontiers: dict[TestName, pd.DataFrame] = {}
         self._boards: dict[TestName, pd.DataFrame] = {}
@@ -58,13 +59,12 @@ class Standings:
     @property
     def test(self) -> FrontierTest:
         """The test behind the frontier."""
-        return self._test_of_ranked(self.options.test or possible_tests(self.results)[-1])
+        return self._test_of_ranked(self.options.test or self._strictest)
 
     @property
     def stricter(self) -> FrontierTest | None:
         """The strictest test that these results allow, unless that is the paper's."""
-        name = possible_tests(self.results)[-1]
-        return None if name == PAPERS_TEST else self._test_of_ranked(name)
+        return None if self._strictest == PAPERS_TEST else self._test_of_ranked(self._strictest)
 
     @property
     def papers(self) -> FrontierTest:
@@ -123,6 +123,12 @@ class Standings:
         board = self._described(self.results, self.elo.ratings, low, high, self.elo.bounds)
         board["elo_low_is_bound"], board["elo_high_is_bound"] = self.elo.open_limits
         return pd.concat([board, aggregates(self.errors)], axis=1)
+
+    @property
+    def order(self) -> NDArray:
+        """The positions of the ranked models, best first: by Elo, and then by mean rank."""
+        # Rounded, so that equal ratings are not ordered by the solver's noise.
+        return np.lexsort([self.averages["mean_rank"].to_numpy().round(9), -self.averages["elo"].to_numpy().round(4)])
 
     @cached_property
     def references(self) -> pd.DataFrame:
@@ -262,7 +268,5 @@ class Standings:
         ranks[places] = frontier["significant_rank"].to_numpy(float, na_value=np.nan)
         rivals = np.isfinite(ranks).sum(1, keepdims=True) - 1
         normalized = mean_of_present(1 - (ranks - 1) / np.maximum(rivals, 1), 0)
-        # Rounded, so that equal ratings are not ordered by the solver's noise.
-        order = np.lexsort([board["mean_rank"].to_numpy().round(9), -board["elo"].to_numpy().round(4)])
         board = pd.concat([board, counts], axis=1).assign(significant_normalized_rank=normalized)
-        return self.with_failed_fits(board.take(order).reset_index(drop=True))
+        return self.with_failed_fits(board.take(self.order).reset_index(drop=True))

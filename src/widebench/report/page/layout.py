@@ -58,7 +58,8 @@ class Layout:
     def __init__(self, result: Result, opening_only: bool = False) -> None:
         self.settings, self._result, self._opening_only = PageSettings(result), result, opening_only
         result_set = self.settings.opening.result_set
-        self._models = list(dict.fromkeys([*result.leaderboard["model"], *result_set.ranked]))
+        best_first = result.standings.results.models.index[result.standings.order]
+        self._models = list(dict.fromkeys([*best_first, *result_set.ranked]))
         everyone = {name: name for name in dict.fromkeys([*self._models, *result_set.models.index])}
         first = result.standings.results.datasets.index[0]
         self.chosen = {choice.dataset: choice.model for choice in result.choices}
