@@ -142,7 +142,7 @@ class CalibratedTest:
         """Return each block's factor that turns the two models' difference in loss into their difference in error."""
         losses = np.array([np.bincount(self._block, self._values[model]) for model in (a, b)])
         errors = self._block_errors[[a, b]]
-        sign = np.where(np.isclose(*losses, rtol=1e-6, atol=0), 1, -1)  # equal losses give the ratio of their levels
+        sign = np.where(np.isclose(losses[0], losses[1], rtol=1e-6, atol=0), 1, -1)  # if equal, the ratio of the levels
         loss = losses[0] + sign * losses[1]
         return np.divide(errors[0] + sign * errors[1], loss, out=np.zeros(len(loss)), where=loss != 0)
 

@@ -3,7 +3,7 @@
 All variances are the jackknife's, times 1 + split_variance * max(0, 1 / repeats - 1 / 3). The candidates' scores are
 redrawn with paired_variance times their covariance. Where one wild prediction can decide the metric, each rival's
 noise is first scaled down to at most the chosen candidate's. If a candidate is preferred, each that is not must lead it
-by clear_lead standard errors of their difference to be chosen, and to win a redraw.
+by clear_lead standard errors of their difference to be chosen, and by lead_in_redraws times that to win a redraw.
 
     luck      = the winner's noise, on average over the redraws, times
                 1                                                         where rivals' noise was scaled down
@@ -40,6 +40,7 @@ class Constants:
     split_variance: float = 0.35  # what the draw of one repeat's folds adds, over the jackknife's
     label_flips: float = 1 / 6  # the share of one repeat's luck that is labels flipping with the split
     clear_lead: float = 1  # in standard errors of the difference: what it takes to displace a preferred candidate
+    lead_in_redraws: float = 1.7  # the factor on that lead for a redrawn score, which holds noise twice
 
 
 CONSTANTS = Constants()

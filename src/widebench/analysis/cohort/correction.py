@@ -72,7 +72,7 @@ def estimate(
 
 def _of_finished(repeats: Iterable[Sequence[HeldOut]], fitted: NDArray) -> Iterator[list[HeldOut]]:
     """Yield each repeat's folds with only the fits of the candidates that have all the folds."""
-    finished = fitted.all(1)
+    finished = np.asarray(fitted.all(1))
     kept_in_fold = (finished[present] for present in fitted.T)
     for folds in repeats:
         yield [replace(fold, fits=list(compress(fold.fits, next(kept_in_fold)))) for fold in folds]
@@ -88,8 +88,9 @@ def _corrected(
     sign = 1 if metric.higher_is_better else -1
     merits = sign * spread.scores[candidates]
     covariance = spread.covariance[np.ix_(candidates, candidates)]
-    merits -= constants.clear_lead * _handicaps(merits, constants.paired_variance * covariance, preferences[candidates])
-    best = int(np.isclose(merits, merits.max(), rtol=1e-12, atol=0).argmax())
+    errors = _errors_of_leads(merits, constants.paired_variance * covariance, preferences[candidates], metric)
+    leads = constants.clear_lead * errors
+    best = int(np.isclose(merits - leads, (merits - leads).max(), rtol=1e-12, atol=0).argmax())
     chosen = int(candidates[best])
     apparent, chance = float(spread.scores[chosen]), float(spread.scores[-1])
     if np.isnan(covariance).any():  # all rows are one group
@@ -97,7 +98,8 @@ def _corrected(
 
     if metric.swayed_by_outliers:
         covariance = _no_noisier_than(best, covariance)
-    luck, win_rates = _winners_luck(merits, constants.paired_variance * covariance)
+    # A redrawn score holds the cohort's noise as well as its own, so it would reach the same lead too often.
+    luck, win_rates = _winners_luck(merits - constants.lead_in_redraws * leads, constants.paired_variance * covariance)
     luck *= _share_taken_off(spread, metric, constants)
     # A lucky score also looks surer than it is, so its close rivals' variances count too.
     variance = max(covariance[best, best], win_rates @ covariance.diagonal())
@@ -119,8 +121,10 @@ def _corrected(
     return Estimate(chosen, len(candidates), apparent, corrected, low, high, chance, better, too_few)
 
 
-def _handicaps(merits: NDArray, covariance: NDArray, preferences: NDArray) -> NDArray:
+def _errors_of_leads(merits: NDArray, covariance: NDArray, preferences: NDArray, metric: Metric) -> NDArray:
     """Return the standard error of each candidate's difference from the best preferred one, or 0 if it is preferred."""
+    if metric.swayed_by_outliers:  # or one wild prediction would make every lead over it look unsure
+        covariance = _no_noisier_than(int(merits.argmax()), covariance)
     is_preferred = preferences == preferences.max()
     first = np.where(is_preferred, merits, -np.inf).argmax()
     variances = covariance.diagonal() + covariance[first, first] - 2 * covariance[first]
