@@ -3,7 +3,8 @@
     python benchmarks/estimate_coverage.py CACHE_FOLDER --tables FOLDER    real tables: see known_truth.py; needs Numba
     python benchmarks/estimate_coverage.py CACHE_FOLDER                    hard cases: see known_truth_hard.py
 
-It prints each setting, and then the summary that docs/methods.md gives. `--set refit_gain=0.5` varies a constant.
+A learner is chosen by the best score, and as `auto` does it: with racing, and with one learner preferred. The last
+table is that of docs/methods.md. For RMSE, biases are shares of the truth. `--set refit_gain=0.5` varies a constant.
 """
 
 import argparse
@@ -24,8 +25,10 @@ from widebench.tasks import METRICS
 from widebench.tasks.predictions import Predictions
 from widebench.tasks.task import HeldOut
 
-FOLDS, BATCH, ALPHA, MOST_BIAS, LEAST_COVERAGE = 5, 50, 0.05, 0.02, 0.9
-FIRST_SEED = 11  # the constants were set on seeds 1 and 2
+FOLDS, ALPHA = 5, 0.05
+SEED = 22  # the constants were set on lower ones
+KERNEL_RIDGE = 2  # its position among the learners
+WAYS = {"": "Best score", "auto_": "As `auto`", "once_": "As `auto`, one repeat"}  # of choosing, by column prefix
 METRICS_OF = {"classification": ("auroc", "macro_f1"), "regression": ("rmse",)}
 # In both kinds of cohort, these places hold a learner and its two equal twins, which see less than it does.
 FAMILIES = ((0, 3, 4), (5, 6, 7))
@@ -73,7 +76,7 @@ def tested(repeats, metric, constants):
 
 
 def raced(repeats, metric, constants, preferences):
-    """Return the estimate after racing as `auto` does it, and the share of the fits that were done."""
+    """Return the estimate after racing as `auto` does it."""
     folds = [fold for of_repeat in repeats for fold in of_repeat]
     left = np.arange(len(folds[0].fits))
     fitted = np.ones((len(left), len(folds)), bool)
@@ -87,10 +90,10 @@ def raced(repeats, metric, constants, preferences):
         fitted[left[behind], end:] = False
         left = left[~behind]
     whole = so_far(len(folds), lambda at: np.flatnonzero(fitted[:, at]))
-    return estimate(whole, metric, fitted, constants, preferences), fitted.mean()
+    return estimate(whole, metric, fitted, constants, preferences)
 
 
-def trials(setting, batch, constants, preferred=None):
+def trials(setting, batch, constants, preferred):
     """Yield a row for each cohort of a batch and each metric. Errors are positive where they flatter."""
     for draw in range(len(batch["y"])):
         repeats = repeats_of(setting, batch, draw)
@@ -98,74 +101,68 @@ def trials(setting, batch, constants, preferred=None):
         for name in METRICS_OF[setting.task]:
             metric, truths = METRICS[name], batch[name][draw]
             sign = 1 if metric.higher_is_better else -1
-            plain = estimate(repeats, metric, constants=constants, preferences=preferences)
-            after_racing, fits = raced(repeats, metric, constants, preferences)
+            plain = estimate(repeats, metric, constants=constants)
+            ways = {
+                "": plain,
+                "auto_": raced(repeats, metric, constants, preferences),
+                "once_": raced(repeats[:1], metric, constants, preferences),
+            }
             true = truths[plain.chosen]
             row = {"metric": name, **vars(setting), "signal": setting.signal, "true": true}
             row |= {"apparent": sign * (plain.apparent - true), "width": plain.high - plain.low}
-            for prefix, found in {"": plain, "raced_": after_racing}.items():
+            for prefix, found in ways.items():
                 row[f"{prefix}bias"] = sign * (found.corrected - truths[found.chosen])
                 row[f"{prefix}covers"] = found.low <= truths[found.chosen] <= found.high
                 row[f"{prefix}better"] = found.better_than_chance
-            row |= {"raced_fits": fits, "raced_same": after_racing.chosen == plain.chosen}
             yield row | tested(repeats, metric, constants)
 
 
-def by_setting(table, keys):
-    """Return each setting's means, and the standard error of its bias. For RMSE, biases are shares of the truth."""
-    settings = table.groupby(["metric", *keys], sort=False)
-    means = settings.mean(numeric_only=True).assign(error=settings["bias"].sem()).reset_index()
-    biases = ["apparent", "bias", "raced_bias", "error"]
-    means[biases] = means[biases].div(means["true"].where(means["metric"] == "rmse", 1), axis=0)
-    return means.sort_values("metric", kind="stable")
+def report(table, setting):
+    """Return the means by kind of cohort, by signal and size, and in all. `setting` has the fields that vary."""
+    _, kind, *others = vars(setting)
+    biases = ["apparent", *(f"{prefix}bias" for prefix in WAYS)]
+    truth = table.groupby(["metric", kind, *others])["true"].transform("mean")
+    table = table.assign(**table[biases].div(truth.where(table["metric"] == "rmse", 1), axis=0))
+    for test in ("pooled_crown", "by_fold_crown", "pooled_power"):
+        table[test] = table.filter(like=test).mean(axis=1)
+    shown = [*biases, *(f"{prefix}covers" for prefix in WAYS), "pooled_crown", "by_fold_crown", "width"]
+    groupings = (table.groupby(["metric", *keys]) for keys in ([kind], ["signal", "samples"]))
+    means = [groups[shown].mean().assign(error=groups["bias"].sem()).round(3).to_string() for groups in groupings]
+    columns = pd.DataFrame({METRICS[metric].label: summary(rows, kind) for metric, rows in table.groupby("metric")})
+    lines = [["", *columns], ["---"] * (len(columns.columns) + 1), *columns.itertuples()]
+    return "\n\n".join([*means, "\n".join(f"| {' | '.join(line)} |" for line in lines)])
 
 
-def summary(means):
-    """Return a Markdown table, with a column a metric."""
+def summary(rows, kind):
+    """Return one metric's figures: the mean over all cohorts, and the range over their kinds."""
+    bias = "{:+.1%}" if rows["metric"].iat[0] == "rmse" else "{:+.3f}"
 
-    def column(rows):
-        noise, real = rows[rows["signal"] == 0], rows[rows["signal"] == 1]
-        shown = "{:+.1%}" if rows["metric"].iat[0] == "rmse" else "{:+.3f}"
+    def figure(name, form="{:.1%}", among=rows):
+        kinds = among.groupby(kind)[name].mean()
+        return f"{form} ({form} to {form})".format(among[name].mean(), kinds.min(), kinds.max())
 
-        def bias(name):
-            return f"{shown.format(rows[name].min())} to {shown.format(rows[name].max())}"
-
-        def shares(values):
-            values = np.asarray(values)
-            return f"{values.mean():.1%} ({values.min():.1%} to {values.max():.1%})"
-
-        return {
-            "Bias of the apparent score": bias("apparent"),
-            "Bias of the corrected score": bias("bias"),
-            "Settings with a bias over 0.02, or 2%": f"{(rows['bias'].abs() > MOST_BIAS).sum()} of {len(rows)}",
-            "Median standard error of a bias": shown.format(rows["error"].median()).lstrip("+"),
-            "Coverage": shares(rows["covers"]),
-            "Settings with coverage under 90%": f"{(rows['covers'] < LEAST_COVERAGE).sum()} of {len(rows)}",
-            "Mean width, by size of cohort": ", ".join(f"{x:.2f}" for x in rows.groupby("samples")["width"].mean()),
-            "Noise called better than chance": shares(noise["better"]),
-            "Real signal called better than chance": shares(real["better"]),
-            "Under racing: bias": bias("raced_bias"),
-            "Under racing: coverage": shares(rows["raced_covers"]),
-            "Under racing: fits done": shares(rows["raced_fits"]),
-            "Under racing: the same choice": shares(rows["raced_same"]),
-            "False crowns, pooled scores": shares(rows.filter(like="pooled_crown")),
-            "False crowns, means over folds": shares(rows.filter(like="by_fold_crown")),
-            "Real gaps found, pooled scores": shares(real.filter(like="pooled_power")),
-        }
-
-    table = pd.DataFrame({METRICS[metric].label: column(rows) for metric, rows in means.groupby("metric")})
-    lines = [["", *table.columns], ["---"] * (len(table.columns) + 1), *table.itertuples()]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    noise, real = rows[~rows["signal"]], rows[rows["signal"]]
+    figures = {"Bias of the apparent score": figure("apparent", bias)}
+    for prefix, way in WAYS.items():
+        figures[f"{way}: bias"] = figure(f"{prefix}bias", bias)
+        figures[f"{way}: coverage"] = figure(f"{prefix}covers")
+    return figures | {
+        "Largest standard error of a kind's bias": bias.format(rows.groupby(kind)["bias"].sem().max()).lstrip("+"),
+        "Noise called better than chance, at most": f"{max(noise[f'{prefix}better'].mean() for prefix in WAYS):.1%}",
+        "Real signal called better than chance": f"{real['better'].mean():.1%}",
+        "False crowns, pooled": figure("pooled_crown"),
+        "False crowns, by fold": figure("by_fold_crown"),
+    }
 
 
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("cache", type=Path)
     parser.add_argument("--tables")
-    parser.add_argument("--batches", type=int, default=3, help=f"of {BATCH} cohorts a setting")
-    parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
+    parser.add_argument("--cohorts", type=int, default=40, help="for each setting")
+    parser.add_argument("--seed", type=int, default=SEED)
     parser.add_argument("--only", default="", help="text that a setting's description must hold")
-    parser.add_argument("--prefer", type=int, help="the position of a learner that is preferred, as the blend is")
+    parser.add_argument("--prefer", type=int, default=KERNEL_RIDGE, help="the position of the preferred learner")
     parser.add_argument("--set", action="append", default=[], metavar="CONSTANT=VALUE")
     given = parser.parse_args()
     given.cache.mkdir(exist_ok=True)
@@ -180,11 +177,9 @@ def main():
             row
             for setting in settings
             if given.only in repr(setting)
-            for seed in range(given.first_seed, given.first_seed + given.batches)
-            for row in trials(setting, cohorts(setting, seed, BATCH, given.cache), constants, given.prefer)
+            for row in trials(setting, cohorts(setting, given.seed, given.cohorts, given.cache), constants, given.prefer)
         ]
-    means = by_setting(pd.DataFrame(rows), list(vars(settings[0]))[1:])
-    print(means.round(3).to_string(index=False), summary(means), sep="\n\n")
+    print(report(pd.DataFrame(rows), settings[0]))
 
 
 if __name__ == "__main__":

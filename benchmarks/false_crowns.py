@@ -23,6 +23,7 @@ from widebench.tasks.predictions import Predictions
 from widebench.tasks.task import HeldOut
 
 COLUMNS, PENALTY, FOLDS, ALPHA = 300, 100, 5, 0.05
+SEED = 21  # the constants were set on others
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,7 @@ def crowned_by(test, errors):
 
 
 def table_row(scenario, trials):
-    rng = np.random.default_rng(zlib.crc32(repr(scenario).encode()))
+    rng = np.random.default_rng([SEED, zlib.crc32(repr(scenario).encode())])
     with threadpool_limits(1):
         crowned = np.array([crowns(scenario, rng) for _ in range(trials)])
     rates = (crowned == 0 if scenario in UNEQUAL else crowned >= 0).mean(0)
