@@ -26,6 +26,7 @@ BOOKKEEPING = [
     *("diagnostics_Image-original_Mean", "T2_diagnostics_Mask-original_VoxelNum", "ExecutionTime_01Images"),
     *("UNMAPPED", "UNGROUPED|unclassified", "P1|g__Blautia.s__Blautia_obeum", "P1|unclassified"),
     *("Inc Ctrl 1", "Amplification control 2", "ERCC-00002", "POS_A(128)", "P2_pval", "P2 LOD"),
+    *("NEG_CTRL_ANT1", "Positive control 2", "IgG1_isotype_control", "DarkCorner"),
 ]
 FEATURES = ["ERCC1", "P2_sd", "Q9|g__Blautia.s__obeum", "f__Lach", "f__Lach|g__Blautia", "NEGR1", "diagnostics"]
 
@@ -83,6 +84,13 @@ def test_replicate_wells_are_averaged_without_those_that_are_omitted_or_have_no_
     others = [WELLS.assign(Cq=WELLS["Cq"] + 1), WELLS.assign(Cq=2, Omit=True), WELLS.assign(Cq="Undetermined")]
     plate = pd.concat([WELLS, *others, WELLS[:24].assign(Task="STANDARD", Cq=3)]).assign(Well=lambda t: range(len(t)))
     assert_allclose(load(tsv(plate)).X, 15.5 + np.nan_to_num(X, nan=150) / 500, rtol=1e-5)
+
+
+@pytest.mark.parametrize("column", ["Replicate", "Reporter"])
+def test_neither_a_wells_number_nor_its_dye_makes_another_sample(column):
+    dyes = np.where(WELLS["Target"].isin(NAMES[:6]), "FAM", "VIC")
+    wells = [WELLS.assign(Cq=WELLS["Cq"] + n, **{column: n if column == "Replicate" else dyes}) for n in (-1, 1)]
+    assert_allclose(load(tsv(pd.concat(wells))).X, load(tsv(WELLS)).X, rtol=1e-5)
 
 
 def test_wells_of_two_visits_are_not_averaged_together():

@@ -91,6 +91,12 @@ def test_the_time_of_an_event_may_be_filled_in_for_those_without_it(no_event):
         assert_as_planted(load(table.assign(last_contact_year=2015), time=time, event="relapse"))
 
 
+def test_a_time_that_only_the_events_have_is_asked_about_whatever_its_name():
+    table = labels(vital_status=VITAL, survival_days=AT_EVENT, days_to_censor=np.where(SEEN, DAYS - 50, DAYS))
+    given = answers(table, time="days_to_censor", event="vital_status")
+    assert_as_planted(given["--time days_to_censor,survival_days"])
+
+
 def test_a_complete_time_is_left_alone():
     months = (DAYS / 30.4).round(1)
     table = labels(OS=SEEN, OS_MONTHS=months, follow_up=months, days_to_death=AT_EVENT, days_to_last_contact=AT_LAST)

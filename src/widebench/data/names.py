@@ -54,7 +54,7 @@ NOT_A_SPECIMEN = re.compile(
 # Columns that may hold a time or a date of follow-up.
 OF_TIME = re.compile(
     r"(?i).*(days?|weeks?|months?|years?|time|date|follow|contact|death|surgery|diagnos|enrol|entry|random|relapse"
-    r"|last[ _.-]?(seen|visit|fu)).*|.*[a-z_]dt|(.*[ _.-])?(dod|dlc|l?fup?|dx)([ _.-].*)?"
+    r"|died|censor|last[ _.-]?(seen|visit|fu)).*|t[_.]event|.*[a-z_]dt|(.*[ _.-])?(dod|dlc|l?fup?|dx)([ _.-].*)?"
 )
 # What Excel makes of MARCH1, SEPT2, DEC1 and OCT4.
 EXCEL_DATE = re.compile(

@@ -22,7 +22,9 @@ _BY_NAME = {
     "the assay's controls": re.compile(
         r"(?i:(inc|det|ext|amp)[ ._]ctrl|(incubation|detection|extension|amplification)[ ._]control)"  # Olink
         r"([ ._|].*)?"
-        r"|ERCC[-.]\d{5}|UniSp\d.*"  # spike-ins
+        r"|(?i:(pos(itive)?|neg(ative)?|.*isotype)[ ._-]?(ctrl|control))([\d ._|-].*)?"
+        r"|ERCC[-.]\d{5}|UniSp\d.*|miRTC"  # spike-ins
+        r"|GE_BrightCorner|DarkCorner|\(-\)3xSLv1"  # Agilent
         r"|(POS|NEG)_[A-H]([ .(].*)?|NegProbe.*|NegPrb\d+|FalseCode\d+|SystemControl\d+"  # NanoString
         r"|(NegControl(Probe|Codeword)|UnassignedCodeword)_\d+"  # Xenium
     ),

@@ -37,7 +37,7 @@ _BELOW = re.compile(
 _INITIALS = re.compile(r"(?i)n[./]?[dfq]\.?")
 _NO_CT = re.compile(r"(?i)undet(ermined|\.)?|no[ _]?(ct|cq|amp(lification)?)")
 _NO_NUMBER = re.compile(r"(?i)oor|no[ _](root|call)")
-_OF_CYCLES = re.compile(r"((.*[ _.(\[-])?C[tq]|c[tq])([ _.)\]-].*)?|C[TQ]")  # but not a CT scan's measurements
+_OF_CYCLES = re.compile(r"((.*[ _.(\[-])?C[tq]|c[tq])([ _.)\]-].*)?|C[TQp]")  # but not a CT scan's measurements
 
 _CYCLES, _LEAST_MEDIAN_CYCLE = (5, 50), 15
 _MOST_VALUES = 0.75

@@ -269,6 +269,10 @@ class _Columns:
         if not found and time.share_filled(lacking) < _MOST:
             others = (one for one in self._others(used) if not one.says(_ENTRY))
             found = [one for one in others if one.share_filled(lacking) > _NEARLY_ALL]
+        elif not found and self.censored.any():  # whatever its name, a time that only the events have may be theirs
+            others = (one for one in self._others(used) if one.share_filled(self.censored) < 1 - _NEARLY_ALL)
+            found = [one for one in others if one.share_filled(lacking) > _NEARLY_ALL and not one.is_of_event]
+            found = [one for one in found if not one.restates(time) or time.share_filled(lacking) < 1]
         if not found:
             return []
         choices = [[one] for one in found] + ([found] if len(found) > 1 and not is_sure else [])

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from widebench.data.reading.formats.delimited import read_delimited
 from widebench.data.reading.formats.libraries import library, reading
+from widebench.data.reading.layouts.calls import allele_pair
 from widebench.data.reading.size_limits import require_room
 from widebench.data.reading.tables.fields import parse_fields
 from widebench.data.reading.tables.orientation import ID_COLUMN
@@ -42,14 +43,9 @@ def read_bed(path: Path, request: Request) -> Table:
         places = zip(bed.sid.tolist(), bed.chromosome.tolist(), bed.bp_position.tolist(), strict=True)
         names = [f"{chromosome}:{position}" if name == "." else name for name, chromosome, position in places]
         table = Table(names, bed.read(dtype="float32"), notes=["Values count the first allele of the .bim file."])
-        table.alleles = dict(zip(names, map(_pair, bed.allele_1.tolist(), bed.allele_2.tolist()), strict=True))
+        table.alleles = dict(zip(names, map(allele_pair, bed.allele_1.tolist(), bed.allele_2.tolist()), strict=True))
         fam = (bed.fid, bed.iid, bed.father, bed.mother, bed.sex, bed.pheno)
     return _with_fam(table, [pd.Series(column) for column in fam])
-
-
-def _pair(counted: str, other: str | None) -> str:
-    """Return two alleles as `Table.alleles` has them. PLINK writes 0 or a point for one that it has not seen."""
-    return "/".join("" if allele in ("0", ".", None) else str(allele).upper() for allele in (counted, other))
 
 
 def read_raw(path: Path, request: Request) -> Table:
@@ -59,7 +55,7 @@ def read_raw(path: Path, request: Request) -> Table:
         raise UserError(f"{path.name} does not begin with {' '.join(FAM_COLUMNS)}. Write it with plink --recode A.")
     table = Table(grid.names[first:], grid.numbers[:, first:], grid.words, notes=grid.notes)
     named = filter(None, map(_COUNTED.fullmatch, table.names))
-    table.alleles = {found[0]: _pair(*found.groups()) for found in named if found[1] != "HET"}
+    table.alleles = {found[0]: allele_pair(*found.groups()) for found in named if found[1] != "HET"}
     return _with_fam(table, [grid.column(position) for position in range(first)])
 
 
@@ -83,7 +79,8 @@ def read_ped(path: Path, request: Request) -> Table:
     note = "Values count each marker's first allele in the alphabet."
     table = Table([fields[1] for fields in markers], numbers, notes=[note])
     for name, counted_code, last in zip(table.names, first.tolist(), calls.max((0, 2)).tolist(), strict=True):
-        table.alleles[name] = _pair(letters[min(counted_code, last)], letters[last] if last > counted_code else None)
+        other = letters[last] if last > counted_code else None
+        table.alleles[name] = allele_pair(letters[min(counted_code, last)], other)
     return _with_fam(table, [pd.Series(column) for column in zip(*people, strict=True)])
 
 
@@ -149,7 +146,7 @@ def read_vcf(path: Path, request: Request) -> Table:
                 for code, allele in enumerate(variant.ALT, 1):
                     named = variant.ID and (variant.ID if len(variant.ALT) == 1 else f"{variant.ID}:{allele}")
                     names.append(named or f"{place}:{variant.REF}:{allele}")
-                    pairs[names[-1]] = _pair(allele, variant.REF)
+                    pairs[names[-1]] = allele_pair(allele, variant.REF)
                     content += np.where(unknown, np.nan, (alleles == code).sum(1)).astype(np.float32).data
                     if not len(names) % 1_000:
                         require_room(len(names), len(samples), path.name, at_least=True)

@@ -114,7 +114,8 @@ class FeatureRows(Layout):
     totals: str = ""  # such a column is a sum, and no sample, if other headings begin with its own
     last_annotation: str = ""  # or the last of those before the samples
     summaries: str = ""  # a column is no sample if a row over the header says this of it
-    decode: Callable[[Table, NDArray], None] | None = None  # makes numbers of these columns' words
+    # Makes counts of these columns, and returns each row's alleles as `Table.alleles` has them.
+    genotypes: Callable[[Table, NDArray], list[str]] | None = None
 
     @property
     def has_parts(self) -> bool:
@@ -127,13 +128,13 @@ class FeatureRows(Layout):
         ids = self._quantity(table, request, part, where) if self.quantities else self._samples(table, where)
         if not ids:
             raise UserError(f"{where} has the columns of {self.tool}, but none for a sample. Export it again.")
-        if self.decode:
-            self.decode(table, np.array(list(ids)))
         naming = columns_matching(table.names, *self.named_by)
         table = without_unnamed_rows(table, naming, list(ids))
+        pairs = self.genotypes(table, np.array(list(ids))) if self.genotypes else []
         others = [position for position in range(len(table.names)) if position not in ids]
         annotations = list(dict.fromkeys([*(position for position in naming if position not in ids), *others]))
-        return replace(transposed(table, annotations, ids=list(ids.values())), all_features=True)
+        table = transposed(table, annotations, ids=list(ids.values()))
+        return replace(table, all_features=True, alleles=dict(zip(table.names, pairs, strict=False)))
 
     def _quantity(self, table: Table, request: Request, part: str | None, where: str) -> dict[int, str]:
         """Return the id of each column of the quantity asked for, or spelt out in the labels, or else the best."""
@@ -157,7 +158,7 @@ class FeatureRows(Layout):
     def _samples(self, table: Table, where: str) -> dict[int, str]:
         start = max(columns_matching(table.names, self.last_annotation), default=-1) + 1 if self.last_annotation else 0
         others = set(columns_matching(table.names, self.annotations, *self.named_by))
-        if not self.decode:
+        if not self.genotypes:
             others.update(annotation_columns(table, (), where))
         if self.summaries:
             for fields in facts_above(table, start).values():

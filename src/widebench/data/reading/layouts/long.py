@@ -41,10 +41,11 @@ _RUN = re.compile(r"(?i:(replicate|run|(raw.?)?file).?name|run|(raw.?)?file|.*sa
 _VALUES = (
     r"value|npx|aval|lbstresn|result",
     r".*(conc|concentration|abundance|expression|quantity|amount|level)( ?[(\[].*)?",
-    r"(.* )?(intensity|area|rfu|mfi|signal|tpm|fpkm|cpm|counts?|reads|c[tq]|beta|dosage|measurement)( ?[(\[].*)?",
+    r"(.* )?(intensity|area|rfu|mfi|signal|tpm|fpkm|cpm|counts?|reads|c[tqp]|beta|dosage|measurement)( ?[(\[].*)?",
 )
 _OCCASION = r".*(visit|time|day|week|month|year|date|period|session|cycle|dose|tissue|replicate|rep)( ?\w+)?"
-_WELL = r"well( ?(position|pos|id|name|no|number))?|c[tq]"  # each Ct is of one well
+_WELL = r"well( ?(position|pos|id|name|no|number))?|location|c[tqp]"  # each Ct is of one well
+_OF_A_WELL = r"(tech\w* ?)?rep(licate|orter)?( ?(no|number|id))?|.*(threshold|baseline|quantification).*"
 # The wells that a plate's software marks as failed, or as no specimen.
 _UNUSED_WELLS = {"Omit|Omitted|Excluded?": "true|yes|1", "Task|Content": "NTC.*|NRT.*|standard|std.*|(neg|pos) ctrl.*"}
 
@@ -234,12 +235,16 @@ class _Grid:
             return
         samples = self.samples
         is_repeated = np.isin(samples, samples[clashes])
-        for position in columns_matching(self.table.names, _OCCASION, "plate ?(id)?|batch|run"):
+        names = self.table.names
+        if self.has_wells:
+            of_a_well = columns_matching(names, _OF_A_WELL)
+            names = ["" if position in of_a_well else name for position, name in enumerate(names)]
+        for position in columns_matching(names, _OCCASION, "plate ?(id)?|batch|run"):
             self.samples = _crossed(samples, _codes(self.table, position) * is_repeated)
             if self.is_crossed() and not len(self.clashes(value)):
                 self.also_by = position
                 return
-        for position in columns_matching(self.table.names, _OCCASION) if self.has_wells else ():
+        for position in columns_matching(names, _OCCASION) if self.has_wells else ():
             self.samples = _crossed(samples, _codes(self.table, position))
             if self.is_crossed() and self.samples.max() > samples.max():  # wells are never averaged across visits
                 self.also_by = position

@@ -1,6 +1,6 @@
 """The layouts that are known by their headers. The first that fits is used."""
 
-from widebench.data.reading.layouts.calls import count_alleles
+from widebench.data.reading.layouts.calls import count_alleles, counted_alleles
 from widebench.data.reading.layouts.layout import FeatureRows, Layout, SampleRows
 from widebench.data.reading.layouts.long import Long
 
@@ -149,13 +149,14 @@ LAYOUTS: tuple[Layout, ...] = (
         named_by=("rs.?",),
         last_annotation="QCcode",
         flags={"alleles": ".*[-+].*"},  # their calls cannot be told from missing ones
-        decode=count_alleles,
+        genotypes=count_alleles,
     ),
     FeatureRows(
         tool="PLINK's .traw",
         known_by=("CHR", "SNP", "POS", "COUNTED", "ALT"),
         named_by=("SNP", "CHR", "POS"),
         last_annotation="ALT",
+        genotypes=counted_alleles,
     ),
     SampleRows(
         tool="mothur",
