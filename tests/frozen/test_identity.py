@@ -46,6 +46,13 @@ def write(kind, counts, ids, markers=MARKERS, pairs=PAIRS):
         calls = np.stack([np.where(counts > copy, *pairs.T) for copy in (0, 1)], axis=2).reshape(len(ids), -1)
         Path("x.ped").write_text("".join(f"{a} {' '.join(b)}\n" for a, b in zip(fam, calls, strict=True)))
         Path("x.map").write_text("".join(f"1 {marker} 0 {at + 1}\n" for at, marker in enumerate(markers)))
+    elif kind == "traw":
+        about = {"CHR": 1, "SNP": markers, "(C)M": 0, "POS": 1, "COUNTED": pairs[:, 0], "ALT": pairs[:, 1]}
+        pd.DataFrame(about | dict(zip(ids, counts, strict=True))).to_csv("x.traw", sep="\t", index=False)
+    elif kind == "hmp":
+        about = {"rs#": markers, "alleles": [f"{b}/{a}" for a, b in pairs], "chrom": 1, "pos": 1, "QCcode": "NA"}
+        calls = np.char.add(*(np.where(counts > copy, *pairs.T) for copy in (0, 1)))
+        pd.DataFrame(about | dict(zip(ids, calls, strict=True))).to_csv("x.hmp", sep="\t", index=False)
     else:
         lines = ["##fileformat=VCFv4.2", "##contig=<ID=1>", '##FORMAT=<ID=GT,Number=1,Type=String,Description="">']
         lines.append("\t".join([*["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"], *ids]))
@@ -69,11 +76,20 @@ def test_no_order_swap_of_alleles_format_or_subset_changes_a_prediction(of_genot
     expected = of_genotypes.predict(write("bed", NEW, IDS)).set_index("sample_id")["probability_2"]
     assert np.corrcoef(expected, NEW[:, :6].sum(1))[0, 1] > 0.6
     rng = np.random.default_rng(0)
-    for kind in ["bed", "raw", "ped", "vcf"] * 4:
+    for kind in ["bed", "raw", "ped", "vcf", "traw", "hmp"] * 3:
         rows, order, swapped = rng.permutation(12)[: rng.choice([1, 2, 12])], rng.permutation(40), rng.random(40) < 0.4
         counts, pairs = np.where(swapped, 2 - NEW, NEW), np.where(swapped[:, None], PAIRS[:, ::-1], PAIRS)
         found = of_genotypes.predict(write(kind, counts[np.ix_(rows, order)], IDS[rows], MARKERS[order], pairs[order]))
         assert_allclose(found["probability_2"], expected[found["sample_id"]], atol=1e-6, err_msg=kind)
+
+
+@pytest.mark.parametrize("kind", ["traw", "hmp"])
+def test_a_table_of_markers_tells_a_model_its_alleles(kind):
+    counts, ids = genotypes(80, 0), [f"old{n}" for n in range(80)]
+    labels = pd.DataFrame({"sample": ids, "y": counts[:, :6].sum(1) > 5})
+    model = frozen(wb.load(write(kind, counts, ids), "y", labels=labels))
+    found = model.predict(write(kind, 2 - NEW, IDS, pairs=PAIRS[:, ::-1]))
+    assert_allclose(found["probability_True"], model.predict(NEW)["probability_True"], atol=1e-6)
 
 
 def test_the_other_strand_is_matched_and_sites_that_hide_it_are_then_absent():
@@ -113,6 +129,9 @@ def test_no_order_or_subset_of_a_table_changes_a_prediction_or_its_mark(name):
         (["D_0__Bacteria;D_1__New one", "g__Actino"], ["c__Actino", "k__Bacteria|p__New_one"], [1, -1]),
         (["1800.000", "1796.143", "nir:7.26"], ["X1796.142857", "1800", "nir:7.3", "7.26"], [1, 0, 2]),
         (["100.1", "100.12", "200.5"], ["100.10", "200.46", "200.54"], [0, -1, -1]),
+        (["ENSG01.3_2", "GCF_07.1", "A(100);B(98);"], ["k__A; p__B", "GCF_07.2", "ENSG01"], [2, 1, 0]),
+        (["mz_402.137", "-0.4588", "1.0025e+03", "mz7"], ["1002.5", "-0.459", "402.14", "7 nm"], [2, 1, 0, 3]),
+        (["gene1", "miR-21", "0.46"], ["gene1.2", "miR-21.3", "-0.46"], [-1, -1, -1]),
         (["HLA-A", "X7SK", "CD4+", "a-b", "a b"], ["7SK", "HLA.A", "CD4-", "a.b"], [1, 0, -1, -1, -1]),
     ],
 )

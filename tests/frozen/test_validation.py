@@ -63,6 +63,27 @@ def test_the_hazard_ratio_the_log_rank_test_and_the_curves_equal_r(grouped):
     assert "Time (months)" in json.dumps(result.figure("risk-groups").spec)
 
 
+@pytest.mark.parametrize("time", ["months_to_death", "months_to_last_follow_up", "months_to_death,months_of_follow_up"])
+def test_follow_up_in_two_columns_is_read_as_in_training(time):
+    def as_at_gdc(table):
+        months, dead = table.pop("months"), table["dead"]
+        contact = months.mask(dead, (months / 2).where(table.index % 2 == 0))
+        name = "months_of_follow_up" if "," in time else "months_to_last_follow_up"
+        return table.assign(months_to_death=months.where(dead), **{name: contact})
+
+    result = frozen(as_at_gdc(followed(80, 0)), time=time, event="dead").validate(as_at_gdc(followed(90, 1)))
+    assert result.rows.truth.tolist() == list(followed(90, 1)[["dead", "months"]].itertuples(index=False, name=None))
+    assert "the time is 'months_to_death' for the events" in " ".join(result.warnings)
+
+
+def test_new_samples_are_not_dropped_in_passing_if_they_are_all_events():
+    model, new = frozen(followed(80, 0), time="months", event="dead"), followed(90, 1)
+    new["months"] = new["months"].mask(new["dead"] & (new.index < 50))
+    with pytest.raises(wb.UserError, match="would not be a fair sample"):
+        model.validate(new)
+    assert model.validate(new, accept="lopsided_loss").samples == new["months"].count()
+
+
 def test_the_cut_off_is_fixed_at_freeze():
     model, new = frozen(train := followed(80, 0), time="months", event="dead"), followed(90, 1)
     assert abs((model.predict(train)["risk_group"] == "high").mean() - 0.5) < 0.05
@@ -87,6 +108,7 @@ def test_a_collapse_leads_the_verdict_with_its_cause_and_the_covariates_alone(cl
 
     cli("validate", "model.wb", str(file), "--where", "cohort=Karlsson2013", "--report", "v.html", "--figures", "f")
     assert "The model calls every control positive" in Path("v.html").read_text("utf-8")
+    assert "of t2d_2studies.parquet (cohort=Karlsson2013)" in Path("f/methods.txt").read_text("utf-8")
     written = {path.name for path in Path("f").iterdir()}
     assert {"roc.svg", "calibration.svg", "net-benefit.svg", "confusion.svg", "methods.txt", "table-1.tex"} <= written
 

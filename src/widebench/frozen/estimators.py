@@ -12,12 +12,11 @@ from typing import Any, Self, TypeAlias
 import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
 
 from widebench.frozen import objects
 from widebench.models.forms import Curves, Foreign, Form, Predictor
 from widebench.models.forms.form import Plain
-from widebench.models.user import ARGUMENT_OF_TASK, declared_task
+from widebench.models.user import declared_task
 from widebench.tasks import TASKS, TaskName
 from widebench.tasks.predictions import Predictions
 
@@ -48,36 +47,6 @@ class UsersEstimator(Plain):
 Model: TypeAlias = Predictor | UsersEstimator
 
 
-class BuiltinStep(BaseEstimator):
-    """Stands for a built-in model inside a user's estimator. One that was never fitted has no predictor."""
-
-    predictor: Predictor | None
-    task: TaskName
-    classes_: NDArray
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.estimator_type = ARGUMENT_OF_TASK[self.task]
-        return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return self.predictor is not None
-
-    def fit(self, X: Any, y: Any) -> Self:
-        raise TypeError("A frozen model cannot be fitted again.")
-
-    def predict(self, X: Any) -> NDArray:
-        predictions = self._predictions(X)
-        return predictions.predicted if predictions.evidence is None else self.classes_[predictions.predicted]
-
-    def predict_proba(self, X: Any) -> NDArray | None:
-        return self._predictions(X).probabilities
-
-    def _predictions(self, X: Any) -> Predictions:
-        assert self.predictor is not None
-        return self.predictor.predict(X)
-
-
 @dataclass(frozen=True, eq=False)
 class _PackedStep(Plain):
     """What a file keeps of a built-in model inside a user's estimator."""
@@ -90,12 +59,16 @@ class _PackedStep(Plain):
     @classmethod
     def of(cls, part: Any) -> Self | None:
         """Return it for a built-in model, and None for anything else."""
+        from sklearn.base import BaseEstimator
+
         if not (isinstance(part, BaseEstimator) and type(part).__module__.startswith("widebench.")):
             return None
         predictor = packed(part.frozen()) if hasattr(part, "n_features_in_") else None
         return cls(predictor, declared_task(part) or "survival", np.array(list(getattr(part, "classes_", ()))))
 
-    def unpacked(self) -> BuiltinStep:
+    def unpacked(self) -> Any:
+        from widebench.frozen.builtin_step import BuiltinStep
+
         step = BuiltinStep()
         step.__dict__.update(vars(self))
         return step
@@ -152,7 +125,7 @@ class _Unpickler(pickle.Unpickler):
         super().__init__(io.BytesIO(packed.content.tobytes()))
         self._steps = packed.referred_to
 
-    def persistent_load(self, place: int) -> BuiltinStep:
+    def persistent_load(self, place: int) -> Any:
         return self._steps[place]
 
 

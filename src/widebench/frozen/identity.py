@@ -11,7 +11,7 @@ from widebench.data.reading.columns import distinct_names
 from widebench.data.schema import Schema
 from widebench.errors import UserError, counted, listed
 from widebench.frozen.alleles import as_markers, hides_its_strand, way_of
-from widebench.frozen.spellings import SPELLINGS, named_by_position
+from widebench.frozen.spellings import SPELLINGS, may_be_respelt, named_by_position
 
 
 class Located:
@@ -42,7 +42,8 @@ class Located:
     def _respell(self, trained: Mapping[str, str], alleles: Mapping[str, str]) -> Iterator[str]:
         markers = {"by their markers": partial(as_markers, pairs=trained, new=alleles)} if alleles else {}
         for how, spelling in (markers | SPELLINGS).items():
-            if not (self._wanted & (self.places < 0)).any():
+            lacking = [self._ours[position] for position in np.flatnonzero(self._wanted & (self.places < 0)).tolist()]
+            if not (lacking if alleles else any(map(may_be_respelt, lacking))):
                 return
             taken, found = set(self.places.tolist()), []
             for position, place in spelling(self._ours, self._theirs):

@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 
 from widebench.data.dataset import Dataset
 from widebench.data.names import PERSON
@@ -143,6 +142,8 @@ def _has_rare_values(X: NDArray) -> NDArray[np.bool_]:
 
 def _has_rare_pattern(patterns: NDArray) -> NDArray[np.bool_]:
     """Return the patterns that are unlike the others, and unlike those of a sample that is all high or all low."""
+    from scipy.spatial.distance import cdist
+
     width, step = patterns.shape[1], 1 + len(patterns) // _MOST_PATTERNS_COMPARED
     others = np.vstack([patterns[::step], np.zeros(width), np.ones(width)])
     differences = cdist(patterns, others, "cityblock")

@@ -44,6 +44,7 @@ class Batch:
     in_order: bool = False  # its columns are the model's by their positions
     aside: Mapping[str, NDArray] = field(default_factory=dict)  # the columns that may tell people apart
     accepted: Sequence[str] = ()  # kinds of finding that are no fault here
+    conditions: Sequence[str] = ()  # by which its rows were chosen
     warnings: tuple[str, ...] = ()
 
     def take(self, chosen: NDArray) -> Self:

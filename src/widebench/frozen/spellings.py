@@ -3,21 +3,28 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
 from widebench.data.joining.ids import r_name
+from widebench.data.names import matching
 
 Pairs = Iterator[tuple[int, int]]  # a position among the model's names, and one among the table's
 Spelling = Callable[[Sequence[str], Sequence[str]], Pairs]
 
-_VERSION = re.compile(r"((?:ENS[A-Z]*|\b[NX][MRPG]_)\d+)\.\d+")
+_VERSION = re.compile(r"((?:ENS[A-Z]*|\b[NX][MRPG]_|\bGC[AF]_)\d+)\.\d+(?:_\d+)?")
 _RANK = re.compile(r"(^|[;|:])\s*(?:D_\d+|[a-z]{0,2})__")
-_NUMBER = re.compile(r"(.*:)?X?(\d+(?:\.(\d+))?)")
+_CONFIDENCE = re.compile(r"\(\d{1,3}\)(?=;|$)")  # mothur's, after each rank
+_NUMBER = re.compile(
+    r"(?i)(.*:)?(?:X|(?:m/?z|w[ln]|nm|ppm)[ _]?)?(-?\d+(?:\.\d+)?(?:e[+-]\d\d?)?)[ _]?(?:nm|ppm|cm-1|m/?z)?"
+)
 _UNNAMED = re.compile(r"(.*:)?(|feature \d+|Unnamed: \d+|\.\.\.\d+)")
-# As widebench numbers a repeated name, and as R and pandas do. A number with a point is no repeat.
-_REPEAT = re.compile(r"(.*) \(\d+\)|(?!(?:.*:)?X?\d+\.)(.+)\.\d{1,2}")
+_PLAIN = re.compile(r"(?!ENS|X)[A-Za-z][A-Za-z0-9]*")
+# As widebench numbers a repeated name, and as R and pandas do.
+_REPEAT = re.compile(r"(.*) \(\d+\)|(.+)\.\d{1,2}")
 
 
 def by_key(key: Callable[[str], Hashable], ours: Sequence[str], theirs: Sequence[str]) -> Pairs:
@@ -49,7 +56,8 @@ def _without_ranks(name: str) -> str:
     """
     if not {";", "|"} & set(name):
         return name
-    return ";".join(part.strip().replace(" ", "_") for part in re.split("[;|]", _RANK.sub(r"\1", name))).rstrip(";")
+    parts = re.split("[;|]", _RANK.sub(r"\1", _CONFIDENCE.sub("", name)))
+    return ";".join(part.strip().replace(" ", "_") for part in parts).rstrip(";")
 
 
 def _as_numbers(ours: Sequence[str], theirs: Sequence[str]) -> Pairs:
@@ -70,7 +78,8 @@ def _numbers(names: Sequence[str]) -> dict[str | None, list[tuple[float, float, 
     numbers = defaultdict(list)
     for position, name in enumerate(names):
         if found := _NUMBER.fullmatch(name):
-            numbers[found[1]].append((float(found[2]), 0.501 * 10.0 ** -len(found[3] or ""), position))
+            last_place = int(Decimal(found[2]).as_tuple().exponent)
+            numbers[found[1]].append((float(found[2]), 0.501 * 10.0**last_place, position))
     return numbers
 
 
@@ -89,17 +98,27 @@ SPELLINGS: dict[str, Spelling] = {
 }
 
 
+def may_be_respelt(name: str) -> bool:
+    """Return whether a table could have this feature under another of the `SPELLINGS`.
+
+    >>> [may_be_respelt(name) for name in ("cg0000123", "TP53", "HLA-A", "X7SK", "ENSG0001", "1800")]
+    [False, False, True, True, True, True]
+    """
+    return not _PLAIN.fullmatch(name) or r_name(name) != name or bool(_NUMBER.fullmatch(name))
+
+
 def named_by_position(names: Sequence[str]) -> dict[str, str]:
     """Return the features that only their order tells apart, each with the name that they share.
 
     >>> named_by_position(["A", "A (2)", "B", "feature 4", "PC (34)", "18", "18.1"])
     {'A': 'A', 'A (2)': 'A', 'feature 4': ''}
     """
-    every, shared = set(names), dict[str, str]()
-    for name in names:
+    numbered, shared = list(compress(names, matching(_REPEAT, names) & ~matching(_NUMBER, names))), dict[str, str]()
+    every = set(names) if numbered else set()
+    for name in numbered:
         if (found := _REPEAT.fullmatch(name)) and (first := found[1] or found[2] or "") in every:
             shared |= {first: first, name: first}
-    unnamed = [name for name in names if _UNNAMED.fullmatch(name)]
+    unnamed = list(compress(names, matching(_UNNAMED, names)))
     return shared if len(unnamed) == len(names) else shared | dict.fromkeys(unnamed, "")  # all: they are its names
 
 

@@ -51,7 +51,7 @@ class Scores:
     """A frozen model's scores on labelled samples, with every table and decision that is shown of them."""
 
     card: Card
-    where: str  # the name of the samples' table
+    where: str  # the name of the samples' table, and which of its rows they are
     rows: HeldOut  # the model's predictions, and then any of the covariates alone
     measures: pd.DataFrame  # measure, value, and the low and high ends of its 95% interval
     warnings: list[str]
@@ -252,7 +252,7 @@ def scores_of(
         rows = replace(rows, fits=[fit, fitted.clinical.predict(predicted.covariates)])
     return Scores(
         card=card,
-        where=batch.where,
+        where=f"{batch.where} ({', '.join(batch.conditions)})" if batch.conditions else batch.where,
         rows=rows,
         measures=measures.reset_index(drop=True),
         warnings=warnings,

@@ -18,7 +18,7 @@ from widebench.data.findings import OpenQuestions
 from widebench.data.options import FLAGS, LIST_OPTIONS, DatasetOptions, Origin, ReadOptions, as_pairs, as_transform
 from widebench.data.reading.clashes import check_options
 from widebench.data.reading.formats.formats import stem_and_format
-from widebench.data.reading.load import absolute, load_local, read_new_samples
+from widebench.data.reading.load import absolute, add_block_files, load_local, read_samples
 from widebench.data.schema import Schema
 from widebench.datasets.load import fetch_source, is_entry, is_remote, load_entry, remote_names
 from widebench.datasets.sources.uris import parse_uri
@@ -262,7 +262,7 @@ def load_new(
     if isinstance(like, Dataset):
         given |= {name: [*given.get(name, ()), *words] for name, words in like.words_for_values.items() if words}
     options = checked_options(given, "the new samples" if isinstance(source, pd.DataFrame) else str(source))
-    samples = read_new_samples(frame_or_file(source), None, options)
+    samples = add_block_files(read_samples(frame_or_file(source), None, options), options)
     if questions := [found for found in samples.table.findings if found.action == "ask"]:
         raise OpenQuestions(questions)
     ids = samples.sample_ids(options.id_column)

@@ -1,5 +1,6 @@
 """The one path to a dataset: any input becomes `Samples`, of which the reading options make a `Dataset`."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from widebench.data.reading.clashes import check_covariates, conditions_of
 from widebench.data.reading.classes import choose_classes
 from widebench.data.reading.columns import Features
 from widebench.data.reading.follow_up import survival_question
+from widebench.data.reading.formats.excerpts import Sought, read_excerpt
 from widebench.data.reading.formats.formats import is_delimited, is_slow_to_read, read_table
 from widebench.data.reading.formats.labels import Labels, labels_from_frame, read_labels
 from widebench.data.reading.layouts.arrange import arrange
@@ -47,7 +49,7 @@ from widebench.data.reading.tables.orientation import (
 )
 from widebench.data.reading.tables.records import OneColumn
 from widebench.data.reading.tables.streams import open_lines
-from widebench.data.reading.tables.table import Request, columns_like, columns_named
+from widebench.data.reading.tables.table import Request, Table, columns_like, columns_named
 from widebench.data.reading.targets import as_text, lost_classes, read_target
 from widebench.data.reading.times import read_follow_up, time_columns
 from widebench.data.transforms import block_transforms, transform
@@ -71,8 +73,14 @@ def load_local(data: Path | pd.DataFrame, options: DatasetOptions) -> Dataset:
     return make()
 
 
-def read_samples(data: Path | pd.DataFrame, labels: Labels | None, options: DatasetOptions) -> Samples:
-    """Return the table with its samples in rows, joined to any labels."""
+def read_samples(
+    data: Path | pd.DataFrame,
+    labels: Labels | None,
+    options: DatasetOptions,
+    sought: Sought | None = None,
+    has_features_in_rows: Callable[[Table], bool] = lambda _: False,
+) -> Samples:
+    """Return the table with its samples in rows, joined to any labels. It may lack features that are not `sought`."""
     roles = (options.group, options.cohort, options.batch, options.id_column, options.smiles)
     as_typed = [name for name in roles if name]
     target, tested = options.outcome_column, [test.column for test in conditions_of(options)]
@@ -98,10 +106,11 @@ def read_samples(data: Path | pd.DataFrame, labels: Labels | None, options: Data
     )
     part = None
     if isinstance(data, Path):
+        excerpt = read_excerpt(data, request, sought) if sought else None
         if is_delimited(data):  # it has no sheets, but may hold several quantities
             part, request = request.sheet, replace(request, sheet=None)
         try:
-            table = read_table(data, request)
+            table = excerpt or read_table(data, request)
         except OneColumn:
             if not options.smiles:
                 raise
@@ -118,7 +127,7 @@ def read_samples(data: Path | pd.DataFrame, labels: Labels | None, options: Data
     if labels is not None:
         samples = join(table, labels, request, options.name, conditions_of(options))
     else:
-        if table.facts is None and (transpose or has_target_in_a_row(table, target)):
+        if table.facts is None and (transpose or has_target_in_a_row(table, target) or has_features_in_rows(table)):
             table = transposed(table, annotation_columns(table, (), options.name), target)
         samples = Samples(table, options.name, default_target=table.default_target)
     others = columns_like(samples.table.names, [*exact, *options.ignore]) if samples.table.words else []
@@ -136,9 +145,8 @@ def _list_of_molecules(path: Path, options: DatasetOptions) -> pd.DataFrame:
     return pd.DataFrame({options.smiles: texts[has_heading:]}, dtype=object)
 
 
-def read_new_samples(data: Path | pd.DataFrame, labels: Labels | None, options: DatasetOptions) -> Samples:
-    """Return what `read_samples` does, with the columns of the blocks' files in its table."""
-    samples = read_samples(data, labels, options)
+def add_block_files(samples: Samples, options: DatasetOptions) -> Samples:
+    """Return new samples with the columns of the blocks' files in their table."""
     for file in read_block_files(samples, options):
         samples.table = file.add_to(samples.table)
     return samples

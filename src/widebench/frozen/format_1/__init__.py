@@ -6,6 +6,7 @@ import pickle
 import random
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from widebench.frozen import objects
 from widebench.frozen.contents import Fitted, usable
 from widebench.frozen.estimators import UsersEstimator
-from widebench.frozen.format_1.states import predictor_of, stand_in, steps_of
+from widebench.frozen.format_1.states import TASK_OF_CLASS, predictor_of, steps_of
 from widebench.frozen.known_samples import KnownSamples
 from widebench.frozen.probes import Probes
 from widebench.frozen.summary import CovariateSummary, Summary
@@ -93,6 +94,8 @@ def _users_estimator(estimator: Any, facts: dict[str, Any]) -> UsersEstimator:
 def _decoded(arrays: Arrays, standing_in_for: tuple[str, ...]) -> Any:
     """Return the stored estimator, with stand-ins for the classes whose paths begin in one of these ways."""
 
+    stand_in = partial(_stand_in, may_predict=standing_in_for == _OUR_CLASSES)
+
     def definition(name: str) -> Any:
         return stand_in(name) if name.startswith(standing_in_for) else objects.MAKERS["name"](name)
 
@@ -113,11 +116,25 @@ def _decoded(arrays: Arrays, standing_in_for: tuple[str, ...]) -> Any:
     return objects.decode(json.loads(arrays["tree"].tobytes()), makers)
 
 
+@cache
+def _stand_in(path: str, may_predict: bool) -> type:
+    """Return a class that has the name of this one, and only holds attributes, unless it is a whole model."""
+    if (name := path.rpartition(".")[2]) not in (*TASK_OF_CLASS, "Selecting") or not may_predict:
+        return type(name, (), {})
+    from widebench.frozen.format_1.whole_model import WholeModel  # which loads scikit-learn
+
+    return type(name, (WholeModel,), {})
+
+
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) == ("widebench.models.user_code", "_global_generator"):
             return (random.shuffle.__self__, np.random.permutation.__self__).__getitem__  # type: ignore[attr-defined]
-        return stand_in(name) if f"{module}.".startswith(_OUR_CLASSES) else super().find_class(module, name)
+        return (
+            _stand_in(name, may_predict=True)
+            if f"{module}.".startswith(_OUR_CLASSES)
+            else super().find_class(module, name)
+        )
 
 
 def _formula(stored: Arrays) -> Predictor:

@@ -6,48 +6,22 @@ when the models do.
 
 import json
 from collections.abc import Callable
-from functools import cache, cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
-from widebench.frozen.estimators import BuiltinStep
 from widebench.models import forms
 from widebench.models.forms import Affine, Chain, Fill, Foreign, Form, Predictor, Scale, Softmax, Take
 from widebench.models.forms.converters import lightgbm_form, scikit_learn_trees, support_vector_form, xgboost_form
 from widebench.tasks import TaskName
 
-_TASK_OF_CLASS: dict[str, TaskName] = {
+TASK_OF_CLASS: dict[str, TaskName] = {
     "PreparedClassifier": "classification",
     "PreparedRegressor": "regression",
     "PreparedSurvival": "survival",
 }
-
-
-class _WholeModel(BuiltinStep):
-    """The stand-in for a built-in model, which can go on predicting inside a user's estimator."""
-
-    @cached_property
-    def predictor(self) -> Predictor | None:  # type: ignore[override]
-        return predictor_of(self) if "estimator_" in vars(self) else None
-
-    @cached_property
-    def task(self) -> TaskName:  # type: ignore[override]
-        return _TASK_OF_CLASS[_name(self)]
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "classes_" and _name(self) == "Selecting":
-            return self.estimator_.classes_
-        raise AttributeError(name)
-
-
-@cache
-def stand_in(path: str) -> type:
-    """Return a class that has the name of this one, and only holds attributes."""
-    name = path.rpartition(".")[2]
-    return type(name, (_WholeModel,) if name in (*_TASK_OF_CLASS, "Selecting") else (), {})
 
 
 def steps_of(estimator: Any) -> tuple[Form, Any]:
@@ -66,7 +40,7 @@ def steps_of(estimator: Any) -> tuple[Form, Any]:
 def predictor_of(estimator: Any) -> Predictor:
     """Return a stored estimator as forms. Raise `KeyError` if a part of it has none."""
     steps, model = steps_of(estimator)
-    if _name(model) not in _TASK_OF_CLASS:  # a user's, of the few parts that built-in models have too
+    if _name(model) not in TASK_OF_CLASS:  # a user's, of the few parts that built-in models have too
         last = model.steps[-1][1] if _name(model) == "Pipeline" else model
         return Predictor(_chain(steps, _form(model)), "probabilities" if hasattr(last, "classes_") else "values")
     form = _chain(steps, Take(model.columns_), _form(model.estimator_))
@@ -125,9 +99,11 @@ def _support_vectors(machine: Any) -> Form:
     )
 
 
-def _neighbours(model: Any, kind: type, method: str) -> Form:
+def _neighbours(model: Any, kind: str, method: str) -> Form:
     """Return scikit-learn's search of the same rows. No other settles ties as it does."""
-    search = kind(min(model.n_neighbors, len(model._fit_X))).fit(model._fit_X, model._y)
+    from sklearn import neighbors
+
+    search = getattr(neighbors, kind)(min(model.n_neighbors, len(model._fit_X))).fit(model._fit_X, model._y)
     return Foreign(getattr(search, method))
 
 
@@ -223,8 +199,8 @@ _FORMS: dict[str, Callable[[Any], Form]] = {
     "_Machine": _support_vectors,
     "WideSvm": _wide_svm,
     "WideNeighbours": _wide_neighbours,
-    "NeighboursClassifier": partial(_neighbours, kind=KNeighborsClassifier, method="predict_proba"),
-    "NeighboursRegressor": partial(_neighbours, kind=KNeighborsRegressor, method="predict"),
+    "NeighboursClassifier": partial(_neighbours, kind="KNeighborsClassifier", method="predict_proba"),
+    "NeighboursRegressor": partial(_neighbours, kind="KNeighborsRegressor", method="predict"),
     # Trees
     **dict.fromkeys(
         ["RandomForestClassifier", "ExtraTreesClassifier"], lambda model: _chain(_forest(model), forms.Shares())

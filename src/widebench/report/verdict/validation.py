@@ -12,7 +12,7 @@ from widebench.report.verdict import Verdict
 from widebench.report.verdict.chosen import groups_in_words
 from widebench.report.verdict.estimate_tables import cohort_measures_table, collapses
 from widebench.report.verdict.frozen import calling_at, expectation, measure_with_interval, measures_table
-from widebench.report.wording import ABSENT, at_time, decimals_for, metric_label, number, with_interval
+from widebench.report.wording import ABSENT, at_time, decimals_for, metric_label, number, span, with_interval
 
 
 def validation_verdict(scores: Scores) -> Verdict:
@@ -95,6 +95,8 @@ def _score(scores: Scores) -> Iterator[str]:
 def _calls(scores: Scores) -> Iterator[str]:
     if calling := calling_at(scores.card, scores.threshold, scores.prevalence):
         yield calling
+        if scores.threshold is None and scores.card.model_thresholds is None:
+            yield "Each sample is given the class that the model favours."
     if scores.horizon is not None:
         yield f"The horizon is at {at_time(scores.horizon, scores.time_unit)}."
 
@@ -126,9 +128,23 @@ def beside_covariates(scores: Scores) -> Iterator[str]:
         yield f"The file has no model of {names} alone. To compare with one, freeze the model again."
 
 
+def beside_covariates_table(scores: Scores) -> TextTable:
+    """Return the scores of the full model and of the covariates alone, and their difference."""
+    (row,) = scores.added_value.itertuples()
+    decimals, metric = decimals_for(pd.Series([row.score, row.covariates_score])), metric_label(row.metric)
+    rows = [
+        ("Full model", number(row.score, decimals), ABSENT),
+        (f"{listed(scores.covariates)} alone", number(row.covariates_score, decimals), ABSENT),
+        ("Paired difference", number(row.difference, decimals), span(row.low, row.high, decimals)),
+    ]
+    fields = pd.DataFrame(rows, columns=["Model", metric, "95% interval"])
+    return TextTable("Beside the covariates alone", fields, frozenset(fields.columns[1:]), "")
+
+
 def _unlike(scores: Scores) -> Iterator[str]:
     if scores.unlike_training:
-        yield f"Unlike the training data: {counted(scores.unlike_training, 'sample')}. 'widebench predict' says why."
+        which = f"{scores.unlike_training:,} of {counted(scores.samples, 'sample')}"
+        yield f"Unlike the training data: {which}. 'widebench predict' says why."
 
 
 _QUESTIONS: list[tuple[str, Callable[[Scores], Iterator[str]]]] = [
@@ -153,24 +169,17 @@ def both_cohorts_table(scores: Scores) -> TextTable:
             for count, size in ((before, card.samples), (here, scores.samples))
         ]
 
-    rows = [[label, *shares(card.class_sizes.get(label), size)] for label, size in scores.classes.items()]
+    rows = [[f"{label}, n (%)", *shares(card.class_sizes.get(label), size)] for label, size in scores.classes.items()]
     if card.follow_up is not None and scores.events is not None:
-        rows.append(["Events", *shares(card.follow_up.events, scores.events)])
+        rows.append(["Events, n (%)", *shares(card.follow_up.events, scores.events)])
     for row in scores.characteristics.itertuples():
         if pd.isna(row.sd):
-            rows.append(
-                [
-                    row.covariate,
-                    *(ABSENT if pd.isna(share) else f"{share:.0%}" for share in (row.training_mean, row.mean)),
-                ]
-            )
+            both = [ABSENT if pd.isna(share) else f"{share:.0%}" for share in (row.training_mean, row.mean)]
+            rows.append([f"{row.covariate}, %", *both])
         else:
-            rows.append(
-                [row.covariate, _mean_and_sd(row.training_mean, row.training_sd), _mean_and_sd(row.mean, row.sd)]
-            )
-    note = (
-        "A number is given as its mean (standard deviation), and a level as its share of the samples that have a value."
-    )
+            both = [_mean_and_sd(row.training_mean, row.training_sd), _mean_and_sd(row.mean, row.sd)]
+            rows.append([f"{row.covariate}, mean (SD)", *both])
+    note = "A covariate is summarised over the samples that have a value."
     fields = pd.DataFrame(rows, columns=["Characteristic", *heads])
     return TextTable("Both cohorts", fields, frozenset(heads), note if len(scores.characteristics) else "")
 

@@ -19,7 +19,6 @@ from widebench.frozen.file import read_model, require_free, write_model
 from widebench.frozen.formula import terms_table
 from widebench.frozen.matching import Absence, Fill
 from widebench.frozen.predicting import Predicted, predict_batch
-from widebench.frozen.recalibration import recalibrated
 from widebench.frozen.validation import at_threshold, independent_samples, scores_of
 from widebench.report.verdict.frozen import Needs, describe_model, formula_text
 from widebench.tasks import TASKS
@@ -120,7 +119,7 @@ class FrozenModel:
             raise UserError(f"--explain is {explain}. Give the number of terms to show, such as 3.")
         if explain and self._fitted.formula is None:
             raise UserError(f"Model {self.card.model!r} has no formula. For --explain, freeze one such as ridge-cv.")
-        batch = read_batch(data, self._schema, self.card, reading, labelled=False, rename=rename)
+        batch = read_batch(data, self._contents, reading, labelled=False, rename=rename)
         predicted = predict_batch(self._contents, self._model, batch, absence, insist, explain)
         predictions = at_threshold(predicted.predictions, self.card, threshold)
         columns = TASKS[self.card.task].new_columns(predictions, self.card.classes, horizon)
@@ -188,13 +187,15 @@ class FrozenModel:
         point = OperatingPoint(None, None, prevalence or card.prevalence, horizon, self._time_unit(time_unit))
         if path := Path(recalibrate).expanduser() if recalibrate else None:
             require_free(path)
-        batch = read_batch(data, self._schema, card, reading, labelled=True, rename=rename)
+        batch = read_batch(data, self._contents, reading, labelled=True, rename=rename)
         batch = independent_samples(self._contents, batch, absence, keep_trained, by_name=not names_reused)
         predicted = predict_batch(self._contents, self._model, batch, absence, insist)
         scores = scores_of(self._contents, batch, predicted, point, threshold, insist)
         if path:
             if self._path and path.exists() and path.samefile(self._path):
                 raise UserError(f"{path} is the model that is being validated. Give --recalibrate another file.")
+            from widebench.frozen.recalibration import recalibrated  # which loads all that fits a model
+
             contents, measures = recalibrated(self._contents, batch.take(predicted.places), absence, scores)
             write_model(path, contents)
             scores = replace(scores, recalibrated=measures)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,27 +14,29 @@ from numpy.typing import NDArray
 
 from widebench.data.dataset import Dataset
 from widebench.data.findings import ALL, Finding, OpenQuestions, revealed
-from widebench.data.names import OF_SAMPLES, matching
+from widebench.data.names import ID, OF_SAMPLES, PERSON, matching
 from widebench.data.options import DatasetOptions
 from widebench.data.reading.clashes import conditions_of
 from widebench.data.reading.classes import choose_classes, merge_classes
+from widebench.data.reading.formats.excerpts import Sought
 from widebench.data.reading.formats.formats import read_table
-from widebench.data.reading.load import labels_of, read_new_samples
+from widebench.data.reading.load import add_block_files, labels_of, read_samples
 from widebench.data.reading.missing import Declared, bounded_targets, known_targets
-from widebench.data.reading.outcomes import read_outcome
 from widebench.data.reading.rows import choose_rows, compile_pattern, make_groups, rows_with
 from widebench.data.reading.samples import MOST_COLUMNS_FOR_CHECKS, Samples
 from widebench.data.reading.tables.frames import field_texts
 from widebench.data.reading.tables.table import Request, Table, as_float32
 from widebench.data.reading.targets import as_text, read_target
+from widebench.data.reading.times import read_follow_up, time_columns
 from widebench.data.schema import Schema
 from widebench.errors import UserError, counted, listed, require_known
 from widebench.frozen.card import Card
+from widebench.frozen.contents import Contents
 from widebench.frozen.identity import Located
 from widebench.frozen.known_samples import named_groups
 from widebench.frozen.matching import fingerprint_table
 from widebench.frozen.predicting import Batch
-from widebench.frozen.spellings import renaming
+from widebench.frozen.spellings import may_be_respelt, renaming
 from widebench.tasks import TASKS
 from widebench.workflows.frozen.flags import TO_PREDICT, TO_VALIDATE
 from widebench.workflows.load import checked_options, frame_or_file, given_options
@@ -46,9 +49,10 @@ _UNNAMED = "the new samples"
 
 
 def read_batch(
-    source: Source, schema: Schema, card: Card, given: dict[str, Any], labelled: bool, rename: Names | None = None
+    source: Source, contents: Contents, given: dict[str, Any], labelled: bool, rename: Names | None = None
 ) -> Batch:
     """Return the samples, or if they are `labelled` those that can be scored. `given` are reading options."""
+    schema, card = contents.schema, contents.card
     for name in given:
         require_known("reading option", name, TO_VALIDATE if labelled else TO_PREDICT)
     given = given_options(given)
@@ -62,9 +66,11 @@ def read_batch(
 
     data = frame_or_file(source)
     options = _options(_UNNAMED if isinstance(data, pd.DataFrame) else data.name, schema, card, given, labelled)
-    samples, pairs = read_new_samples(data, labels_of(options), options), [] if rename is None else _pairs(rename)
-    if not options.transpose and _has_features_in_rows(samples.table, schema, pairs):
-        samples = read_new_samples(data, labels_of(options), options.model_copy(update={"transpose": True}))
+    pairs = [] if rename is None else _pairs(rename)
+    # To validate, any other column may show that two samples are one patient's.
+    sought = None if labelled or pairs or options.blocks else _sought(contents)
+    is_turned = partial(_has_features_in_rows, schema, pairs)
+    samples = add_block_files(read_samples(data, labels_of(options), options, sought, is_turned), options)
     count = len(samples.table.numbers)
     if not count:
         raise UserError(f"{options.name} has no samples. Give it a row for each.")
@@ -84,7 +90,7 @@ def read_batch(
             names = field_texts(data.index.tolist())
     ids = numbers if names is None else np.array(names, object)
     batch = Batch(samples.table, options.name, rows, ids[rows], names is not None, samples.take, Declared.of(options))
-    batch.accepted = options.accept or ()
+    batch.accepted, batch.conditions = options.accept or (), _conditions_to_show(options)
     batch.warnings = _acted_on(samples.table.findings, [*batch.accepted, *([] if labelled else ["unmatched_ids"])])
     if options.smiles:
         batch.table, batch.rows = (
@@ -111,6 +117,21 @@ def read_batch(
     if options.time:
         return _with_truth(batch, *_outcomes(samples, chosen, options))
     return _with_truth(batch, *_read_truth(target.iloc[rows].reset_index(drop=True), card, batch.where))
+
+
+def _sought(contents: Contents) -> Sought | None:
+    """Return the features that a prediction and its checks read, if their names are all there is to find them by."""
+    schema = contents.schema
+    if schema.alleles or schema.of_molecules:
+        return None
+    names = frozenset(schema.features[at] for at in schema.needed(contents.fitted.trained.features).tolist())
+    return Sought(names, frozenset(filter(may_be_respelt, names)))
+
+
+def _conditions_to_show(options: DatasetOptions) -> list[str]:
+    """Return those of --where, but for any that names people."""
+    tests = zip(options.where or (), conditions_of(options), strict=True)
+    return [text for text, test in tests if not (ID.fullmatch(test.column) or PERSON.fullmatch(test.column))]
 
 
 def _pairs(rename: Names) -> list[tuple[str, str]]:
@@ -181,43 +202,35 @@ def _options(name: str, schema: Schema, card: Card, given: dict[str, Any], label
     return options
 
 
-def _has_features_in_rows(table: Table, schema: Schema, pairs: list[tuple[str, str]]) -> bool:
+def _has_features_in_rows(schema: Schema, pairs: list[tuple[str, str]], table: Table) -> bool:
     """Return whether the table's first column names features of the model, and its header none."""
 
-    def has_features(names: list[str]) -> bool:
-        if not set(schema.features).isdisjoint(names) or renaming(pairs, schema.features, names):
+    def are_respelt(names: list[str]) -> bool:
+        if pairs and renaming(pairs, schema.features, names):
             return True
         return bool((Located(schema, names, {}, np.arange(len(schema.features))).places >= 0).any())
 
-    if table.facts is not None or not table.names or schema.of_molecules or has_features(table.names):
+    features = set(schema.features)
+    if not table.names or schema.of_molecules or not features.isdisjoint(table.names):
         return False
-    return has_features(field_texts(table.column(0)))
+    first = field_texts(table.column(0))
+    return len(features.intersection(first)) > 1 or (not are_respelt(table.names) and are_respelt(first))
 
 
 def _outcomes(samples: Samples, chosen: NDArray, options: DatasetOptions) -> tuple[NDArray, NDArray, list[str]]:
     """Return which of the chosen rows have a time and an event, their outcomes, and warnings."""
-    columns = []
-    for role, name in {"time": options.time, "event": options.event}.items():
+    times = [("time", name) for name in time_columns(samples, options.time or "")]
+    for role, name in (*times, ("event", options.event)):
         if name is None or not _has_column(samples, name):
             raise UserError(
                 f"{samples.where} has no column {name!r} for the {role}. Name that column with --{role}, or give a "
                 "file that has it with --labels."
             )
-        columns.append(samples.take(name))
-    time, event = columns
-    known, truth, _ = read_outcome(
-        time,
-        event,
-        samples.where,
-        chosen=chosen,
-        column=options.event,
-        happened=options.event_value or (),
-        missing=options.missing or (),
-    )
-    warnings = []
-    if unknown := int((chosen & ~known).sum()):
+    read = read_follow_up(samples, options, chosen)
+    warnings = list(_acted_on(read.findings, options.accept or ()))
+    if unknown := int((chosen & ~read.known).sum()):
         warnings.append(f"Left out {counted(unknown, 'sample')} without a time or an event.")
-    return known[chosen], truth, warnings
+    return read.known[chosen], read.outcomes, warnings
 
 
 def _read_truth(values: pd.Series, card: Card, where: str) -> tuple[NDArray, NDArray, list[str]]:

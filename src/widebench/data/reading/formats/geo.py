@@ -1,7 +1,7 @@
 """GEO series matrices: facts about the series and its samples, then a table of probes x samples."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice, takewhile
 from pathlib import Path
@@ -54,10 +54,10 @@ class SeriesMatrix:
                 )
         self.samples = _sample_frame(about_samples, accessions)
 
-    def blocks(self) -> Iterator[tuple[list[str], NDArray[np.float32]]]:
+    def blocks(self, only: Collection[str] | None = None) -> Iterator[tuple[list[str], NDArray[np.float32]]]:
         """Yield probe ids and their values, as probes x samples. Raise at the end if the file is cut short or empty."""
         width = len(self.samples)
-        rows = self._rows()
+        rows = self._rows() if only is None else (row for row in self._rows() if row[0] in only)
         any_probe = False
         while block := list(islice(rows, 1 + _FIELDS_A_BLOCK // max(1, width))):
             any_probe = True
@@ -105,13 +105,14 @@ def open_series(path: Path) -> Iterator[SeriesMatrix]:
         yield SeriesMatrix(lines, path.name)
 
 
-def read_series(path: Path, request: Request) -> Table:
+def read_series(path: Path, request: Request, only: Collection[str] | None = None) -> Table:
+    """Return all the probes, or `only` those named."""
     names: list[str] = []
     content = bytearray()
     with open_lines(path, errors="replace") as lines:
         series = SeriesMatrix(lines, path.name)
-        lines.width = len(series.samples)
-        for probes, values in series.blocks():
+        lines.width = len(series.samples) if only is None else 1
+        for probes, values in series.blocks(only):
             names += probes
             content += values.data
             require_room(len(names), len(series.samples), path.name, at_least=True)

@@ -155,11 +155,13 @@ def open_records(
     encoding: str | None = None,
     is_header: HeaderTest | None = None,
     may_be_trimmed: bool = False,
+    choose: Callable[[Lines, str, int], Iterator[str]] | None = None,
 ) -> Iterator[Records]:
     """Yield a delimited file's records.
 
     `target` is a name that the header is expected to hold, and `is_header` knows the headers of some formats. With
-    `may_be_trimmed`, short rows are filled with empty fields.
+    `may_be_trimmed`, short rows are filled with empty fields. Given the lines after the first few, the delimiter and
+    the width, `choose` yields those to read.
     """
     with open_lines(path, encoding=encoding) as lines:
         head = first_lines(lines)
@@ -172,8 +174,8 @@ def open_records(
                     width_of(text) == width and last_field(text) for _, text in pack(again, delimiter, path.name)
                 )
 
-        numbered = pack(chain(head, lines), delimiter, path.name, width)
-        lines.width = width
+        numbered = pack(chain(head, choose(lines, delimiter, width) if choose else lines), delimiter, path.name, width)
+        lines.width = 1 if choose else width
         # Spaces cannot mark an empty field, so a short row there may lack any of them.
         trimming = Trimming(lines, delimiter) if may_be_trimmed and delimiter != " " else None
         yield find_records(numbered, width, path.name, target, fills_last_column, is_header, trimming)

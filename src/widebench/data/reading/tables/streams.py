@@ -20,7 +20,7 @@ from widebench.errors import UserError, counted
 _BYTES_TO_JUDGE_BY = 16_000_000
 _BYTES_THAT_CONFIRM = 500_000_000  # no table that fits is so unlike its rest for so long
 _LINES_TO_JUDGE_BY = 200_000
-_BYTES_TO_SEE_THE_ENCODING = 1_000_000
+_BYTES_TO_SEE_THE_ENCODING = _CHARACTERS_A_BLOCK = 1_000_000
 # A few accents cannot tell more apart.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
@@ -74,6 +74,14 @@ class Lines:
         if self._characters - self._last_look[1] >= _BYTES_TO_JUDGE_BY or not self._count % _LINES_TO_JUDGE_BY:
             self._look_ahead()
         return line
+
+    def blocks(self) -> Iterator[str]:
+        """Yield the rest of the text, many whole lines at a time."""
+        while text := self._text.read(_CHARACTERS_A_BLOCK):
+            self._count += text.count("\n")
+            self._characters += len(text)
+            self._judge(self._count, self._characters)
+            yield text + next(self, "")
 
     def _look_ahead(self) -> None:
         self._judge(self._count, self._characters)

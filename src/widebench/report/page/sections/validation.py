@@ -15,14 +15,13 @@ from widebench.report.page.sections.blocks import (
     Facts,
     SortableTable,
     Text,
-    plain_table,
 )
 from widebench.report.page.sections.citations import cited_in
 from widebench.report.page.sections.estimates import NET_BENEFIT_MEANS
 from widebench.report.verdict.estimate_tables import cohort_measures_table
 from widebench.report.verdict.frozen import calling_at, measure_with_interval, measures_table
 from widebench.report.verdict.validation import (
-    beside_covariates,
+    beside_covariates_table,
     both_cohorts_table,
     how_groups_fare,
     recalibrated_table,
@@ -64,8 +63,7 @@ def _answer(scores: Scores) -> Iterator[Block]:
 def _measures(scores: Scores) -> Iterator[Block]:
     yield SortableTable("measures", measures_table(_subject(scores), scores.measures), scores.measures)
     if len(scores.added_value):
-        note = " ".join(beside_covariates(scores))
-        yield plain_table("added-value", "Beside the covariates alone", scores.added_value, note)
+        yield SortableTable("added-value", beside_covariates_table(scores), scores.added_value)
     if scores.recalibrated is not None:
         yield SortableTable("recalibrated", recalibrated_table(scores.recalibrated), scores.recalibrated)
 
@@ -78,7 +76,7 @@ def _cohorts(scores: Scores) -> Iterator[Block]:
 
 
 def _subject(scores: Scores) -> str:
-    return f"{scores.card.model} of {scores.card.dataset}, on the {counted(scores.samples, 'sample')} of {scores.where}"
+    return f"{scores.card.model} on the {counted(scores.samples, 'sample')} of {scores.where}"
 
 
 def _classes(scores: Scores) -> Iterator[Block]:
