@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from widebench.errors import UserError
 from widebench.protocol.grid import Cell, parse_cell
 from widebench.store.database import sqlite_uri
+from widebench.tasks import TASKS
 from widebench.tasks.predictions import Predictions
 
 RESULTS_FILE = "results.sqlite"
@@ -139,7 +140,7 @@ class TabBenchBio:
                     yield unit, self._attempt(db, unit, truth)
 
     def _attempt(self, db: sqlite3.Connection, unit: Any, truth: list[list[str]]) -> Attempt:
-        classifies = self.datasets[unit.dataset]["task"] != "regression"
+        classifies = TASKS[self.datasets[unit.dataset]["task"]].has_classes
         predicted = _blob(db, unit.predicted)[1:]
         header, *shares = _blob(db, unit.probabilities) if classifies and pd.notna(unit.probabilities) else [["row"]]
         rows = [row[0] for row in truth]

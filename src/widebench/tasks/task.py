@@ -165,8 +165,7 @@ class Task(ABC):
     """A kind of target. `y` holds targets as the user gave them, and `truth` holds them encoded as numbers."""
 
     metrics: tuple[Metric, ...]  # the default first
-    measures: tuple[str, ...]  # the metrics that a paper gives beside the one that ranks
-    # The first of them asks only how well the samples are ordered, whatever the threshold or the scale.
+    measures: tuple[str, ...]  # the metrics that a paper gives beside the one that ranks, `by_order` first
     has_classes = False
     is_censored = False  # whether the truth is an event and a time, of which the event may not have been seen
     truth_dtype: Any  # as a run stores it
@@ -174,6 +173,11 @@ class Task(ABC):
     stratified_by: str | None = None  # what `strata` codes, in a word
     linear_scale = "prediction"  # what a linear model's weights add up to
     higher_means = "values"  # what there is more of where a prediction is higher
+
+    @property
+    def by_order(self) -> Metric:
+        """The metric that asks only how well the samples are ordered, whatever the threshold or the scale."""
+        return next(metric for metric in self.metrics if metric.name == self.measures[0])
 
     def usual_metric(self, classes: int) -> Metric:
         """Return the metric by which the frontier paper would score a dataset with so many classes."""

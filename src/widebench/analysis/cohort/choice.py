@@ -113,7 +113,7 @@ class Choice:
         row = ScoreToQuote(self.model, str(self.cell), self.metric.name, found.candidates, repeats=repeats)
         if self.spoiling:
             return row._replace(spoilt_by=", ".join(dict.fromkeys(finding.kind for finding in self.spoiling)))
-        by_order = METRICS[TASKS[self.facts.task].measures[0]]
+        by_order = TASKS[self.facts.task].by_order
         scores = {name: value for name, value in found._asdict().items() if name in row._fields}
         row = row._replace(**scores, recommended=found.better_than_chance, ranking_metric=by_order.name)
         if found.better_than_chance or not (best := _best(self.folds, self.options, by_order)):

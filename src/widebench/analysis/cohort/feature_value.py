@@ -44,7 +44,7 @@ def ranked_steps(results: ResultSet) -> dict[str, Steps]:
     """Return the steps of each ranked model of a run."""
     identities = {name: results.identity(name) for name in results.ranked} if results.description else {}
     return {
-        name: Steps(*map(identity.get, ("variant of", "block", "least prevalence", "top", "scale", "site")))
+        name: Steps(identity["variant of"], *map(identity.get, ("block", "least prevalence", "top", "scale", "site")))
         if "variant of" in identity
         else Steps(name)
         for name, identity in identities.items()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from widebench.analysis.calibrated import calibrated_pooled
 from widebench.analysis.cohort.pooling import LEVEL, scored
 from widebench.analysis.constants import CONSTANTS, Constants
-from widebench.tasks import METRICS, TASK_OF_METRIC, TASKS
+from widebench.tasks import TASK_OF_METRIC, TASKS
 from widebench.tasks.task import HeldOut, Metric
 
 _FEWEST_GROUPS = 20  # as `effective_groups` counts them, so fewer if a class is rare
@@ -48,7 +48,7 @@ def decide(repeats: Sequence[Sequence[HeldOut]], metric: Metric, constants: Cons
     leader = int(np.nanargmin(test.errors))
     behind = np.array([test.beats(leader, rival, 1 - LEVEL) for rival in range(len(test.errors))])
     if behind.any():
-        by_order = METRICS[TASKS[TASK_OF_METRIC[metric.name]].measures[0]]
+        by_order = TASKS[TASK_OF_METRIC[metric.name]].by_order
         orders = np.nan_to_num(scored(repeats, by_order).scores, nan=-np.inf)
         if orders.max() > orders[~behind].max():
             behind[orders.argmax()] = False

@@ -77,6 +77,11 @@ class Chosen:
         return f"{explained(self.result, self.model)} on {self.dataset} ({sizes})"
 
     @property
+    def where_scored(self) -> str:
+        """Words on the samples that its scores are taken over."""
+        return "within the held-out cohorts" if self.choice.holds_out_cohorts else "over all held-out samples"
+
+    @property
     def fit_seconds(self) -> pd.Series:
         """Each model's median time a fit, at the chosen cap."""
         return self.at_its_cell.standings.fit_seconds.reindex([self.dataset]).iloc[0]

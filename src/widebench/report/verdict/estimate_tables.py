@@ -87,9 +87,8 @@ def comparisons_table(chosen: Chosen, most_rivals: int | None = None) -> TextTab
         seconds = chosen.fit_seconds
         rows = [[*row, duration(seconds.get(model))] for row, model in zip(rows, table["model"], strict=True)]
         heads.append("Time a fit")
-    where = "within the held-out cohorts" if chosen.choice.holds_out_cohorts else "over all held-out samples"
     note = (
-        f"Scores are {where}, and not corrected. Differences from {chosen.model} are paired, by the "
+        f"Scores are {chosen.where_scored}, and not corrected. Differences from {chosen.model} are paired, by the "
         "calibrated test; p is not adjusted for the number of models. A tie does not prove equality."
     )
     if len(folds := table["folds"][table["standing"] == "dropped"]):
@@ -151,8 +150,7 @@ def clinical_table(chosen: Chosen) -> TextTable:
     """Return the chosen model's further measures."""
     texts = measure_texts(chosen)
     rows = [(capitalised(measure_label(name)), *value) for name, value in texts.items()]
-    where = "within the held-out cohorts" if chosen.choice.holds_out_cohorts else "over all held-out samples"
-    notes = [f"{chosen.model} on {chosen.dataset}, {where}.", chosen.calling()]
+    notes = [f"{chosen.model} on {chosen.dataset}, {chosen.where_scored}.", chosen.calling()]
     by_fold = [measure_label(name) for name in texts if name in METRICS and METRICS[name].within_folds]
     if by_fold and not chosen.choice.holds_out_cohorts:
         notes.append(f"For {listed(by_fold)}, only samples of the same fold are compared.")
