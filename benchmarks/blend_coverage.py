@@ -25,7 +25,7 @@ from widebench.tasks.task import HeldOut
 
 SAMPLES, NEW_SAMPLES, FEATURES = 60, 2_000, 200
 SHIFTS = {"noise": (0, 0), "dense": (40, 0.45), "sparse": (3, 1.1)}  # the features that differ, and by how much
-MODELS = portfolio(SAMPLES, {None: "measurements"})
+MODELS = portfolio(SAMPLES, FEATURES, {None: "measurements"})
 
 
 def cohort(signal, rng):

@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 
-from widebench.data.checks.signal import ALPHA, permutation_test
+from widebench.models.signal import ALPHA, permutation_test
 
 ROWS, FEATURES = 42, 100
 

@@ -8,11 +8,10 @@ from hypothesis import strategies as st
 from support import cohort, shared
 
 import widebench as wb
-from widebench.data.checks import signal
 from widebench.data.checks.actions import quick_findings
-from widebench.data.checks.association import association
+from widebench.data.checks.association import Shuffler, association
 from widebench.data.checks.batches import can_be_cohorts
-from widebench.data.checks.signal import Shuffler
+from widebench.models import signal
 from widebench.protocol.eligibility import eligible
 from widebench.protocol.splits import make_splits
 

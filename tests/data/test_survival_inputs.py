@@ -6,10 +6,10 @@ import pytest
 from support import cohort, shared
 
 import widebench as wb
-from widebench.data.checks import signal
 from widebench.data.checks.batches import can_be_cohorts
 from widebench.data.reading import table_cache
 from widebench.data.reading.follow_up import follow_up_columns
+from widebench.models import signal
 from widebench.protocol.splits import make_splits
 
 RNG = np.random.default_rng(0)

@@ -11,7 +11,7 @@ from sklearn.preprocessing import KernelCenterer, StandardScaler
 
 import widebench as wb
 from widebench.models import forms
-from widebench.models.blend import members, weighing
+from widebench.models.blend import members, relevance, ridges, weighing
 from widebench.models.blend.members import fitted_members
 from widebench.models.blend.views import standardising, views_of
 from widebench.models.blend.weighing import Blend
@@ -44,7 +44,7 @@ def outputs(model, X):
 @pytest.mark.parametrize("kernel", ["linear", "radial"])
 @pytest.mark.parametrize(("emphasis", "power"), [("equal", 0), ("relevant", 2)])
 def test_a_member_is_kernel_ridge_with_relevance_from_its_training_rows_alone(monkeypatch, kernel, emphasis, power):
-    monkeypatch.setattr(members, "_PENALTIES", np.array([0.2]))
+    monkeypatch.setattr(ridges, "_PENALTIES", np.array([0.2]))
     X, y = table(50)
     y = y - y[:40].mean()
     Z = StandardScaler().fit(X[:40]).transform(X).astype(float)
@@ -76,8 +76,8 @@ def test_no_member_predicts_noise_from_its_inner_folds_even_if_a_patient_has_sev
 
 def test_ranks_follow_the_order_of_the_values_and_slopes_their_differences():
     X = np.cumsum(np.random.default_rng(0).normal(size=(120, 30)) * np.append(30, np.ones(29)), 1).astype(np.float32)
-    form, spreads = standardising(X, 0, None)
-    views = views_of(form(X).astype(np.float32), spreads, None)
+    form, spreads = standardising(X, 0)
+    views = views_of(form(X).astype(np.float32), spreads, None, ["ranks", "slopes"])
     np.testing.assert_allclose(views["ranks"].table, rankdata(X, axis=0) / 60 - 1, atol=2 / 24)
     differences = np.diff(X, axis=1)
     np.testing.assert_allclose(
@@ -175,16 +175,70 @@ def test_a_file_has_the_rows_of_a_view_once_however_many_kernels_use_them():
     np.testing.assert_array_equal(forms.from_data(tree, arrays).predict(X).predicted, model.predict(X))
 
 
-def test_many_rows_get_a_few_members_and_landmarks(monkeypatch):
-    for module in (members, products):
-        monkeypatch.setattr(module, "MOST_LANDMARKS", 60)
-    monkeypatch.setattr(members, "_ROWS_FOR_ALL_MEMBERS", 60)
-    monkeypatch.setattr(members, "_ROWS_OF_A_TRIAL", 60)
-    X, values = table(400, 30)
-    model = Blend("classification").fit(X[:200], (values[:200] > 0) * 1)
-    kernels = [part for part in model.form().parts() if isinstance(part, forms.Kernel)]
-    assert [len(kernel.rows) for kernel in kernels] == [60, 60]
-    assert roc_auc_score(values[200:] > 0, model.predict_proba(X[200:])[:, 1]) > 0.9
+@pytest.fixture(params=[50, 10**4], ids=["held out for good", "fitted again"])
+def few_rows_are_many(request, monkeypatch):
+    monkeypatch.setattr(products, "MOST_LANDMARKS", 60)
+    monkeypatch.setattr(relevance, "MANY_ROWS", 60)
+    limits = {"MANY_ROWS": 60, "_ROWS_FOR_ALL_FOLDS": 60, "_ROWS_OF_A_TRIAL": (60, 60), "_ROWS_OF_THE_FOREST": 150}
+    limits |= {"_ENOUGH_HELD_OUT": 20, "_ENOUGH_OF_A_CLASS": 4, "_ROWS_TO_SPARE": request.param}
+    for name, value in limits.items():
+        monkeypatch.setattr(members, name, value)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_many_rows_get_a_few_members_and_one_inner_fold(few_rows_are_many, task):
+    X, values = table(500, 30)
+    y = outcome(task, values)
+    found = fitted_members(X[:300], y[:300], None, task, 0, 0, None)
+    assert len(found.members) <= 5
+    assert len(found.held) <= 61
+    made = outputs(wb.estimator("blend", task).fit(X[:300], y[:300]), X[300:]).reshape(200, -1)[:, -1]
+    assert roc_auc_score(values[300:] > 0, made) > 0.93
+
+
+def test_a_rare_class_among_many_rows_gets_enough_inner_folds_to_be_calibrated():
+    y = (np.arange(2000) % 20 == 0) * 1
+    splits = members._splits(y[:, None] - y.mean(), y, None, 0)
+    assert [y[split.held].sum() for split in splits] == [20, 20, 20, 0]
+
+
+def test_the_lasso_of_many_rows_keeps_a_feature_that_helps_only_beside_another(monkeypatch):
+    monkeypatch.setattr(relevance, "_ADMITTED", 10)
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(600, 200)).astype(np.float32), rng.normal(size=600)
+    X[:, 0] = (y + 2 * X[:, 1]) / np.sqrt(5)
+    correlations = np.corrcoef(X.T, y)[-1, :-1] ** 2
+    columns, weights = relevance._lasso(X, correlations, np.arange(600), (y - y.mean())[:, None])
+    assert np.argsort(-correlations).tolist().index(1) > 10
+    assert set(columns[weights > 0.1]) == {0, 1}
+
+
+@pytest.fixture
+def few_features_are_many(monkeypatch):
+    monkeypatch.setattr(relevance, "_FEATURES_SAMPLED", (50, 50))
+    monkeypatch.setattr(relevance, "_MOST_RELEVANT", 20)
+
+
+def test_screening_a_very_wide_table_of_noise_flatters_no_member(few_features_are_many):
+    rng, found = np.random.default_rng(0), []
+    for _ in range(4):
+        X, y = rng.normal(size=(60, 3000)).astype(np.float32), rng.normal(size=60)
+        made = fitted_members(X, y, None, "regression", 0, 0, None)
+        found.append([np.corrcoef(one.scores[:, 0], made.targets[:, 0])[0, 1] for one in made.members])
+        assert made.standardising(X).shape[1] < 300
+    assert np.mean(found, 0).max() < 0.2  # the strongest in all the rows would give 0.8
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_screening_keeps_the_few_features_that_matter_and_the_covariates(few_features_are_many, task):
+    X, values = table(300, 2000)
+    X[::9, 1] = np.nan
+    blocks = (np.arange(1999) >= 1990) * 1
+    model = Blend(task, n_covariates=1, feature_blocks=blocks).fit(X[:150], outcome(task, values)[:150])
+    kept = next(part.columns for part in model.form().parts() if isinstance(part, forms.Take))
+    assert {0, 1, 2, *range(1991, 2000)} <= set(kept)
+    assert len(kept) < 200
+    assert roc_auc_score(values[150:] > 0, model.predict_proba(X[150:])[:, -1]) > 0.85
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -91,7 +91,7 @@ class LimitFill(NamedTuple):
 
 def filled_rows(X: NDArray[np.float32], rows: NDArray, columns: NDArray, training: NDArray) -> NDArray[np.float32]:
     """Return a copy of some rows and columns, with their values beyond a limit filled from the `training` rows."""
-    values = X[np.ix_(rows, columns)]
+    values = X[rows] if np.array_equal(columns, np.arange(X.shape[1])) else X[np.ix_(rows, columns)]
     if any_beyond(values):
         at = np.flatnonzero(is_beyond(values).any(0))
         values[:, at] = LimitFill.learn(X[np.ix_(training, columns[at])]).apply(values[:, at])

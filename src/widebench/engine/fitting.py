@@ -3,8 +3,10 @@
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from widebench.engine.staging import StagedData
@@ -21,6 +23,7 @@ from widebench.tasks.predictions import InvalidPredictions
 Phase = Literal["loading", "fitting", "predicting"]
 WORKER_BYTES = 150e6  # of an idle one
 _LONGEST_MESSAGE = 500
+_SHARED_BYTES = 24  # for each training value of a large fold: the table, its log, its scaled copy and their products
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,14 +78,18 @@ def run_fit(
     """
     with seeded(fit.seed):
         learner = Learner(model, data.task, data.load(), Inputs(fit.train, fit.columns, fit.layout), fit.seed, device)
-        return _recorded(fit, learner, begin)
+        return _recorded(fit, learner, data, begin)
 
 
-def _recorded(fit: Fit, learner: Learner, begin: Callable[[Phase], None]) -> FitRecord:
+def _recorded(fit: Fit, learner: Learner, data: StagedData, begin: Callable[[Phase], None]) -> FitRecord:
+    def design(positions: NDArray) -> NDArray:
+        return learner.design(positions, data.load())  # a mapping of its own, whose pages are let go at once
+
     def rows(part: str, positions: NDArray) -> NDArray:
-        shared = SHARED.rows(
-            fit.content, f"{part} by site" if learner.by_site else part, lambda: learner.design(positions)
-        )
+        if learner.model.is_constant:
+            return np.empty((len(positions), 0), np.float32)
+        name, room = f"{part} by site" if learner.by_site else part, fit.by_fold * _SHARED_BYTES * fit.work.values
+        shared = SHARED.rows(fit.content, name, partial(design, positions), room)
         return shared if learner.model.shares_work or shared.flags.writeable else shared.copy()
 
     record = fit.record()

@@ -113,7 +113,7 @@ class LocalPool:
             waiting.update(schedule.starts())
             for slot, fit in list(waiting.items()):
                 worker = self._worker(slot)
-                if worker.ready and worker.submit(fit, models[fit.model], data[fit.dataset], log):
+                if worker.ready and worker.submit(fit, models[fit.model], data[fit.dataset], log, schedule.threads):
                     del waiting[slot]
             yield ended
             wait([worker.channel for worker in self._workers.values() if worker.alive], TICK_SECONDS)

@@ -61,6 +61,11 @@ class Schedule:
     def __bool__(self) -> bool:
         return bool(self._on_cpu or self._on_gpu or self._running)
 
+    @property
+    def threads(self) -> int:
+        """The cores that each fit may use: more than one if the fits that are left are fewer than the workers."""
+        return max(1, self._size // max(1, len(self._running) + len(self._on_cpu) + len(self._on_gpu)))
+
     def starts(self) -> Iterator[tuple[Slot, Fit]]:
         """Yield the fits that can start now. Each holds its slot until it has `ended`."""
         while len(self._running) < self._size and (found := self._next()):

@@ -90,13 +90,13 @@ class Worker:
         """The time spent on the current fit, leaving out the loading of libraries."""
         return 0.0 if self._phase == "loading" else self._fit_seconds + time.monotonic() - self._phase_began
 
-    def submit(self, fit: Fit, model: PickledModel, data: StagedData, log: Path) -> bool:
+    def submit(self, fit: Fit, model: PickledModel, data: StagedData, log: Path, threads: int = 1) -> bool:
         """Start a fit. Return False if the process turns out to be gone, which is not the fit's doing."""
         try:
             if not self._has_log:
                 self.channel.send(str(log))
                 self._has_log = True
-            self.channel.send((fit, model.pickled, data))
+            self.channel.send((fit, model.pickled, data, threads))
         except OSError:
             self.stop()
             return False

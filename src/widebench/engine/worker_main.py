@@ -51,7 +51,7 @@ def serve(channel: Connection, lifeline: Connection, device: Literal["cpu", "cud
         _send_output_to(channel.recv())
         models = {}
         while True:
-            fit, pickled_model, data = channel.recv()
+            fit, pickled_model, data, SHARED.threads = channel.recv()
             os.environ["WIDEBENCH_SCRATCH"] = str(data.folder.parent)
             try:
                 if fit.model not in models:

@@ -33,7 +33,7 @@ CONSTANT = BuiltinModel(
         "survival": "the training samples' Kaplan-Meier curve",
     },
     makers=for_tasks(lambda task, seed: TASKS[task].constant_model(), TASKS),
-    seconds=lambda work: 0.005 + 2e-8 * work.values,
+    seconds=lambda work: 0.005,
 )
 _STANDARD = (CONSTANT, LINEAR, KNN, RANDOM_FOREST, EXTRA_TREES, LIGHTGBM, XGBOOST)
 _PAPER = (*_STANDARD, CATBOOST, MLP, REALMLP, TABM, *FOUNDATION, AUTOGLUON)

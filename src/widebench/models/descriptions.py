@@ -53,7 +53,7 @@ def describe_fit(name: str, identity: Mapping[str, Any], dataset: DatasetFacts) 
         **_BY_TASK[task],
     )
     if model.uses_landmarks and dataset.samples > MOST_LANDMARKS:
-        phrase += f"; above {MOST_LANDMARKS:,} training samples, it could be approximated from that many random ones"
+        phrase += f"; with many training samples, it could be approximated from {MOST_LANDMARKS:,} random ones"
     if model.class_limit and len(dataset.classes) > model.class_limit:
         phrase += f"; output codes merged the classes into {model.class_limit} at a time"
     return phrase

@@ -13,6 +13,7 @@ AUTO = "auto"
 
 _SCALES: dict[Kind, str] = {"counts": "log-cpm", "abundances": "log"}
 _ROWS_FOR_BOOSTING = 400  # with fewer it seldom leads
+_VALUES_OF_A_LARGE_TABLE = 10_000_000  # on which the blend's own kernel and forest must do
 
 
 def kinds_in(dataset: Dataset) -> dict[str | None, Kind]:
@@ -22,9 +23,11 @@ def kinds_in(dataset: Dataset) -> dict[str | None, Kind]:
     return {block: kind_of(dataset.X[:, members]) for block, members in dataset.blocks.items()}
 
 
-def portfolio(rows: int, kinds: dict[str | None, Kind]) -> list[ModelSpec]:
-    """Return the models for a dataset with so many rows. The blends find their own scale; the rest may need a log."""
-    rivals: list[ModelSpec] = [RIDGE, LASSO, WIDE_SVM, WIDE_FOREST]
+def portfolio(rows: int, columns: int, kinds: dict[str | None, Kind]) -> list[ModelSpec]:
+    """Return the models for a dataset of this shape. The blends find their own scale; the rest may need a log."""
+    rivals: list[ModelSpec] = [RIDGE, LASSO]
+    if rows * columns < _VALUES_OF_A_LARGE_TABLE or "fingerprints" in kinds.values():
+        rivals += [WIDE_SVM, WIDE_FOREST]
     if rows >= _ROWS_FOR_BOOSTING:
         rivals.append(WIDE_BOOSTING)
     if scales := {_SCALES[kind] for kind in kinds.values() if kind in _SCALES}:

@@ -62,18 +62,18 @@ class Learner:
         self._task, self._arrays = TASKS[task], arrays
         self._y = self._task.encode(arrays.y) if model.needs_coded_labels else arrays.y
 
-    def design(self, rows: NDArray) -> NDArray:
-        """Return the table that the estimator is given for some rows."""
-        return self.table_of(rows, self.inputs.columns)
+    def design(self, rows: NDArray, arrays: Arrays | None = None) -> NDArray:
+        """Return the table that the estimator is given for some rows. `arrays` may be a copy of its own."""
+        return self.table_of(rows, self.inputs.columns, arrays)
 
     @property
     def by_site(self) -> bool:
         """Whether its features are standardised within each cohort."""
         return Site.key in self.model.step_values
 
-    def table_of(self, rows: NDArray, columns: NDArray) -> NDArray:
+    def table_of(self, rows: NDArray, columns: NDArray, arrays: Arrays | None = None) -> NDArray:
         """Return the `design` of some rows, with only these features."""
-        arrays = self._arrays
+        arrays = arrays or self._arrays
         if not self.by_site:
             return design(arrays.covariates, arrays.X, rows, columns, self.inputs.rows)
         cohorts = np.zeros(len(arrays.X)) if arrays.cohorts is None else arrays.cohorts

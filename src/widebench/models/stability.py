@@ -5,9 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from widebench.models.estimators.correlations import Subsets, targets_of
+from widebench.models.estimators.covariates import covariate_fill
 from widebench.models.estimators.holdout import inner_folds
 from widebench.models.estimators.medians import medians
-from widebench.models.estimators.scaling import column_parts
+from widebench.models.estimators.parts import by_columns
+from widebench.models.forms import Fill
 from widebench.models.steps.ranking import added_scores, strongest_first
 from widebench.tasks import TASKS, TaskName
 
@@ -19,6 +22,8 @@ BOUND_ASSUMES = (
     "be picked, and how often each is picked has a distribution with one peak"
 )
 _FEWEST_UNUSUAL = 10  # samples that differ from a feature's median
+_VALUES_RANKED_IN_FULL = 1_000_000
+_SHORTLISTED = 4  # times as many features as are picked, in a larger table
 
 
 class Stability(NamedTuple):
@@ -47,28 +52,41 @@ def stability(
 ) -> Stability:
     """Return how often each feature is among the strongest, beside the covariates, in halves of whole groups."""
     candidates = _with_a_chance(features)
-    picked, values = _most_picked(len(candidates)), features[:, candidates]
-    times_picked, times_listed = np.zeros((2, features.shape[1]))
-    for pair in range(PAIRS):
-        half_of_row = inner_folds(len(truth), TASKS[task].strata(truth), groups, 2, seed + pair)
-        for rows in (half_of_row == 0, half_of_row == 1):
-            if len(candidates) and rows.sum() > 2:
-                scores = added_scores(task, covariates[rows], values[rows], truth[rows])
-                # Or features that say nothing would be picked by their places in the table, and so every time.
-                order = candidates[strongest_first(scores)[: np.count_nonzero(scores)]]
-                times_picked[order[:picked]] += 1
-                times_listed[order[:list_size]] += 1
+    picked, times_picked, times_listed = _most_picked(len(candidates)), *np.zeros((2, features.shape[1]))
+    sides = [inner_folds(len(truth), TASKS[task].strata(truth), groups, 2, seed + pair) for pair in range(PAIRS)]
+    halves = [rows for side in sides for half in (0, 1) if len(rows := np.flatnonzero(side == half)) > 2]
+    shortlists, enough = [candidates] * len(halves), _SHORTLISTED * max(picked, list_size)
+    if features.size > _VALUES_RANKED_IN_FULL and len(candidates) > enough and halves:
+        # Correlations cost one pass for all the halves, and order the features nearly as the task's statistic does.
+        subsets = Subsets(halves, targets_of(task, truth), Fill(covariate_fill(covariates))(covariates))
+        strongest = subsets.strongest(
+            features if len(candidates) == features.shape[1] else features[:, candidates], enough
+        )
+        shortlists = [candidates[places] for places in strongest]
+    for rows, columns in zip(halves, shortlists, strict=True):
+        scores = (
+            added_scores(task, covariates[rows], features.take(columns, axis=1)[rows], truth[rows])
+            if len(columns)
+            else np.empty(0)
+        )
+        # Or features that say nothing would be picked by their places in the table, and so every time.
+        order = columns[strongest_first(scores)[: np.count_nonzero(scores)]]
+        times_picked[order[:picked]] += 1
+        times_listed[order[:list_size]] += 1
     of_list = nogueira(times_listed[candidates] / (2 * PAIRS), 2 * PAIRS)
     return Stability(times_picked / (2 * PAIRS), picked, len(candidates), of_list)
 
 
 def _with_a_chance(features: NDArray) -> NDArray:
     """Return the features that are not nearly constant. The bound needs noise features to be picked about equally."""
-    fewest, counts = min(_FEWEST_UNUSUAL, len(features) / 5), [np.empty(0, int)]
-    for part in column_parts(features):
-        values = features[:, part]
-        counts.append((np.abs(values - medians(values)) > 0).sum(0))
-    return np.flatnonzero(np.concatenate(counts) >= fewest)
+    fewest = min(_FEWEST_UNUSUAL, len(features) / 5)
+    # Where a few rows all differ from each other, enough of them differ from any median.
+    first = np.sort(features[: _FEWEST_UNUSUAL + 1], axis=0)
+    has_chance = (np.diff(first, axis=0) > 0).all(0) & (len(first) > fewest + 1 or len(first) > _FEWEST_UNUSUAL)
+    doubtful = np.flatnonzero(~has_chance)
+    counts = by_columns(lambda values: (np.abs(values - medians(values)) > 0).sum(0), features[:, doubtful])
+    has_chance[doubtful] = counts >= fewest
+    return np.flatnonzero(has_chance)
 
 
 def _most_picked(candidates: int) -> int:

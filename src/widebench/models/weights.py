@@ -1,11 +1,12 @@
 """How much each feature counts in a fitted model: its weight, or what is lost when it is shuffled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from widebench.models.forms import Chain, Formula, Take, Trees
 from widebench.models.refitting import Refitted
 from widebench.models.steps.ranking import ranking
 from widebench.tasks.predictions import Predictions
@@ -22,11 +23,19 @@ def standard_weights(fitted: Refitted) -> NDArray | None:
     if predictor is None or (formula := predictor.formula()) is None:
         return None
     table = fitted.table(fitted.inputs.rows)
-    if np.isnan(terms := formula.terms(table)).any():  # a user's model fills gaps in a way that the formula lacks
+    spreads = np.sqrt(sum(_squared_deviations(formula, table)) / len(table))
+    if np.isnan(spreads).any():  # a user's model fills gaps in a way that the formula lacks
         return None
     weights = np.zeros((table.shape[1], formula.weights.shape[1]))
-    weights[formula.columns] = formula.weights * terms.std(0)[:, None]
+    weights[formula.columns] = formula.weights * spreads[:, None]
     return weights[fitted.inputs.layout.covariates :]
+
+
+def _squared_deviations(formula: Formula, table: NDArray) -> Iterator[NDArray]:
+    """Yield the sums of the terms' squared distances from their means, for a few rows at a time."""
+    parts = np.array_split(table, min(len(table), 1 + len(table) * len(formula.columns) // _VALUES_AT_A_TIME))
+    means = sum(formula.terms(part).sum(0) for part in parts) / len(table)
+    return (np.square(formula.terms(part) - means).sum(0) for part in parts)
 
 
 def shuffled_losses(fitted: Refitted, test: NDArray, errors: Callable[[list[Predictions]], NDArray]) -> NDArray:
@@ -47,17 +56,42 @@ def shuffled_losses(fitted: Refitted, test: NDArray, errors: Callable[[list[Pred
         tried = order[:MOST_SHUFFLED]
     shuffles = SHUFFLES if len(test) <= _MOST_ROWS_SHUFFLED else 1
     columns = np.repeat(covariates + tried, shuffles)
-    made = [fitted.predict(table)]
-    at_a_time = max(1, _VALUES_AT_A_TIME // table.size)
-    for start in range(0, len(columns), at_a_time):
-        shuffled = columns[start : start + at_a_time]
-        copies = np.tile(table, (len(shuffled), 1, 1))
-        for copy, column in zip(copies, shuffled, strict=True):
-            copy[:, column] = rng.permutation(copy[:, column])
-        made += _split(fitted.predict(copies.reshape(-1, table.shape[1])), len(shuffled))
-    found = errors(made)
+    shuffled = [(column, rng.permutation(table[:, column])) for column in columns]
+    found = errors(_by_trees(fitted, table, shuffled) or _by_copies(fitted, table, shuffled))
     losses[fitted.features[tried]] = (found[1:] - found[0]).reshape(-1, shuffles).mean(1)
     return losses
+
+
+def _by_copies(fitted: Refitted, table: NDArray, shuffled: list[tuple[int, NDArray]]) -> list[Predictions]:
+    """Return the predictions for the table as it is, and then with each of these other values in a column."""
+    made, at_a_time = [fitted.predict(table)], max(1, _VALUES_AT_A_TIME // table.size)
+    for start in range(0, len(shuffled), at_a_time):
+        some = shuffled[start : start + at_a_time]
+        copies = np.tile(table, (len(some), 1, 1))
+        for copy, (column, values) in zip(copies, some, strict=True):
+            copy[:, column] = values
+        made += _split(fitted.predict(copies.reshape(-1, table.shape[1])), len(some))
+    return made
+
+
+def _by_trees(fitted: Refitted, table: NDArray, shuffled: list[tuple[int, NDArray]]) -> list[Predictions] | None:
+    """Return the same for a model of trees alone, walking only those that use the column. For any other it is None."""
+    if (predictor := fitted.frozen_last_step()) is None:
+        return None
+    take, *steps = Chain((predictor.form,)).flattened()
+    if not (steps and isinstance(take, Take) and isinstance(trees := steps[0], Trees)):
+        return None
+    inputs = take(table)
+    sums = [trees(inputs)]
+    for column, values in shuffled:
+        places = np.flatnonzero(take.columns == column)
+        uses = np.logical_or.reduceat(np.isin(trees.columns, places), trees.roots)
+        some, kept = trees.among(uses), inputs[:, places]
+        before = some(inputs)
+        inputs[:, places] = values[:, None]
+        sums.append(sums[0] + (some(inputs) - before))
+        inputs[:, places] = kept
+    return [predictor.from_outputs(Chain(tuple(steps[1:]))(one)) for one in sums]
 
 
 def _split(predictions: Predictions, count: int) -> list[Predictions]:

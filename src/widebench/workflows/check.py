@@ -7,7 +7,6 @@ from typing import Any, Self
 from widebench.analysis.caveats import unequal_folds
 from widebench.data.checks.actions import put_right, quick_findings
 from widebench.data.checks.duplicates import as_points
-from widebench.data.checks.signal import FOLDS, Signal, measure_signal, signal_findings
 from widebench.data.checks.size import size_findings
 from widebench.data.checks.values import outliers, raw_counts
 from widebench.data.dataset import Dataset
@@ -15,6 +14,7 @@ from widebench.data.detection import is_gap
 from widebench.data.findings import Finding, revealed
 from widebench.engine.pool import worker_count
 from widebench.errors import UserError
+from widebench.models.signal import FOLDS, Signal, measure_signal, signal_findings
 from widebench.protocol.eligibility import eligible
 from widebench.protocol.splits import make_splits
 from widebench.tasks import TASKS, TaskName

@@ -1,55 +1,38 @@
-"""The members of the blend: each one's fit to all the training rows, and its scores for rows that it was not given."""
+"""The members of the blend: which are fitted, to which rows, and their scores for rows that they were not given."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from math import ceil
+from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
-from widebench.models.blend.relevance import Emphasis, emphasised
-from widebench.models.blend.views import View, standardising, views_of
-from widebench.models.builtin import MOST_LANDMARKS
-from widebench.models.estimators.covariates import solver
-from widebench.models.estimators.holdout import enough_folds, held_out_by, inner_folds
-from widebench.models.estimators.products import landmarks_among
-from widebench.models.forms import Affine, Chain, Form, Kernel, Take
-from widebench.models.forms.kernels import squared_distances, squares_of
-from widebench.models.linear.axes import RidgeFits, axes_of_kernel
+from widebench.models.blend.relevance import MANY_ROWS, Emphasis, screen
+from widebench.models.blend.ridges import AMONG_SETTINGS, Kind, Member, Setting, Split, ridges, soft_weights
+from widebench.models.blend.views import is_curve, logs_for, standardising, views_of
+from widebench.models.estimators.correlations import targets_of
+from widebench.models.estimators.holdout import even_draw, held_out_by, inner_folds
+from widebench.models.estimators.parts import by_rows
+from widebench.models.forms import Affine, Chain, Form, Take
 from widebench.models.trees.forest import OutOfBagForest
-from widebench.tasks import TaskName
-from widebench.tasks.hazards import martingale_residuals
+from widebench.tasks import TASKS, TaskName
 
-Plan = dict[str, Sequence[Emphasis]]  # by view
+Plan = dict[str, list[Setting]]  # by view
 
-_PLAN: Plan = {
+_KERNELS: tuple[Kind, ...] = ("linear", "radial")
+_EMPHASES: dict[str, tuple[Emphasis, ...]] = {
     "standardised": ("equal", "relevant", "sparse"),
     "centred": ("equal", "relevant"),
     "ranks": ("equal", "relevant", "most relevant"),
     "slopes": ("equal", "relevant", "sparse"),
 }
-_KERNELS = ("linear", "radial")
-_PENALTIES = np.array([1e-4, 1e-3, 1e-2, 0.05, 0.2, 0.6, 2, 8])  # in a row's mean square on the axes
+_PLAN: Plan = {view: list(product(emphases, _KERNELS)) for view, emphases in _EMPHASES.items()}
 _STRETCHES = np.array([1, 1.5, 2.2])  # of a forest's scores, which stay too near the mean if most features are noise
-_AMONG_SETTINGS = 40  # as `sharpness` in `soft_weights`
-_ROWS_FOR_TEN_FOLDS, _ROWS_FOR_ALL_MEMBERS, _ROWS_OF_A_TRIAL = 150, 400, 300
-
-
-@dataclass(frozen=True, eq=False)
-class Member:
-    """A ridge fit or the forest, averaged over its settings."""
-
-    view: str  # or "" for the forest, which takes the standardised table
-    emphasis: Emphasis
-    kind: str  # "linear", "radial" or "forest"
-    form: Form  # from its view's table to its scores
-    scores: NDArray  # of the held-out rows
-
-    @property
-    def name(self) -> str:
-        return f"{self.kind}, {self.view}, {self.emphasis}" if self.view else self.kind
+_ROWS_FOR_TEN_FOLDS, _ROWS_FOR_ALL_FOLDS = 150, 750
+_ROWS_TO_SPARE = 10_000  # from which a tenth can be held out for good
+_ROWS_OF_THE_FOREST = 4_000
+_ENOUGH_HELD_OUT, _ENOUGH_OF_A_CLASS = 300, 60
+_ROWS_OF_A_TRIAL, _SHARE_OF_A_TRIAL = (300, 500), 1 / 8
 
 
 class Members(NamedTuple):
@@ -62,159 +45,128 @@ class Members(NamedTuple):
     targets: NDArray  # of those rows
 
 
-def soft_weights(scores: NDArray, targets: NDArray, sharpness: float, priors: NDArray | float = 1) -> NDArray:
-    """Return a weight for each of some fits, which goes with its squared error to the power of minus the sharpness.
-
-    That is the sharpness for 100 held-out rows. With more, errors are surer, and the best fits get more of the weight.
-    """
-    errors = ((scores - targets) ** 2).sum((1, 2)) + 1e-12
-    return softmax(np.log(priors) - sharpness * np.sqrt(len(targets) / 100) * np.log(errors))
-
-
 def fitted_members(
     X: NDArray, y: NDArray, groups: NDArray | None, task: TaskName, seed: int, covariates: int, blocks: NDArray | None
 ) -> Members | None:
     """Return the members, or None if the rows are too few for any to be held out."""
-    Y, strata = _targets(task, y)
-    folds = _folds(Y, strata, groups, seed, task == "survival")  # whose curves rest on every row's held-out risk
-    if not folds and groups is not None:  # one group, or one for each class
-        folds, groups = _folds(Y, strata, None, seed, task == "survival"), None
-    if not folds:
+    Y, strata = targets_of(task, y), TASKS[task].strata(y)
+    splits = _splits(Y, strata, groups, seed)
+    if not splits and groups is not None:  # one group, or one for each class
+        splits, groups = _splits(Y, strata, None, seed), None
+    if not splits:
         return None
-    form, spreads = standardising(X, covariates, blocks)
-    table = form(X).astype(np.float32)
-    views = views_of(table, spreads, blocks)
-    plan = {name: _PLAN[name] for name in views}
-    if len(X) > _ROWS_FOR_ALL_MEMBERS:
-        plan = _shortlist(views, plan, Y, strata, groups, seed)
-    held = np.concatenate(folds)
-    ridges = [member for name in plan for member in _ridges(name, views[name], plan[name], Y, folds)]
-    forest = OutOfBagForest(task, seed, covariates).fit(table, Y, groups)
-    stretched = _STRETCHES[:, None, None] * forest.scores_[held]
-    stretch = soft_weights(stretched, Y[held], _AMONG_SETTINGS) @ _STRETCHES
-    trees = Chain((forest.form_, Affine(stretch * np.eye(Y.shape[1]), np.zeros(Y.shape[1]))))
-    members = *ridges, Member("", "equal", "forest", trees, stretch * forest.scores_[held])
-    return Members(form, {name: views[name].form for name in plan}, members, held, Y[held])
+    steps, sampled = list(logs_for(X, covariates, blocks)), None
+    X = Chain(tuple(steps))(X)
+    if screened := screen(X, Y, [split.trained for split in splits], covariates, blocks):
+        steps.append(_with_covariates(screened.features, covariates))
+        X, blocks, sampled = steps[-1](X), None if blocks is None else blocks[screened.features], screened.sampled
+        splits = [split._replace(allowed=allowed) for split, allowed in zip(splits, screened.allowed, strict=True)]
+    form, spreads = standardising(X, covariates)
+    table = by_rows(form, X)
+
+    plan = {
+        view: settings
+        for view, settings in _PLAN.items()
+        if view != "slopes" or (not screened and is_curve(table[:, covariates:]))
+    }
+    if len(X) > MANY_ROWS and (trial := _trial(Y, strata, groups, seed)):
+        rows, split = trial[0], trial[1]._replace(allowed=splits[0].allowed)
+        targets = Y[rows] - Y[rows[split.trained]].mean(0)
+        tried = [
+            member
+            for name, view in views_of(table[rows], spreads, blocks, plan).items()
+            for member in ridges(
+                name,
+                view,
+                [one for one in plan[name] if name == "slopes" or one[0] != "sparse"],
+                targets,
+                [split],
+                sampled,
+            )
+        ]
+        plan = _shortlist(tried, targets[split.held], len(X))
+    views = views_of(table, spreads, blocks, plan)
+    members = [member for name, view in views.items() for member in ridges(name, view, plan[name], Y, splits, sampled)]
+    held = np.concatenate([split.held for split in splits])
+    members.append(_forest(table, Y, groups, held, sampled, task, seed, covariates))
+    return Members(
+        Chain((*steps, form)), {name: view.form for name, view in views.items()}, tuple(members), held, Y[held]
+    )
 
 
-def _targets(task: TaskName, y: NDArray) -> tuple[NDArray, NDArray | None]:
-    """Return the centred columns that the members fit by least squares, and the classes that folds are to share out."""
-    if task == "classification":
-        indicators = np.eye(y.max() + 1)[y][:, int(y.max() == 1) :]  # of two classes, the second is enough
-        return indicators - indicators.mean(0), y
-    values = martingale_residuals(y) if task == "survival" else y
-    return (values - values.mean())[:, None], y["event"].astype(int) if task == "survival" else None
+def _forest(
+    table: NDArray,
+    Y: NDArray,
+    groups: NDArray | None,
+    held: NDArray,
+    sampled: NDArray | None,
+    task: TaskName,
+    seed: int,
+    covariates: int,
+) -> Member:
+    """Return the forest. Of a long table it gets the held-out rows and a sample of the rest."""
+    others = np.random.default_rng(seed).permutation(np.delete(np.arange(len(Y)), held))
+    rows = np.sort(np.append(held, others[: max(_ROWS_OF_THE_FOREST - len(held), _ROWS_OF_THE_FOREST // 2)]))
+    before = Chain(() if sampled is None else (_with_covariates(np.flatnonzero(sampled), covariates),))
+    codes = None if groups is None else np.unique(groups[rows], return_inverse=True)[1]
+    forest = OutOfBagForest(task, seed, covariates, len(Y) > _ROWS_FOR_ALL_FOLDS).fit(
+        before(table[rows]), Y[rows], codes
+    )
+    scores = forest.scores_[rows.searchsorted(held)]
+    stretch = soft_weights(_STRETCHES[:, None, None] * scores, Y[held], AMONG_SETTINGS) @ _STRETCHES
+    trees = Chain((before, forest.form_, Affine(stretch * np.eye(Y.shape[1]), np.zeros(Y.shape[1]))))
+    return Member("", "equal", "forest", trees, stretch * scores)
 
 
-def _folds(Y: NDArray, strata: NDArray | None, groups: NDArray | None, seed: int, every: bool = False) -> list[NDArray]:
-    """Return the rows that each inner fold holds out, or no folds if those rows would all have one outcome."""
-    fold_of_row = inner_folds(len(Y), strata, groups, 10 if len(Y) <= _ROWS_FOR_TEN_FOLDS else 5, seed)
-    folds = [np.flatnonzero(held) for held in (held_out_by if every else enough_folds)(fold_of_row)]
-    return folds if folds and np.ptp(Y[np.concatenate(folds)], axis=0).any() else []
+def _with_covariates(features: NDArray, covariates: int) -> Take:
+    return Take(np.append(np.arange(covariates), covariates + features))
 
 
-def _shortlist(
-    views: dict[str, View], plan: Plan, Y: NDArray, strata: NDArray | None, groups: NDArray | None, seed: int
-) -> Plan:
-    """Return the part of the plan that does best on a sample of the rows, as all of it would take too long on many."""
-    rows = np.flatnonzero(inner_folds(len(Y), strata, None, ceil(len(Y) / _ROWS_OF_A_TRIAL), seed) <= 0)
-    targets = Y[rows] - Y[rows].mean(0)
-    strata, groups = (None if codes is None else codes[rows] for codes in (strata, groups))
-    if not (folds := _folds(targets, strata, groups, seed)):
-        return {"standardised": _PLAN["standardised"]}
-    errors: dict[tuple[str, Emphasis], float] = {}
-    for name, emphases in plan.items():
-        sample = View(views[name].form, views[name].table[rows], views[name].weights)
-        for member in _ridges(name, sample, emphases, targets, folds):
-            error = ((member.scores - targets[np.concatenate(folds)]) ** 2).sum()
-            errors[name, member.emphasis] = min(error, errors.get((name, member.emphasis), np.inf))
-    best = sorted(errors, key=errors.__getitem__)[: 4 if len(Y) <= MOST_LANDMARKS / 2 else 2]
-    return {name: [emphasis for view, emphasis in best if view == name] for name, _ in best}
+def _splits(Y: NDArray, strata: NDArray | None, groups: NDArray | None, seed: int) -> list[Split]:
+    """Return the inner folds, and last the rows for the final fits. There are none if no outcome would vary."""
+    everyone, count = np.arange(len(Y)), 5 if _ROWS_FOR_TEN_FOLDS < len(Y) < _ROWS_TO_SPARE else 10
+    folds = list(_enough(inner_folds(len(Y), strata, groups, count, seed), strata))
+    if not folds or not np.ptp(Y[np.concatenate(folds)], axis=0).any():
+        return []
+    splits = [Split(np.delete(everyone, held), held) for held in folds]
+    is_final = len(Y) >= _ROWS_TO_SPARE and len(folds) == 1 and len(folds[0]) <= len(Y) / 8
+    return splits if is_final else [*splits, Split(everyone, everyone[:0])]
 
 
-class _Comparison(NamedTuple):
-    """Every row's products with some of the rows that are trained on, under one emphasis."""
-
-    columns: NDArray | slice
-    weights: NDArray
-    landmarks: NDArray  # their positions among the rows that are trained on
-    products: NDArray
-    squares: NDArray  # of every row with itself
-
-
-def _comparisons(
-    view: View, emphases: Sequence[Emphasis], Y: NDArray, trained: NDArray, known: dict[Emphasis, NDArray]
-) -> Iterator[_Comparison]:
-    """Yield one for each emphasis. `known` keeps the products that are the same in every fold."""
-    covariates, features = np.hsplit(view.table, [view.table.shape[1] - len(view.weights)])
-    centred, targets = (values[trained] - values[trained].mean(0) for values in (covariates.astype(float), Y))
-    targets -= centred @ (solver(centred) @ targets)
-    landmarks = landmarks_among(len(trained))
-    chosen = emphasised(features, view.weights, trained, targets, emphases)
-    for emphasis, (columns, weights) in zip(emphases, chosen, strict=True):
-        if emphasis in known:
-            products = known[emphasis]
-        else:
-            weighted = (features if isinstance(columns, slice) else features.take(columns, axis=1)) * np.sqrt(weights)
-            if len(Y) > MOST_LANDMARKS:
-                products = (weighted @ weighted[trained[landmarks]].T).astype(float)
-                yield _Comparison(columns, weights, landmarks, products, squares_of(weighted))
-                continue
-            products = (weighted @ weighted.T).astype(float)
-            if emphasis == "equal":
-                known[emphasis] = products
-        yield _Comparison(columns, weights, landmarks, products[:, trained], products.diagonal())
+def _enough(fold_of_row: NDArray, strata: NDArray | None) -> Iterator[NDArray]:
+    """Yield the rows that each fold holds out. Of many rows, a few folds are enough to weigh and calibrate by."""
+    so_far = np.zeros(len(fold_of_row), bool)
+    for held in held_out_by(fold_of_row):
+        yield np.flatnonzero(held)
+        so_far |= held
+        rarest = so_far.sum() if strata is None else np.bincount(strata[so_far], minlength=strata.max() + 1).min()
+        if len(held) > _ROWS_FOR_ALL_FOLDS and so_far.sum() >= _ENOUGH_HELD_OUT and rarest >= _ENOUGH_OF_A_CLASS:
+            return
 
 
-def _ridges(name: str, view: View, emphases: Sequence[Emphasis], Y: NDArray, folds: list[NDArray]) -> Iterator[Member]:
-    """Yield a linear and a radial member for each emphasis. What looks at the outcome is learned anew in each fold."""
-    covariates = view.table[:, : view.table.shape[1] - len(view.weights)].astype(float)
-    scores: dict[tuple[Emphasis, str], list[NDArray]] = {(one, kernel): [] for one in emphases for kernel in _KERNELS}
-    known: dict[Emphasis, NDArray] = {}
-    everyone = np.arange(len(Y))
-    for held in folds:
-        trained = np.delete(everyone, held)
-        for emphasis, compared in zip(emphases, _comparisons(view, emphases, Y, trained, known), strict=True):
-            for kernel in _KERNELS:
-                scorer, similarities, _ = _at_each_penalty(compared, kernel, covariates, Y, trained)
-                # Less the fold's mean, which moves away from the rows that it leaves out and would hide a weak signal.
-                found = scorer(np.hstack([covariates[held], similarities[held]])).reshape(len(held), -1, Y.shape[1])
-                scores[emphasis, kernel].append(found.swapaxes(0, 1) - Y[trained].mean(0))
-    for emphasis, compared in zip(emphases, _comparisons(view, emphases, Y, everyone, known), strict=True):
-        for kernel in _KERNELS:
-            by_penalty = np.concatenate(scores[emphasis, kernel], axis=1)
-            shares = soft_weights(by_penalty, Y[np.concatenate(folds)], _AMONG_SETTINGS)
-            scorer, _, width = _at_each_penalty(compared, kernel, covariates, Y, everyone)
-            mixing = np.kron(shares[:, None], np.eye(Y.shape[1]))
-            form = _form(view, compared, Affine(scorer.weights @ mixing, scorer.intercept @ mixing), width)
-            yield Member(name, emphasis, kernel, form, np.tensordot(shares, by_penalty, 1))
+def _trial(Y: NDArray, strata: NDArray | None, groups: NDArray | None, seed: int) -> tuple[NDArray, Split] | None:
+    """Return a sample of the rows on which to try every member, and its split."""
+    half_of_row, rng = inner_folds(len(Y), strata, groups, 2, seed), np.random.default_rng(seed)
+    count = int(np.clip(_SHARE_OF_A_TRIAL * len(Y), *_ROWS_OF_A_TRIAL))
+    halves = np.flatnonzero(half_of_row != 1), np.flatnonzero(half_of_row == 1)
+    trained, held = (even_draw(rows, strata, count, rng) for rows in halves)
+    if not len(held):
+        return None
+    return np.append(trained, held), Split(np.arange(len(trained)), len(trained) + np.arange(len(held)))
 
 
-def _at_each_penalty(
-    compared: _Comparison, kernel: str, covariates: NDArray, Y: NDArray, trained: NDArray
-) -> tuple[Affine, NDArray, float | None]:
-    """Return the ridge fits side by side, every row's similarities to the landmarks, and any width of the kernel."""
-    similarities, width = compared.products, None
-    if kernel == "radial":
-        distances = squared_distances(similarities, compared.squares, compared.squares[trained[compared.landmarks]])
-        width = float(distances[trained].mean()) or 1.0
-        similarities = np.exp(distances / -width)
-    axes = axes_of_kernel(covariates[trained], similarities[trained], compared.landmarks)
-    fits = RidgeFits(axes, Y[trained], _PENALTIES * (axes.variances.sum() / len(trained) or 1))
-    return fits.scorer(*range(len(_PENALTIES))), similarities, width
-
-
-def _form(view: View, compared: _Comparison, scorer: Affine, width: float | None) -> Form:
-    """Return the form of a fit to all the rows. A linear one ends as a weight for each column, and so holds no row."""
-    covariates = view.table.shape[1] - len(view.weights)
-    columns = np.append(np.arange(covariates), covariates + np.arange(len(view.weights))[compared.columns])
-    is_whole = len(columns) == view.table.shape[1] and len(compared.landmarks) == len(view.table)
-    rows = view.table if is_whole else view.table[np.ix_(compared.landmarks, columns)]
-    if width is None:
-        on_covariates, on_rows = np.split(scorer.weights, [covariates])
-        weights = np.zeros((view.table.shape[1], on_rows.shape[1]))
-        weights[columns] = np.vstack([on_covariates, compared.weights[:, None] * (rows[:, covariates:].T @ on_rows)])
-        return Affine(weights, scorer.intercept)
-    features, squares = rows[:, covariates:] if covariates else rows, compared.squares[compared.landmarks]
-    kernel = Kernel("radial", features, squares, scorer, width, weights=compared.weights)
-    return kernel if len(columns) == view.table.shape[1] else Chain((Take(columns), kernel))
+def _shortlist(tried: list[Member], targets: NDArray, rows: int) -> Plan:
+    """Return the members that did best in the trial, as all would take too long on many rows."""
+    tried = sorted(tried, key=lambda member: ((member.scores - targets) ** 2).sum())
+    # A few features that matter may take more rows to find than the trial had, and they cost little.
+    plan: Plan = {"standardised": [("sparse", kind) for kind in _KERNELS]}
+    if rows <= _ROWS_FOR_ALL_FOLDS:
+        pairs = list(dict.fromkeys((member.view, member.emphasis) for member in tried))[:3]
+        best = [member for member in tried if (member.view, member.emphasis) in pairs]
+    elif rows < _ROWS_TO_SPARE:
+        best = [next(member for member in tried if member.kind == kind) for kind in _KERNELS]
+    else:
+        best = tried[:1]
+    for member in best:
+        plan.setdefault(member.view, []).append((member.emphasis, member.kind))
+    return plan

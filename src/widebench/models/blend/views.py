@@ -1,6 +1,8 @@
 """The views that the blend takes of a table. They learn from the training rows' values, and never from the outcome."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +10,7 @@ from numpy.typing import NDArray
 from widebench.data.covariates import FEWEST_TO_SUMMARISE
 from widebench.data.kinds import kind_of
 from widebench.models.estimators.medians import medians
+from widebench.models.estimators.parts import by_columns, by_rows
 from widebench.models.estimators.products import spreads_of
 from widebench.models.forms import Chain, Clip, Fill, Form, Ranks, Scale, Slopes
 from widebench.models.forms.columns import block_members
@@ -28,27 +31,39 @@ class View:
     table: NDArray  # of the training rows, with the covariates first
     weights: NDArray  # of each feature's squares and products
 
+    @cached_property
+    def covariates(self) -> NDArray:
+        return self.table[:, : self.table.shape[1] - len(self.weights)].astype(float)
 
-def standardising(X: NDArray, covariates: int, blocks: NDArray | None) -> tuple[Chain, NDArray]:
-    """Return the form that takes any log, fills gaps and standardises, and each feature's spread after the log.
+    @cached_property
+    def features(self) -> NDArray:
+        return self.table[:, self.covariates.shape[1] :] if self.covariates.shape[1] else self.table
+
+
+def standardising(X: NDArray, covariates: int) -> tuple[Chain, NDArray]:
+    """Return the form that fills gaps and standardises, and each feature's spread.
 
     A feature in which only a few rows differ from the rest keeps its scale and counts as having no spread, as its mean
     and spread would give their values away.
     """
-    logs = _logs(X, covariates, blocks)
-    X = Chain(logs)(X)
-    middles = medians(X)
-    is_rare = np.count_nonzero(np.abs(X - middles) > 0, axis=0) < FEWEST_TO_SUMMARISE
+    middles, differing, centres, spreads = by_columns(_summary, X)
+    is_rare = differing < FEWEST_TO_SUMMARISE
     is_rare[:covariates] = False
-    centres = X.mean(0, dtype=float)
+    centres[is_rare], spreads[is_rare] = middles[is_rare], 0
+    return Chain((Fill(centres), Scale(centres, np.where(is_rare, 1, spreads)))), spreads[covariates:]
+
+
+def _summary(X: NDArray) -> NDArray:
+    """Return each column's median, the number of rows that differ from it, its mean and its spread."""
+    middles, centres = medians(X), X.mean(0, dtype=float)
     gappy = np.isnan(centres)
     centres[gappy] = np.nanmean(X[:, gappy], 0, dtype=float)
-    centres[is_rare] = middles[is_rare]
-    spreads = np.where(is_rare, 0, spreads_of(np.nan_to_num(X - centres, copy=False)))
-    return Chain((*logs, Fill(centres), Scale(centres, np.where(is_rare, 1, spreads)))), spreads[covariates:]
+    centred = X - centres
+    centred[:, gappy] = np.nan_to_num(centred[:, gappy])
+    return np.array([middles, np.count_nonzero(np.abs(X - middles) > 0, axis=0), centres, spreads_of(centred)])
 
 
-def _logs(X: NDArray, covariates: int, blocks: NDArray | None) -> tuple[Form, ...]:
+def logs_for(X: NDArray, covariates: int, blocks: NDArray | None) -> tuple[Form, ...]:
     """Return the log of the blocks that hold counts, abundances or intensities, if there are any."""
     features = X[:, covariates:]
     is_skewed, are_counts = np.zeros(features.shape[1], bool), True
@@ -62,33 +77,38 @@ def _logs(X: NDArray, covariates: int, blocks: NDArray | None) -> tuple[Form, ..
     return (replace(logs, units=logs.units * is_skewed),)
 
 
-def views_of(table: NDArray, spreads: NDArray, blocks: NDArray | None) -> dict[str, View]:
-    """Return the views of a standardised table, by name. In each, every block counts for as much as any other."""
-    covariates = table.shape[1] - len(spreads)
-    features = table[:, covariates:]
+def is_curve(features: NDArray) -> bool:
+    """Return whether standardised features are the points of a smooth curve, such as a spectrum."""
+    products = np.einsum("ij,ij->j", features[:, 1:], features[:, :-1])
+    return len(products) > 1 and bool(np.median(products) > _SMOOTH * len(features))
 
-    def view(form: Form, weights: NDArray, seen: NDArray) -> View:
-        return View(form, seen, _balanced(weights, seen[:, covariates:], blocks))
 
-    clip, ranks = Clip(_MOST_SPREADS), Ranks(_knots(features, spreads))
-    clipped = clip(table)
-    views = {
-        "standardised": view(clip, spreads > 0, clipped),
-        "centred": view(clip, spreads**2, clipped),
-        "ranks": view(ranks, np.ones(len(spreads)), ranks(table)),
-    }
-    if len(spreads) > 2 and np.median(np.einsum("ij,ij->j", features[:, 1:], features[:, :-1])) > _SMOOTH * len(table):
-        slopes = Slopes(spreads / spreads.max(), max(1, len(spreads) // _STEPS_OF_A_CURVE))
-        seen = slopes(table)
-        views["slopes"] = view(slopes, spreads_of(seen[:, covariates:]) ** -2, seen)
+def views_of(table: NDArray, spreads: NDArray, blocks: NDArray | None, names: Collection[str]) -> dict[str, View]:
+    """Return some views of a standardised table. In each, every block counts for as much as any other."""
+    covariates, views = table.shape[1] - len(spreads), {}
+
+    def add(name: str, form: Form, seen: NDArray, weights: NDArray) -> None:
+        if name in names:
+            views[name] = View(form, seen, _balanced(weights, seen[:, covariates:], blocks))
+
+    if "standardised" in names or "centred" in names:
+        clipped = (clip := Clip(_MOST_SPREADS))(table)
+        add("standardised", clip, clipped, spreads > 0)
+        add("centred", clip, clipped, spreads**2)
+    if "ranks" in names:
+        ranks = Ranks(by_columns(_knots, table[:, covariates:]) * (spreads > 0))
+        add("ranks", ranks, by_rows(ranks, table), np.ones(len(spreads)))
+    if "slopes" in names:
+        seen = by_rows(slopes := Slopes(spreads / spreads.max(), max(1, len(spreads) // _STEPS_OF_A_CURVE)), table)
+        add("slopes", slopes, seen, spreads_of(seen[:, covariates:]) ** -2)
     return views
 
 
-def _knots(features: NDArray, spreads: NDArray) -> NDArray:
+def _knots(features: NDArray) -> NDArray:
     """Return the means of runs of each feature's sorted values, which are long enough to show no one row's value."""
     count = np.clip(len(features) // FEWEST_TO_SUMMARISE, 1, _MOST_KNOTS)
     runs = np.array_split(np.sort(features, axis=0), count)
-    return (np.array([run.mean(0, dtype=float) for run in runs]) * (spreads > 0)).astype(np.float32)
+    return np.array([run.mean(0, dtype=float) for run in runs], np.float32)
 
 
 def _balanced(weights: NDArray, features: NDArray, blocks: NDArray | None) -> NDArray:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 
-from widebench.models.blend.members import Member, Members, fitted_members, soft_weights
+from widebench.models.blend.members import Members, fitted_members
+from widebench.models.blend.ridges import Member, soft_weights
 from widebench.models.estimators.calibration import calibration
 from widebench.models.estimators.freezing import Formed
 from widebench.models.estimators.sharing import SHARED
@@ -55,7 +56,7 @@ class Blend(Formed):
             self.settings_["thresholds"] = self.thresholds_
         elif self.task == "survival":
             link = _risks(scores, y[found.held])
-            self.training_risks_ = np.zeros(len(y))
+            self.training_risks_ = np.full(len(y), np.nan)
             self.training_risks_[found.held] = link(scores)[:, 0]
         self.form_ = Chain((found.standardising, _mean(weights, found.views), link))
         return self

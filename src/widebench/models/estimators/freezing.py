@@ -14,11 +14,14 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 
+from widebench.models.estimators.parts import by_rows
 from widebench.models.forms import Affine, Chain, Constant, Fill, Form, Predictor, Scale, Shares, Softmax, Take
 from widebench.models.forms.converters import scikit_learn_trees
 from widebench.models.forms.predictor import Output
 from widebench.tasks import TASKS, TaskName
 from widebench.tasks.survival import EqualRisks
+
+_VALUES_PREDICTED_AT_A_TIME = 4_000_000  # as forms work in double precision
 
 
 class Formed(BaseEstimator):
@@ -49,10 +52,10 @@ class Formed(BaseEstimator):
         return getattr(self, "settings_", {})
 
     def predict(self, X: NDArray) -> NDArray:
-        return self.form_(X)[:, 0]
+        return self.predict_proba(X)[:, 0]
 
     def predict_proba(self, X: NDArray) -> NDArray:
-        return self.form_(X)
+        return by_rows(self.form_, X, float, _VALUES_PREDICTED_AT_A_TIME)
 
 
 class NoForm(Exception):

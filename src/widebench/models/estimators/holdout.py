@@ -65,6 +65,16 @@ def enough_folds(fold_of_row: NDArray, events: NDArray | None = None) -> Iterato
             return
 
 
+def even_draw(rows: NDArray, strata: NDArray | None, count: int, rng: np.random.Generator) -> NDArray:
+    """Return equally many rows of each stratum, as far as it has them, so that a rare class stays whole."""
+    rows = rng.permutation(rows)
+    turns = np.arange(len(rows))
+    for stratum in () if strata is None else np.unique(strata[rows]):
+        members = np.flatnonzero(strata[rows] == stratum)
+        turns[members] = np.arange(len(members))
+    return np.sort(rows[np.argsort(turns, kind="stable")[:count]])
+
+
 def _members(rows: int, classes: NDArray | None, groups: NDArray | None) -> tuple[NDArray, NDArray]:
     """Return each row's group, and the number of rows in each group x class."""
     strata = np.zeros(rows, int) if classes is None else classes

@@ -15,6 +15,7 @@ from widebench.data.detection import LimitFill
 from widebench.models import forms
 from widebench.models.estimators.covariates import GUARD, tell_layout
 from widebench.models.estimators.freezing import form_of
+from widebench.models.estimators.parts import by_columns
 from widebench.models.estimators.scaling import BalancedScaler
 from widebench.models.estimators.sharing import SHARED
 from widebench.models.forms.predictor import called
@@ -29,19 +30,25 @@ _UNPENALISED = 1e3
 
 def informative_columns(X: NDArray) -> NDArray[np.intp]:
     """Return the columns that are mostly present, and neither constant nor a copy. Missing counts as a value."""
-    bits = X.view(f"u{X.itemsize}")
-    if (bits == np.array(-0.0, X.dtype).view(bits.dtype)).any():
-        bits = (X + 0).view(bits.dtype)  # which turns -0 into 0
-    varies, gaps = (bits != bits[0]).any(0), np.isnan(X)
-    left = np.flatnonzero(varies & (2 * gaps.sum(0) <= len(X)) if gaps.any() else varies)
     factors = np.random.default_rng(0).integers(2**64, size=len(X), dtype=np.uint64)
-    hashes, kept = np.einsum("i,ij->j", factors, bits), []
+
+    def summary(values: NDArray) -> NDArray:
+        bits = _bits(values)
+        is_useful = (bits != bits[0]).any(0) & (2 * np.count_nonzero(np.isnan(values), axis=0) <= len(X))
+        return np.array([is_useful, np.einsum("i,ij->j", factors, bits)], np.uint64)
+
+    is_useful, hashes = by_columns(summary, X)
+    left, kept = np.flatnonzero(is_useful), []
     while len(left):  # again only for columns that have an earlier one's hash and not its values
         _, first, position = np.unique(hashes[left], return_index=True, return_inverse=True)
         kept.append(left[first])
         later = left != left[first][position]
-        left = left[later][(bits[:, left[later]] != bits[:, left[first][position][later]]).any(0)]
+        left = left[later][(_bits(X[:, left[later]]) != _bits(X[:, left[first][position][later]])).any(0)]
     return np.sort(np.concatenate([left, *kept]))
+
+
+def _bits(values: NDArray) -> NDArray:
+    return (values + 0).view(f"u{values.itemsize}")  # the sum turns -0 into 0
 
 
 def _take(X: NDArray, columns: NDArray) -> NDArray:
@@ -69,7 +76,7 @@ def _fit(estimator: Any, X: NDArray, y: NDArray, groups: NDArray | None) -> Any:
 
 
 def training_risks(estimator: Any, X: NDArray) -> NDArray:
-    """Return the risks of the training rows: from fits that left them out, if the estimator has those."""
+    """Return the risks of the training rows: from fits that left them out, if it has those. Some may be NaN."""
     return estimator.training_risks_ if hasattr(estimator, "training_risks_") else estimator.predict(X)
 
 
@@ -153,6 +160,8 @@ class _Prepared(Wrapper):
         return tell_layout(estimator, covariates, blocks)
 
     def _kept(self, X: NDArray) -> NDArray:
+        if len(self.columns_) == X.shape[1] and X.flags.c_contiguous and not self.copy:
+            return X
         kept = SHARED.once(_take, X, columns=self.columns_)
         return kept.copy() if self.copy and not kept.flags.writeable else kept
 
@@ -215,7 +224,8 @@ class PreparedSurvival(_Prepared):
         X, y = self._training(X), as_outcomes(y)
         check_consistent_length(X, y)
         self._fit(X, y, groups, EqualRisks())
-        self.curves_ = forms.Curves.of(y, training_risks(self.estimator_, self._kept(X)))
+        risks = training_risks(self.estimator_, self._kept(X))
+        self.curves_ = forms.Curves.of(y[~np.isnan(risks)], risks[~np.isnan(risks)])
         return self
 
     def _varies(self, target: NDArray) -> bool:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from widebench.models.builtin import MOST_LANDMARKS
 from widebench.models.estimators.medians import medians
+from widebench.models.estimators.parts import gram, times
 from widebench.models.estimators.scaling import BalancedScaler
 from widebench.models.estimators.sharing import SHARED
 from widebench.models.forms import Chain, Fill, Form, Scale
@@ -99,11 +100,12 @@ class Products:
         return len(self.landmarks) == len(self.values)
 
 
-def landmarks_among(rows: int) -> NDArray:
+def landmarks_among(rows: int, most: int | None = None) -> NDArray:
     """Return the positions of the rows that others are compared with."""
-    if rows <= MOST_LANDMARKS:
+    most = most or MOST_LANDMARKS
+    if rows <= 4 / 3 * most:  # a sample would be no quicker
         return np.arange(rows)
-    return np.sort(np.random.default_rng(0).permutation(rows)[:MOST_LANDMARKS])
+    return np.sort(np.random.default_rng(0).permutation(rows)[:most])
 
 
 def products_of(X: NDArray, rows: Scaled) -> Products:
@@ -112,9 +114,8 @@ def products_of(X: NDArray, rows: Scaled) -> Products:
 
 
 def _products(X: NDArray, rows: Scaled) -> Products:
-    features = rows.features
-    if len(features) <= MOST_LANDMARKS:
-        values = (features @ features.T).astype(float)
-        return Products(np.arange(len(values)), values, values.diagonal())
-    landmarks = landmarks_among(len(features))
-    return Products(landmarks, (features @ features[landmarks].T).astype(float), squares_of(features))
+    features, landmarks = rows.features, landmarks_among(len(X))
+    if len(landmarks) == len(X):
+        values = gram(features)
+        return Products(landmarks, values, values.diagonal())
+    return Products(landmarks, times(features, features[landmarks].T), squares_of(features))

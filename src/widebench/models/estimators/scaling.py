@@ -1,6 +1,5 @@
 """Bringing columns to one scale, for the models that need it."""
 
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -9,12 +8,12 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import StandardScaler
 
 from widebench.models.estimators.medians import medians
+from widebench.models.estimators.parts import column_parts
 from widebench.models.estimators.sharing import SHARED
 from widebench.models.forms import Chain, Fill, Form, NormalScores, Scale
 
 SKEW_LIMIT = 0.99
 _MOST_QUANTILES = 1_000
-_VALUES_A_BLOCK = 250_000
 
 
 class SkewAwareScaler(TransformerMixin, BaseEstimator):
@@ -93,12 +92,6 @@ class BalancedScaler(StandardScaler):
         return np.sqrt(excess * (totals / excess).sum() / totals.sum())[block]
 
 
-def column_parts(X: NDArray) -> list[slice]:
-    """Return slices of columns, so that the work in double precision takes little memory on a very wide table."""
-    count = max(1, min(X.size // _VALUES_A_BLOCK, X.shape[1] // 2))  # NumPy sums a lone column in another order
-    return [slice(*ends) for ends in pairwise(np.linspace(0, X.shape[1], count + 1).astype(int))]
-
-
 def _statistics(X: NDArray, covariates: int = 0) -> Form:
     """Return the form of `SkewAwareScaler` for these training rows."""
     levels, parts = np.linspace(0, 1, min(_MOST_QUANTILES, len(X))), []
@@ -117,12 +110,13 @@ def _statistics(X: NDArray, covariates: int = 0) -> Form:
 
 def skewed_columns(X: NDArray) -> NDArray[np.bool_]:
     """Return which columns are skewed, by the bias-corrected sample skewness of the values present."""
-    present = ~np.isnan(X)
-    count = present.sum(0)
+    gaps = np.isnan(X)
+    count = len(X) - np.count_nonzero(gaps, axis=0)
     lowest, highest = np.fmin.reduce(X), np.fmax.reduce(X)
     three_values = ((lowest < X) & (highest > X)).any(0)
     with np.errstate(divide="ignore", invalid="ignore"):  # only where there are fewer than three values
-        centred = np.where(present, X - np.nansum(X, 0) / count, 0)
+        centred = np.where(gaps, 0, X - np.nansum(X, 0) / count) if gaps.any() else X - X.mean(0)
         squares = centred * centred
-        skew = count * np.sqrt(count - 1) / (count - 2) * (squares * centred).sum(0) / squares.sum(0) ** 1.5
+        cubes = np.einsum("ij,ij->j", squares, centred)
+        skew = count * np.sqrt(count - 1) / (count - 2) * cubes / squares.sum(0) ** 1.5
     return three_values & (np.abs(skew) > SKEW_LIMIT)

@@ -35,18 +35,27 @@ class SharedWork:
 
     def __init__(self) -> None:
         self.most_bytes = 0  # outside a worker, nothing is kept
+        self.threads = 1  # more while the other workers have nothing to do
         self.seconds_saved = 0.0  # so that a fit's time does not depend on which model came first
         self._folds: OrderedDict[str, _Fold] = OrderedDict()
         self._current = _Fold()
+        self._room = 0.0  # for the current fold
 
     def clock(self) -> float:
         """Return the time in seconds, as if no work had been shared."""
         return time.perf_counter() + self.seconds_saved
 
-    def rows(self, fold: str, part: str, make: Callable[[], NDArray]) -> NDArray:
-        """Turn to a fold, and return the table of its training or its test rows."""
-        self._current = self._folds.setdefault(fold, _Fold())
+    def rows(self, fold: str, part: str, make: Callable[[], NDArray], room: float = 0) -> NDArray:
+        """Turn to a fold, and return the table of its training or its test rows.
+
+        A large fold may take as many bytes as `room`, until a fit comes that offers less.
+        """
+        self._room = self.most_bytes and max(self.most_bytes, room)
+        if fold not in self._folds or self._folds[fold].size > self._room:
+            self._folds[fold] = _Fold()
+        self._current = self._folds[fold]
         self._folds.move_to_end(fold)
+        self._forget()
         return self._result(part, make)
 
     def once(self, work: Callable[..., T], X: NDArray, **settings: Any) -> T:
@@ -66,14 +75,18 @@ class SharedWork:
         return value
 
     def _keep(self, key: Hashable, result: _Result) -> None:
-        """Keep a result if its fold has room, and forget the folds that were used longest ago to make up for it."""
+        """Keep a result if its fold has room."""
         fold = self._current
         size = _bytes_in(result.value) if fold.key_of(result.value) is None else 0
-        if fold.size + size <= self.most_bytes:
+        if fold.size + size <= self._room:
             fold.results[key] = result
             fold.size += size
             if isinstance(result.value, np.ndarray):
                 result.value.flags.writeable = False
+        self._forget()
+
+    def _forget(self) -> None:
+        """Forget the folds that were used longest ago, until the rest fit."""
         while len(self._folds) > 1 and self._size() > self.most_bytes:
             self._folds.popitem(last=False)
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from widebench.models.forms.form import KeepsRows
 from widebench.models.forms.scores import Affine
 
-_ROWS_AT_A_TIME = 500
+_ROWS_AT_A_TIME, _VALUES_AT_A_TIME = 500, 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +27,15 @@ class Kernel(KeepsRows):
 
     def __call__(self, X: NDArray) -> NDArray:
         # In double precision, so that a row's score does not depend on the rows that come with it.
-        rows, scores = self.rows.astype(float), []
+        rows, scores = self.rows, []
         for part in _parts(X):
             covariates, features = np.hsplit(part, [X.shape[1] - rows.shape[1]])
             if self.weights is None:
-                distances = squared_distances(features @ rows.T, squares_of(features), self.squares)
+                distances = squared_distances(_products(features, rows), squares_of(features), self.squares)
             else:
                 weighted = np.multiply(features, self.weights, dtype=float)
                 distances = squared_distances(
-                    weighted @ rows.T, np.einsum("ij,ij->i", weighted, features), self.squares
+                    _products(weighted, rows), np.einsum("ij,ij->i", weighted, features), self.squares
                 )
             scores.append(self.scorer(np.hstack([covariates, self.similarities(distances, features)])))
         return np.vstack(scores)
@@ -95,7 +95,17 @@ def squares_of(features: NDArray) -> NDArray:
 
 def squared_distances(products: NDArray, squares: NDArray, other_squares: NDArray) -> NDArray:
     """Return the squared distances between two sets of rows, from their products and each one's squares."""
-    return np.maximum(squares[:, None] + other_squares - 2 * products, 0)
+    distances = np.multiply(products, -2, dtype=np.result_type(products, squares))
+    distances += squares[:, None] + other_squares
+    return np.maximum(distances, 0, out=distances)
+
+
+def _products(features: NDArray, rows: NDArray) -> NDArray:
+    """Return `features @ rows.T` in double precision, without a second copy of the rows of a very wide table."""
+    total, step = np.zeros((len(features), len(rows))), 1 + _VALUES_AT_A_TIME // len(rows)
+    for start in range(0, rows.shape[1], step):
+        total += features[:, start : start + step] @ rows[:, start : start + step].T.astype(float)
+    return total
 
 
 def _parts(X: NDArray) -> list[NDArray]:

@@ -38,7 +38,10 @@ class Predictor(Plain):
 
     def predict(self, X: NDArray) -> Predictions:
         """Return the predictions for some rows, which are read in single precision as in training."""
-        outputs = self.form(np.asarray(X, np.float32))
+        return self.from_outputs(self.form(np.asarray(X, np.float32)))
+
+    def from_outputs(self, outputs: NDArray) -> Predictions:
+        """Return the predictions that these outputs of its form stand for."""
         if self.curves is not None:
             return self.curves.predictions(outputs[:, 0])
         if self.output == "probabilities":

@@ -1,6 +1,7 @@
 """Forests and boosted trees, whichever library grew them."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -62,7 +63,15 @@ class Trees(Form):
         """The values, shaped (nodes, outputs)."""
         return csr_array((self.values, self.value_outputs, self.value_starts), shape=(len(self.columns), self.outputs))
 
+    def among(self, kept: NDArray) -> Self:
+        """Return the sum of only some of the trees."""
+        some = copy(self)
+        object.__setattr__(some, "roots", self.roots[kept])
+        return some
+
     def __call__(self, X: NDArray) -> NDArray:
+        if not len(self.roots):
+            return np.zeros((len(X), self.outputs))
         sums, step = np.empty((len(X), self.outputs)), 1 + _PATHS_AT_ONCE // len(self.roots)
         for start in range(0, len(X), step):
             leaves = self._leaves(np.ascontiguousarray(X[start : start + step], np.float32))

@@ -10,7 +10,7 @@ from widebench.models.estimators.freezing import Formed
 from widebench.models.estimators.products import products_of, scaled
 from widebench.models.forms import Affine, Chain, Kernel
 from widebench.models.forms.kernels import squared_distances
-from widebench.models.linear.axes import axes_of_kernel
+from widebench.models.linear.axes import axes_of_kernel, precision_for
 from widebench.models.linear.ridge import ridge_on
 
 _WIDTHS = (1.0, 0.3)  # of the radial kernel, as shares of the mean squared distance
@@ -25,8 +25,12 @@ class LeastSquaresSvm(Formed):
         products = products_of(X, rows)
         landmarks = rows.features if products.is_whole else rows.features[products.landmarks]
         squares = products.squares[products.landmarks]
-        distances = squared_distances(products.values, products.squares, squares)
-        mean = float(distances.mean()) or 1.0
+        precision = precision_for(len(squares))
+        values, every, some = (
+            part.astype(precision, copy=False) for part in (products.values, products.squares, squares)
+        )
+        distances = squared_distances(values, every, some)
+        mean = float(distances.mean(dtype=float)) or 1.0
         if rows.scaling.has_bits:
             centres = rows.scaling.centres[self.n_covariates :]
             kernels = [Kernel("tanimoto", landmarks, squares, _NO_SCORER, centres=centres)]

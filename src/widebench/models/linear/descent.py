@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from widebench.models.estimators.compiling import TABLE, compiled, part
 
 _MOST_STEPS, _MOST_PASSES, _MOST_HALVINGS = 50, 500, 30
+_ROWS_AT_A_TIME = 16  # whose values fill one line of the cache when they are copied
 _DAMPING = 1e-6  # on a coordinate's curvature, which is 0 for a column that a fold finds constant
 _VECTOR, _MATRIX, _PLACES = types.float64[::1], types.float64[:, ::1], types.int64[::1]
 
@@ -124,10 +125,13 @@ def descend(X: NDArray, chosen: NDArray, terms: Any, outcome: Any, weights: NDAr
     slot 1 is the first of the `chosen` columns. Only the rows that the outcome marks as trained on have a loss.
     """
     columns = np.empty((1 + len(chosen), len(X)), np.float32)
-    for row in range(len(X)):
-        columns[0, row] = 1
+    for start in range(0, len(X), _ROWS_AT_A_TIME):
+        end = min(len(X), start + _ROWS_AT_A_TIME)
+        for row in range(start, end):
+            columns[0, row] = 1
         for place in range(len(chosen)):
-            columns[1 + place, row] = X[row, np.uint64(chosen[place])]
+            for row in range(np.uint64(start), np.uint64(end)):
+                columns[1 + place, row] = X[row, np.uint64(chosen[place])]
     slots, outputs, _, _ = terms
     before, means, curvatures = np.empty(len(weights)), np.empty(len(weights)), np.empty(len(weights))
     common = np.empty(len(X))

@@ -42,7 +42,7 @@ def ridge_on(axes: Axes, task: TaskName, y: NDArray, groups: NDArray | None, see
 def _least_squares(axes: Axes, task: TaskName, y: NDArray, groups: NDArray | None, seed: int) -> AxesFit:
     """Return the ridge fit with the least error on rows left out: one at a time, or in folds of whole groups."""
     Y, count = np.eye(y.max() + 1)[y] if task == "classification" else y[:, None], len(y)
-    fits = RidgeFits(axes, Y, PENALTIES * (axes.variances.sum() / count or 1))
+    fits = RidgeFits(axes, Y, PENALTIES * axes.mean_square)
     # Leaving rows out moves the mean away from their class by a shift, which would hide a weak signal.
     centred = Y - Y.mean(0)
     if groups is None or groups.max() + 1 in (1, count):
@@ -68,7 +68,7 @@ def _group_folds(groups: NDArray, seed: int) -> list[NDArray]:
 def _cox(axes: Axes, y: NDArray, groups: NDArray | None, seed: int) -> AxesFit:
     """Return the ridge Cox fit with the best cross-validated partial likelihood."""
     covariates, design = axes.covariates.shape[1], np.hstack([axes.covariates, axes.coordinates])
-    penalties = (_COX_PENALTIES * (axes.variances.sum() / len(y) or 1)).tolist()
+    penalties = (_COX_PENALTIES * axes.mean_square).tolist()
     path = partial(ridge_path, design, y, covariates)
     best, loss = best_penalty(path, penalties, design, y, groups, seed, _HOPELESS)
     # Each fit starts from the one before. Every second penalty on the way to the best is close enough for that.

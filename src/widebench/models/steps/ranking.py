@@ -2,10 +2,10 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from widebench.models.estimators.covariates import covariate_fill, solver
-from widebench.models.estimators.scaling import column_parts, skewed_columns
+from widebench.models.estimators.parts import column_parts, in_parts
+from widebench.models.estimators.scaling import skewed_columns
 from widebench.models.forms import Fill
 from widebench.tasks import TASKS, TaskName
 
@@ -15,14 +15,28 @@ _NOTHING_LEFT = 1e-4  # of a feature's spread, once the covariates are taken out
 def tamed(features: NDArray) -> NDArray:
     """Return a copy in which skewed columns hold their ranks, so that a few large counts decide no ranking."""
     result = np.empty(features.shape, np.float32)
-    for part in column_parts(features):
-        values = features[:, part].astype(float)
-        if (skewed := skewed_columns(values)).any():
-            counts = values[:, skewed]
-            gaps = np.isnan(counts)
-            values[:, skewed] = np.where(gaps, np.nan, rankdata(np.where(gaps, np.inf, counts), axis=0))
-        result[:, part] = values
+
+    def fill(part: slice) -> None:
+        columns = features[:, part].T.copy()
+        skewed = skewed_columns(columns.T.astype(float))
+        columns[skewed] = _ranks(columns[skewed])
+        result[:, part] = columns.T
+
+    in_parts(fill, column_parts(features))
     return result
+
+
+def _ranks(rows: NDArray) -> NDArray:
+    """Return each value's rank in its row, from 1 and shared among ties. Gaps stay. SciPy's is five times as slow."""
+    width, gaps = rows.shape[1], np.isnan(rows)
+    order = (np.argsort(np.where(gaps, np.inf, rows)) + width * np.arange(len(rows))[:, None]).ravel()
+    ordered, is_first = rows.take(order), np.ones(rows.size, bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    is_first[::width] = True
+    starts = np.flatnonzero(is_first).astype(np.int32)
+    ties, ranks = np.diff(starts, append=np.int32(rows.size)), np.empty(rows.size, np.float32)
+    ranks[order] = np.repeat(starts % width + (ties + 1) / np.float32(2), ties)
+    return np.where(gaps, rows, ranks.reshape(rows.shape))
 
 
 def added_scores(task: TaskName, covariates: NDArray, features: NDArray, truth: NDArray) -> NDArray:

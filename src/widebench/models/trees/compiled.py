@@ -7,7 +7,9 @@ the bins that a node occupies are the bits of one integer, and a search costs wh
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -16,6 +18,7 @@ from widebench.models.estimators.compiling import TABLE, compiled, part
 MISSING = 63  # the bin of a gap, and so the most bins that values can have
 _PRESENT = np.uint64(2**MISSING - 1)
 _ONE = np.uint64(1)
+_CACHE_LINE, _CACHED_BYTES = 64, 1_000_000
 _ROUNDING = 1e-10  # scores that differ by less than this share are the same
 
 
@@ -27,11 +30,42 @@ def _lowest_bit(context: Any, bits: Any) -> Any:
     return types.uint64(types.uint64), emit
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(context: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer, word = builder.inttoptr(arguments[0], cgutils.voidptr_t), cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, word, word, word])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind), [pointer, *map(word, (0, 3, 1))]
+        )
+        return context.get_dummy_value()
+
+    return types.none(types.int64), emit
+
+
+@part
+def _next_below(state: NDArray, limit: int) -> tuple[Any, int]:
+    """Return the next state and whole number of Knuth's MMIX generator, which no version of a library can change."""
+    after = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return after, np.int64((after >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32))  # type: ignore[return-value]
+
+
 @part
 def _random_below(state: NDArray, limit: int) -> int:
-    """Return a whole number from Knuth's MMIX generator, which no version of a library can change."""
-    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return np.int64((state[0] >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32))  # type: ignore[return-value]
+    state[0], number = _next_below(state, limit)
+    return number
+
+
+@part
+def _fetch_ahead(bins: NDArray, column: int, rows: NDArray) -> None:
+    """Have the processor fetch some rows' bins of a column. On a large table, waiting for those is most of the time."""
+    start = np.int64(bins.ctypes.data) + np.int64(column) * bins.shape[1]
+    if len(rows) * _CACHE_LINE < bins.shape[1]:
+        for place in range(len(rows)):
+            _prefetch(start + np.int64(rows[place]))
+    else:
+        for offset in range(0, bins.shape[1], _CACHE_LINE):
+            _prefetch(start + offset)
 
 
 @compiled(TABLE, types.float32[:, ::1], types.int64, types.uint8[:, ::1])
@@ -113,6 +147,8 @@ def _best_split(
             other = turn + _random_below(state, len(pool) - turn)
             pool[turn], pool[other] = pool[other], pool[turn]
         column, occupied = pool[turn], np.uint64(0)
+        if bins.size > _CACHED_BYTES and turn + 1 < len(pool):  # the next draw, unless a tie comes between
+            _fetch_ahead(bins, pool[turn + 1 + _next_below(state, len(pool) - turn - 1)[1]], rows)
         if 0 < starts[column + 1] - starts[column] < len(rows):  # the lowest bin is what the rare rows leave
             for place in range(starts[column], starts[column + 1]):
                 row = rare_rows[np.uint64(place)]
@@ -192,6 +228,7 @@ def _divide(X: NDArray, bins: NDArray, rows: NDArray, column: int, left_bins: An
     types.uint32[::1],
     types.uint64[::1],
     types.Tuple((types.int32[:, ::1], types.float32[::1], types.int32[::1])),
+    nogil=True,
 )
 def grow(X: NDArray, table: Any, terms: NDArray, rules: Any, pool: NDArray, state: NDArray, tree: Any) -> int:
     """Grow a tree into the arrays of `tree`, and return its number of nodes. `growing.Grower` explains the rest."""

@@ -92,11 +92,12 @@ class OutOfBagForest(_Forest):
     """The blend's forest. It fits centred targets, with the smallest nodes of the task's forest.
 
     Its `scores_` for the training rows are from the trees that were not given their groups, less those trees' means.
+    One that `is_light` has fewer trees and bins, for a long table.
     """
 
-    def __init__(self, task: TaskName, seed: int, n_covariates: int) -> None:
-        super().__init__(seed, 300, 63, n_covariates)
-        self.task = task
+    def __init__(self, task: TaskName, seed: int, n_covariates: int, is_light: bool) -> None:
+        super().__init__(seed, 120 if is_light else 300, 31 if is_light else 63, n_covariates)
+        self.task, self.is_light = task, is_light
         like = {"classification": ForestClassifier, "regression": ForestRegressor, "survival": ForestSurvival}[task]
         self._least_split, self._least_leaf = like._least_split, like._least_leaf
 

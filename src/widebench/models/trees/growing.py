@@ -1,7 +1,8 @@
 """Grows one tree after another on a table that is binned once."""
 
+from copy import copy, deepcopy
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +49,13 @@ class Grower:
         self._pool = np.arange(columns, dtype=np.uint32)
         self._state = rng.integers(2**64, size=1, dtype=np.uint64)
         self._links, self._thresholds = np.empty((2 * rows, 3), np.int32), np.empty(2 * rows, np.float32)
+
+    def twin(self) -> Self:
+        """Return a grower of the same table that starts from the same random state, for use in another thread."""
+        twin = copy(self)
+        for name in ("_rng", "_pool", "_state", "_links", "_thresholds"):
+            setattr(twin, name, deepcopy(getattr(self, name)))
+        return twin
 
     def grow(self, weights: NDArray, weighted_targets: NDArray) -> tuple[Tree, NDArray]:
         """Return a tree of the rows that have weight, and the leaf of every row."""

@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, TimeElapsedColumn
 from rich.table import Table
 
-from widebench.data.checks.signal import PERMUTATIONS, Signal
 from widebench.data.findings import Finding, revealed
 from widebench.errors import listed
+from widebench.models.signal import PERMUTATIONS, Signal
 from widebench.report.terminal.printing import plain, progress_bar
 
 _STYLES = {"error": "red", "warning": "yellow", "info": "dim"}

@@ -16,6 +16,7 @@ from widebench.models.user import Model
 from widebench.models.variants import split_steps
 from widebench.store.records import DatasetRecord
 from widebench.store.run import Run
+from widebench.tasks import TASKS
 from widebench.tasks.positive import positive_class
 from widebench.workflows.run.study import Study, repeat_settings, saved_study
 
@@ -28,6 +29,7 @@ _NAMED_TOGETHER = (
 # The rest of a saved study describes one command or one machine.
 _RESUMED = ("features", "samples", "grid", "select", "timeout", "automl_seconds")
 _OF_A_BATCH = "batch_confounding"
+_MANY_GROUPS, _MANY_OF_A_CLASS, _MANY_VALUES = 1_000, 100, 50_000_000
 
 
 def with_defaults(study: Study, defaults: Mapping[str, Any]) -> Study:
@@ -92,6 +94,17 @@ def metric_of_one_table(dataset: Dataset, models: Sequence[ModelSpec]) -> str | 
         for classifier in classifiers
     )
     return "auroc" if len(dataset.classes) == 2 and all_rank else None
+
+
+def needs_one_repeat(dataset: Dataset) -> bool:
+    """Return whether further repeats would add too little for their time. The score's interval allows for that."""
+    if dataset.cohorts is not None:  # each is held out once anyway
+        return False
+    groups = np.arange(len(dataset.X)) if dataset.group_codes is None else dataset.group_codes
+    strata = TASKS[dataset.task].strata(dataset.truth)
+    sizes = [len(np.unique(groups[strata == code])) for code in (() if strata is None else np.unique(strata))]
+    is_long = groups.max() + 1 >= _MANY_GROUPS and min(sizes, default=_MANY_GROUPS) >= _MANY_OF_A_CLASS
+    return bool(is_long or dataset.X.size >= _MANY_VALUES)
 
 
 def refuse_useless_point(study: Study, datasets: Sequence[Dataset]) -> None:

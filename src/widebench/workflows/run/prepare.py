@@ -40,6 +40,7 @@ from widebench.workflows.run.defaults import (
     as_flags,
     begun_with,
     metric_of_one_table,
+    needs_one_repeat,
     refuse_useless_point,
     with_defaults,
 )
@@ -175,6 +176,13 @@ def prepare(
     asked = [model.within(study.automl_seconds) if isinstance(model, AutoML) else model for model in models.ready]
     if not (begun or loader.is_benchmark):
         study = with_defaults(study, {"metric": metric_of_one_table(datasets[0], asked)})
+        if (
+            all(map(is_auto, study.models))
+            and "repeats" not in study.model_fields_set
+            and needs_one_repeat(datasets[0])
+        ):
+            study = with_defaults(study, {"repeats": 1})
+            terminal.say(f"{datasets[0].name} is large, so it gets one repeat of the folds. --repeats 3 gives three.")
     if any(dataset.groups is not None for dataset in datasets):
         for warning in dict.fromkeys(filter(None, (model.group_warning() for model in asked))):
             terminal.warn_at_the_end(warning)

@@ -12,6 +12,7 @@ from widebench.analysis.cohort.signature import Signature
 from widebench.data.dataset import Dataset
 from widebench.data.detection import filled, filled_rows
 from widebench.errors import counted
+from widebench.models.estimators.parts import column_parts
 from widebench.models.refitting import Refitted, refit
 from widebench.models.spec import Device, ModelSpec
 from widebench.models.stability import stability
@@ -29,7 +30,8 @@ MOST_FEATURES = 1_000  # that a signature lists
 _LIST_SIZE = 20  # whose stability is given for a model that is no panel
 _CLOSE, _MOST_CORRELATES = 0.8, 3
 _MOST_FOLDS_SHUFFLED = 5
-_VALUES_AT_A_TIME = 5_000_000
+_VALUES_AT_A_TIME = 50_000_000
+_ENOUGH_SHUFFLED = 400  # held-out rows, after which more folds add little but time
 
 
 class _Effects(NamedTuple):
@@ -55,10 +57,16 @@ def make_signature(
     positive = None
     if record.classes:
         positive = positive_class(record.classes, np.bincount(record.truth).tolist(), record.positive)
-    associations = _associations(dataset, covariates, values, truth)
-    effects = _effects(associations, positive)
     in_model, weights = np.isin(columns, fitted.features), np.zeros(len(columns))
-    if (standard := standard_weights(fitted)) is not None:
+    standard = standard_weights(fitted)
+    may_be_listed = found.stable.copy()
+    may_be_listed[in_model] |= True if standard is None else standard.any(1)
+    associations = np.zeros((len(columns), max(1, len(dataset.classes))))
+    if may_be_listed.any():
+        some = values if may_be_listed.all() else values[:, may_be_listed]
+        associations[may_be_listed] = _associations(dataset, covariates, some, truth)
+    effects = _effects(associations, positive)
+    if standard is not None:
         of_weights = _effects(standard, positive)
         weights[in_model] = of_weights.sizes
         # A direction stays the feature's own, as a weight may only offset the weights of its correlates.
@@ -82,7 +90,7 @@ def make_signature(
             "selected_share": found.shares[order],
             "stable": found.stable[order],
             "in_model": in_model[order],
-            "correlates": _correlates(values, order, names),
+            "correlates": _correlates(_as_unit_vectors(values), order, names),
         }
     )
     if standard is not None and TASKS[dataset.task].is_censored:
@@ -131,6 +139,8 @@ def _effects(by_output: NDArray, positive: int | None, classes: NDArray | None =
 
 def _associations(dataset: Dataset, covariates: NDArray, values: NDArray, truth: NDArray) -> NDArray:
     """Return the way that each feature goes with the outcome by itself, or with each class."""
+    if len(dataset.classes) == 2:
+        return added_scores(dataset.task, covariates, values, truth)[:, None] * [-1, 1]
     outcomes = [(truth == code).astype(int) for code in range(len(dataset.classes))] or [truth]
     scores = [added_scores(dataset.task, covariates, values, outcome) for outcome in outcomes]
     return np.column_stack(scores)
@@ -164,6 +174,9 @@ def _importances(
 ) -> tuple[NDArray, str]:
     """Return each feature's permutation importance over some of the run's folds, and the metric that it is in."""
     folds = range(min(record.splits.folds, _MOST_FOLDS_SHUFFLED))
+    held_out = np.cumsum([len(record.splits.test(fold)) for fold in folds])
+    if dataset.cohorts is None:
+        folds = folds[: 1 + int(np.count_nonzero(held_out < _ENOUGH_SHUFFLED))]
     terminal.say(
         f"{model.name} has no weights, so it is fitted again on {counted(len(folds), 'fold')}, and its "
         f"{min(MOST_SHUFFLED, model.top or dataset.X.shape[1]):,} strongest features are shuffled in the held-out rows."
@@ -183,13 +196,22 @@ def _importances(
     return np.nan_to_num(losses).mean(0), metric.name
 
 
-def _correlates(values: NDArray, listed: NDArray, names: NDArray) -> list[str]:
+def _as_unit_vectors(values: NDArray) -> NDArray:
+    """Centre each column and give it a length of 1, in place. A gap becomes 0."""
+    for part in column_parts(values):
+        some = values[:, part]
+        gaps = np.isnan(some)
+        some[gaps] = 0
+        some -= some.sum(0) / np.maximum(1, len(some) - gaps.sum(0, dtype=np.float32))
+        some[gaps] = 0
+        some /= np.maximum(np.linalg.norm(some, axis=0), np.finfo(np.float32).tiny)
+    return values
+
+
+def _correlates(units: NDArray, listed: NDArray, names: NDArray) -> list[str]:
     """Return, for each listed feature, the closest of those that could stand in for it, with their correlations."""
-    present = np.maximum(1, (~np.isnan(values)).sum(0, dtype=np.float32))
-    units = np.nan_to_num(values - np.nansum(values, 0) / present)
-    units /= np.maximum(np.linalg.norm(units, axis=0), np.finfo(np.float32).tiny)
-    texts = []
-    for part in np.array_split(listed, 1 + len(listed) * values.shape[1] // _VALUES_AT_A_TIME):
+    texts: list[str] = []
+    for part in np.array_split(listed, 1 + len(listed) * units.shape[1] // _VALUES_AT_A_TIME):
         for feature, correlations in zip(part, units[:, part].T @ units, strict=True):
             correlations[feature] = 0
             close = np.flatnonzero(np.abs(correlations) >= _CLOSE)

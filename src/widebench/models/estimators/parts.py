@@ -1,0 +1,67 @@
+"""Large arrays a part at a time, which keeps them in the processor's cache and lets idle cores help.
+
+The parts depend on the shapes alone, so a result is the same with any number of threads.
+"""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from widebench.models.estimators.sharing import SHARED
+
+T = TypeVar("T")
+_VALUES_A_PART = 250_000
+_OPERATIONS_A_PART = 4 * 10**9  # of a product
+_PRODUCTS_AT_ONCE = 8
+
+
+def in_parts(work: Callable[[slice], T], parts: Sequence[slice]) -> list[T]:
+    """Return the work's result for each part, on as many threads as this fit was lent."""
+    if SHARED.threads == 1 or len(parts) == 1:
+        return [work(part) for part in parts]
+    with ThreadPoolExecutor(SHARED.threads) as threads:
+        return list(threads.map(work, parts))
+
+
+def column_parts(X: NDArray) -> list[slice]:
+    """Return slices of a table's columns. NumPy would sum a lone column in another order, so none is alone."""
+    return _even(X.shape[1], min(X.size // _VALUES_A_PART, X.shape[1] // 2))
+
+
+def by_columns(statistic: Callable[[NDArray], NDArray], X: NDArray) -> NDArray:
+    """Return a statistic whose last axis has an entry for each column."""
+    return np.concatenate(in_parts(lambda part: statistic(X[:, part]), column_parts(X)), axis=-1)
+
+
+def by_rows(
+    function: Callable[[NDArray], NDArray], X: NDArray, dtype: DTypeLike = np.float32, values: int = _VALUES_A_PART
+) -> NDArray:
+    """Return a table that has a row for each of X's, made from about so many `values` at a time."""
+    first, *others = _even(len(X), X.size // values)
+    start = function(X[first])
+    result = np.empty((len(X), start.shape[1]), dtype)
+    result[first] = start
+    in_parts(lambda part: np.copyto(result[part], function(X[part])), others)
+    return result
+
+
+def times(left: NDArray, right: NDArray) -> NDArray:
+    """Return `left @ right`."""
+    return by_rows(lambda rows: rows @ right, left, left.dtype, max(1, _OPERATIONS_A_PART // max(1, right.shape[1])))
+
+
+def gram(rows: NDArray) -> NDArray:
+    """Return `rows @ rows.T`, added up in double precision."""
+    parts, total = _even(rows.shape[1], rows.size * len(rows) // (2 * _OPERATIONS_A_PART)), np.zeros((len(rows),) * 2)
+    for start in range(0, len(parts), _PRODUCTS_AT_ONCE):
+        for product in in_parts(lambda part: rows[:, part] @ rows[:, part].T, parts[start : start + _PRODUCTS_AT_ONCE]):
+            total += product
+    return total
+
+
+def _even(length: int, count: int) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(np.linspace(0, length, 1 + max(1, min(count, length))).astype(int))]
