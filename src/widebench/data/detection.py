@@ -48,7 +48,8 @@ def as_gaps(values: NDArray[np.float32]) -> NDArray[np.float32]:
 def settled(values: NDArray[np.float32]) -> NDArray[np.float32]:
     """Return a copy with one bit pattern for a gap and one for zero, so that equal tables have equal digests."""
     with np.errstate(invalid="ignore"):  # R's NA is a signalling NaN
-        return np.where(is_beyond(values), values, as_gaps(values + 0))
+        plain = values + 0
+    return np.where(is_beyond(values), values, as_gaps(plain)) if np.isnan(plain).any() else plain
 
 
 def _bits(values: NDArray[np.float32]) -> NDArray[np.uint32]:

@@ -83,7 +83,11 @@ class Classification(Task):
             decisions = _decisions(estimator, X, classes, y_train)
         if likeliest and probabilities is not None:
             return Predictions(probabilities.argmax(1), probabilities)
-        codes = _codes(predict_each_row(estimator, X), classes, "predict returned")
+        if probabilities is not None and (call := getattr(estimator, "called_from", None)):  # saves a second pass
+            labels = call(probabilities[:, _learned_classes(estimator, classes, y_train)])
+        else:
+            labels = predict_each_row(estimator, X)
+        codes = _codes(labels, classes, "predict returned")
         return Predictions(codes, probabilities, decisions)
 
     def pack(self, predictions: Predictions) -> Blobs:

@@ -55,7 +55,10 @@ class Formed(BaseEstimator):
         return self.predict_proba(X)[:, 0]
 
     def predict_proba(self, X: NDArray) -> NDArray:
-        return by_rows(self.form_, X, float, _VALUES_PREDICTED_AT_A_TIME)
+        steps = Chain((self.form_,)).flattened()
+        while isinstance(steps[0], Take):  # which may leave few enough values for one part
+            X = steps.pop(0)(X)
+        return by_rows(Chain(tuple(steps)), X, float, _VALUES_PREDICTED_AT_A_TIME)
 
 
 class NoForm(Exception):

@@ -191,8 +191,11 @@ class PreparedClassifier(ClassifierMixin, _Prepared):
         return self.estimator_.predict_proba(queries)
 
     def predict(self, X: Any) -> NDArray:
-        codes = called(self.predict_proba(X), self._thresholds())
-        return self.classes_[codes]
+        return self.called_from(self.predict_proba(X))
+
+    def called_from(self, probabilities: NDArray) -> NDArray:
+        """Return the labels that go with these probabilities."""
+        return self.classes_[called(probabilities, self._thresholds())]
 
     def _thresholds(self) -> NDArray | None:
         return getattr(self.estimator_, "thresholds_", None)

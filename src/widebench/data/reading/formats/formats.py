@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import pyarrow as pa
+
 from widebench.data.reading.formats.adat import is_adat, read_adat
 from widebench.data.reading.formats.delimited import read_delimited
 from widebench.data.reading.formats.excel import read_excel
@@ -32,7 +34,9 @@ def _read_text(path: Path, request: Request) -> Table:
 
 
 def _read_arrow(path: Path, request: Request) -> Table:
-    return table_from_frame(arrow_frame(path), request, path.name, with_index=True)
+    table = table_from_frame(arrow_frame(path), request, path.name, with_index=True)
+    pa.default_memory_pool().release_unused()  # or it would keep a copy's worth from NumPy
+    return table
 
 
 _TEXT: dict[str, Reader] = {".gct": read_gct, ".raw": read_raw, ".adat": read_adat, ".ped": read_ped, ".tped": read_ped}

@@ -28,10 +28,14 @@ def table_from_frame(frame: pd.DataFrame, request: Request, where: str, *, with_
     precision = Precision()
     for part in column_blocks(table.numbers):
         positions = np.arange(len(names))[part][numeric[part]]
-        with np.errstate(invalid="ignore"):  # R's NA is a signalling NaN
-            doubles = frame.iloc[:, positions - offset].to_numpy(dtype=float, na_value=np.nan)
-        values = as_float32(doubles)
-        precision.see_columns(doubles, positions)
+        some = frame.iloc[:, positions - offset]
+        if set(some.dtypes) == {np.dtype(np.float32)}:
+            values = some.to_numpy()
+        else:
+            with np.errstate(invalid="ignore"):  # R's NA is a signalling NaN
+                doubles = some.to_numpy(dtype=float, na_value=np.nan)
+            values = as_float32(doubles)
+            precision.see_columns(doubles, positions)
         table.numbers[:, positions] = settled(values)  # no NaN may pass for a word
     table.blurred, table.blurred_rows = precision.blurred()
     vocabulary = Vocabulary()
