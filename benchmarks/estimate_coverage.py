@@ -177,7 +177,9 @@ def main():
             row
             for setting in settings
             if given.only in repr(setting)
-            for row in trials(setting, cohorts(setting, given.seed, given.cohorts, given.cache), constants, given.prefer)
+            for row in trials(
+                setting, cohorts(setting, given.seed, given.cohorts, given.cache), constants, given.prefer
+            )
         ]
     print(report(pd.DataFrame(rows), settings[0]))
 

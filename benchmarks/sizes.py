@@ -12,6 +12,7 @@ The job `peers` needs R's glmnet, and follows `biobank-once`, whose folds it tak
 import os
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
 
 import argparse
 import json
@@ -52,6 +53,7 @@ JOBS = {
     **{name: Job(table, AUTO) for name, table in SHAPES.items()},
     "wide-survival": Job(WIDE, SURVIVAL),
     "biobank-survival": Job(BIOBANK, SURVIVAL),
+    "overhead": Job(SMALL, f"{RUN} --models wide-ridge,wide-lasso --repeats 1"),  # whose fits take next to no time
     "check": Job(("measurements", 200, 10_000), CHECK),
     "signature": Job(ARRAY, "signature {out}", (f"{RUN} --models lasso --repeats 1 --folds 3",)),
     "signature-of-booster": Job(WIDE, "signature {out}", (f"{RUN} --models wide-boosting --repeats 1 --folds 3",)),

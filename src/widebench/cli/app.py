@@ -1,5 +1,7 @@
 """The `widebench` command."""
 
+import atexit
+import gc
 import signal
 import sqlite3
 import sys
@@ -11,6 +13,8 @@ from widebench.cli import analyze, check, datasets, embed, frozen, models, relea
 from widebench.data.findings import OpenQuestions
 from widebench.errors import UserError
 from widebench.version import __version__
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # at Python's default, collecting is a fifth of the time that imports take
 
 app = typer.Typer(
     help="Which model should I use on this wide biomedical table, and is the difference real?",
@@ -43,6 +47,8 @@ def _options(
 
 def main() -> None:
     """Run the command. A user's mistake exits with 2, and a fault of the machine with 1, with no traceback."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # the system frees all the memory anyway
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
     try:

@@ -38,6 +38,7 @@ def serve(channel: Connection, lifeline: Connection, device: Literal["cpu", "cud
             signal.signal(getattr(signal, name), signal.SIG_IGN)
     threading.Thread(target=_exit_with_coordinator, args=(lifeline,), daemon=True).start()
 
+    gc.disable()  # which is a fifth of the time that imports take
     import cloudpickle
 
     from widebench.engine.fitting import run_fit
@@ -45,7 +46,9 @@ def serve(channel: Connection, lifeline: Connection, device: Literal["cpu", "cud
     from widebench.models.faults import one_line, remedy
 
     SHARED.most_bytes = _BYTES_OF_SHARED_WORK
-    import_module("sklearn.ensemble")  # brings in most of scikit-learn while the coordinator plans
+    import_module("widebench.models.estimators.prepared")  # brings in most of scikit-learn while the coordinator plans
+    gc.freeze()
+    gc.enable()
     with suppress(EOFError, ConnectionError):
         channel.send(READY)
         _send_output_to(channel.recv())
