@@ -173,7 +173,11 @@ def test_shuffling_keeps_one_label_for_each_person_and_each_pair_a_pair(sizes, s
 
 @pytest.fixture
 def _small_forests(monkeypatch):
-    for name, value in {"_TREES_FOR_THE_SCORE": 30, "_VOTES_FOR_THE_TEST": 6, "PERMUTATIONS": 24}.items():
+    for name, value in {
+        "_FOREST": {"n_estimators": 30, "bins": 63},
+        "_VOTES_FOR_THE_TEST": 6,
+        "PERMUTATIONS": 24,
+    }.items():
         monkeypatch.setattr(signal, name, value)
 
 
@@ -215,16 +219,16 @@ def test_recognising_people_is_no_signal_once_they_are_groups():
 
 
 @pytest.mark.usefixtures("_small_forests")
-def test_the_regression_score_is_scikit_learns_and_a_long_table_is_sampled(monkeypatch):
+def test_the_regression_score_is_near_scikit_learns_and_a_long_table_is_sampled(monkeypatch):
     from sklearn.ensemble import RandomForestRegressor
     from sklearn.metrics import r2_score
     from sklearn.model_selection import KFold, cross_val_predict
 
     monkeypatch.setattr(signal, "_MOST_ROWS_FOR_THE_TEST", 50)
     data = wb.load(cohort(rows=90, classes=0), "y")
-    forest = RandomForestRegressor(30, max_features="sqrt", random_state=0)
+    forest = RandomForestRegressor(100, max_features="sqrt", random_state=0)
     expected = r2_score(data.y, cross_val_predict(forest, data.X, data.y, cv=KFold(5, shuffle=True, random_state=0)))
-    assert wb.check(data, jobs=1).signal == signal.Signal("R²", pytest.approx(expected), 1 / 25, 24)
+    assert wb.check(data, jobs=1).signal == signal.Signal("R²", pytest.approx(expected, abs=0.06), 1 / 25, 24)
 
 
 @pytest.mark.parametrize(

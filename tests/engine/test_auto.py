@@ -13,6 +13,7 @@ from widebench.data.kinds import kind_of
 from widebench.engine.pool import LocalPool
 from widebench.errors import UserError
 from widebench.models.catalogue import named
+from widebench.models.portfolio import portfolio
 from widebench.models.refitting import refit
 from widebench.tasks.hazards import outcomes
 
@@ -271,3 +272,41 @@ def test_the_blends_threshold_is_shown_and_is_the_one_by_which_its_file_calls(cl
     made = model.predict(pd.DataFrame(rng.normal(size=(200, 12))).add_prefix("gene"))
     assert made["probability_True"].between(threshold, 0.5).any()
     assert (made["prediction"] == (made["probability_True"] > threshold)).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "rarest", "groups", "repeats"),
+    [
+        ({}, 40, 80, 1),
+        ({}, 10, 80, 3),
+        ({}, 40, 40, 3),
+        ({"repeats": 2}, 40, 80, 2),
+        ({"models": "auto,knn"}, 40, 80, 3),
+    ],
+)
+def test_many_samples_of_each_class_get_one_repeat_unless_more_is_asked_for(
+    monkeypatch, options, rarest, groups, repeats
+):
+    monkeypatch.setattr("widebench.workflows.run.defaults._MANY_GROUPS", 80)
+    monkeypatch.setattr("widebench.workflows.run.defaults._MANY_OF_A_CLASS", 20)
+    monkeypatch.setattr("widebench.workflows.run.auto.portfolio", lambda *_: named(["ridge-cv"]))
+    data = wb.Dataset(made_up().X[:, :5], np.arange(80) < rarest, np.arange(80) * groups // 80)
+    for given in (options, {}):  # and so it stays when it is resumed
+        run = wb.benchmark(data, **{"models": "auto"} | given, out="run", progress=False)
+        assert run.units()["fold"].nunique() == 5 * repeats
+
+
+def test_a_large_table_leaves_the_kernel_and_the_forest_to_the_blend_unless_it_has_fingerprints():
+    def names(columns, kind):
+        return {model.name for model in portfolio(2_000, columns, {None: kind})}
+
+    assert names(1_000, "measurements") == names(10_000, "fingerprints") == PLAIN | {"wide-boosting"}
+    assert names(10_000, "measurements") == BLENDS | {"ridge-cv", "lasso", "wide-boosting"}
+
+
+def test_workers_that_go_ahead_change_no_result(raced, monkeypatch):
+    monkeypatch.setattr("widebench.workflows.run.run.worker_count", lambda jobs: 64)
+    eager = race("eager")
+    assert len(eager.fit_statuses()) > len(raced.fit_statuses())
+    pd.testing.assert_frame_equal(eager.units()[UNIT], raced.units()[UNIT])
+    pd.testing.assert_frame_equal(wb.analyze(eager).estimate, wb.analyze(raced).estimate)

@@ -85,6 +85,8 @@ def test_walking_only_the_trees_that_use_a_shuffled_feature_gives_the_same_predi
     X, values = table(60, 40)
     X[:, 1] = 0
     fitted = refit(BUILTIN[model], wb.Dataset(X, values > 0), np.arange(40), "full", 0)
-    shuffled = [(column, X[40:, column][::-1]) for column in range(5)]
-    quick, plain = (way(fitted, X[40:].copy(), shuffled) for way in (weights._by_trees, weights._by_copies))
+    predict, places, inputs, trees = weights._narrowed(fitted, X[40:])
+    assert places[:4].tolist() == [0, -1, 1, 2]
+    quick = weights._by_trees(predict, trees, inputs, [(places[at], X[40:, at][::-1]) for at in (0, 2, 3)])
+    plain = weights._by_copies(fitted.predict, X[40:], [(at, X[40:, at][::-1]) for at in (0, 2, 3)])
     np.testing.assert_allclose([one.probabilities for one in quick], [one.probabilities for one in plain], atol=1e-9)

@@ -11,9 +11,11 @@ from widebench.models.refitting import Refitted
 from widebench.models.steps.ranking import ranking
 from widebench.tasks.predictions import Predictions
 
+Predict = Callable[[NDArray], Predictions]
+
 SHUFFLES = 3
 MOST_SHUFFLED = 50  # features of one fit
-_MOST_ROWS_SHUFFLED = 200
+_MOST_ROWS_SHUFFLED, _MOST_VALUES_SHUFFLED = 200, 300_000  # more often than once
 _VALUES_AT_A_TIME = 5_000_000
 
 
@@ -54,44 +56,55 @@ def shuffled_losses(fitted: Refitted, test: NDArray, errors: Callable[[list[Pred
         rows = fitted.inputs.rows
         order = ranking(fitted.table(rows), task=dataset.task, covariates=covariates, truth=dataset.truth[rows])
         tried = order[:MOST_SHUFFLED]
-    shuffles = SHUFFLES if len(test) <= _MOST_ROWS_SHUFFLED else 1
-    columns = np.repeat(covariates + tried, shuffles)
-    shuffled = [(column, rng.permutation(table[:, column])) for column in columns]
-    found = errors(_by_trees(fitted, table, shuffled) or _by_copies(fitted, table, shuffled))
+    predict, places, inputs, trees = _narrowed(fitted, table)
+    shuffles = SHUFFLES if len(test) <= _MOST_ROWS_SHUFFLED and inputs.size <= _MOST_VALUES_SHUFFLED else 1
+    tried = tried[places[covariates + tried] >= 0]
+    shuffled = [(place, rng.permutation(inputs[:, place])) for place in places[covariates + tried].repeat(shuffles)]
+    found = errors(
+        _by_copies(predict, inputs, shuffled) if trees is None else _by_trees(predict, trees, inputs, shuffled)
+    )
     losses[fitted.features[tried]] = (found[1:] - found[0]).reshape(-1, shuffles).mean(1)
     return losses
 
 
-def _by_copies(fitted: Refitted, table: NDArray, shuffled: list[tuple[int, NDArray]]) -> list[Predictions]:
+def _narrowed(fitted: Refitted, table: NDArray) -> tuple[Predict, NDArray, NDArray, Trees | None]:
+    """Return how to predict, each column's place among those that the model reads (or -1), and those columns.
+
+    If the model begins with trees, they come last, and it is their outputs that are predicted from.
+    """
+    columns = np.arange(table.shape[1])
+    if (predictor := fitted.frozen_last_step()) is None:
+        return fitted.predict, columns, table, None
+    steps, places = Chain((predictor.form,)).flattened(), np.full(len(columns), -1)
+    while isinstance(steps[0], Take):
+        columns = columns[steps.pop(0).columns]
+    places[columns] = np.arange(len(columns))
+    trees = steps.pop(0) if isinstance(steps[0], Trees) else None
+    return lambda X: predictor.from_outputs(Chain(tuple(steps))(X)), places, table.take(columns, axis=1), trees
+
+
+def _by_copies(predict: Predict, table: NDArray, shuffled: list[tuple[int, NDArray]]) -> list[Predictions]:
     """Return the predictions for the table as it is, and then with each of these other values in a column."""
-    made, at_a_time = [fitted.predict(table)], max(1, _VALUES_AT_A_TIME // table.size)
+    made, at_a_time = [predict(table)], max(1, _VALUES_AT_A_TIME // max(1, table.size))
     for start in range(0, len(shuffled), at_a_time):
         some = shuffled[start : start + at_a_time]
         copies = np.tile(table, (len(some), 1, 1))
         for copy, (column, values) in zip(copies, some, strict=True):
             copy[:, column] = values
-        made += _split(fitted.predict(copies.reshape(-1, table.shape[1])), len(some))
+        made += _split(predict(copies.reshape(-1, table.shape[1])), len(some))
     return made
 
 
-def _by_trees(fitted: Refitted, table: NDArray, shuffled: list[tuple[int, NDArray]]) -> list[Predictions] | None:
-    """Return the same for a model of trees alone, walking only those that use the column. For any other it is None."""
-    if (predictor := fitted.frozen_last_step()) is None:
-        return None
-    take, *steps = Chain((predictor.form,)).flattened()
-    if not (steps and isinstance(take, Take) and isinstance(trees := steps[0], Trees)):
-        return None
-    inputs = take(table)
-    sums = [trees(inputs)]
+def _by_trees(predict: Predict, trees: Trees, table: NDArray, shuffled: list[tuple[int, NDArray]]) -> list[Predictions]:
+    """Return the same from the outputs of trees, walking only those that use the column."""
+    sums = [trees(table)]
     for column, values in shuffled:
-        places = np.flatnonzero(take.columns == column)
-        uses = np.logical_or.reduceat(np.isin(trees.columns, places), trees.roots)
-        some, kept = trees.among(uses), inputs[:, places]
-        before = some(inputs)
-        inputs[:, places] = values[:, None]
-        sums.append(sums[0] + (some(inputs) - before))
-        inputs[:, places] = kept
-    return [predictor.from_outputs(Chain(tuple(steps[1:]))(one)) for one in sums]
+        some, kept = trees.among(np.logical_or.reduceat(trees.columns == column, trees.roots)), table[:, column].copy()
+        before = some(table)
+        table[:, column] = values
+        sums.append(sums[0] + (some(table) - before))
+        table[:, column] = kept
+    return [predict(one) for one in sums]
 
 
 def _split(predictions: Predictions, count: int) -> list[Predictions]:
