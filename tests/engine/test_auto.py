@@ -281,7 +281,7 @@ def test_the_blends_threshold_is_shown_and_is_the_one_by_which_its_file_calls(cl
         ({}, 10, 80, 3),
         ({}, 40, 40, 3),
         ({"repeats": 2}, 40, 80, 2),
-        ({"models": "auto,knn"}, 40, 80, 3),
+        ({"models": ["auto", "knn"]}, 40, 80, 3),
     ],
 )
 def test_many_samples_of_each_class_get_one_repeat_unless_more_is_asked_for(
@@ -302,11 +302,3 @@ def test_a_large_table_leaves_the_kernel_and_the_forest_to_the_blend_unless_it_h
 
     assert names(1_000, "measurements") == names(10_000, "fingerprints") == PLAIN | {"wide-boosting"}
     assert names(10_000, "measurements") == BLENDS | {"ridge-cv", "lasso", "wide-boosting"}
-
-
-def test_workers_that_go_ahead_change_no_result(raced, monkeypatch):
-    monkeypatch.setattr("widebench.workflows.run.run.worker_count", lambda jobs: 64)
-    eager = race("eager")
-    assert len(eager.fit_statuses()) > len(raced.fit_statuses())
-    pd.testing.assert_frame_equal(eager.units()[UNIT], raced.units()[UNIT])
-    pd.testing.assert_frame_equal(wb.analyze(eager).estimate, wb.analyze(raced).estimate)

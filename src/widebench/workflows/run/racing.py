@@ -42,7 +42,7 @@ class Race:
         self._folds = self._dataset.splits.folds
         self._all_folds = self._folds * self._dataset.repeats
 
-    def stages(self, workers: int) -> Iterator[Stage]:
+    def stages(self) -> Iterator[Stage]:
         """Yield each stage once the one before it has been stored."""
         fold_of = {key: fold for (_, fold), key in self._keys.items()}
         sizes = [len(np.unique(self._dataset.held_out(fold, []).groups)) for fold in range(self._folds)]
@@ -53,9 +53,6 @@ class Race:
         for end in [*checkpoints(sizes, self._dataset.repeats), self._all_folds]:
             whole_repeats = ceil(end / self._folds) * self._folds
             is_due = {fit.key: fold_of[fit.key] < (end if fit.model in raced else whole_repeats) for fit in waiting}
-            # A worker that would be idle goes ahead. What it finds counts only if the model stays in the race.
-            ahead = sorted((fit for fit in waiting if not is_due[fit.key]), key=lambda fit: fold_of[fit.key])
-            is_due |= {fit.key: True for fit in ahead[: max(0, workers - sum(is_due.values()))] if any(is_due.values())}
             yield stage._replace(fits=[fit for fit in waiting if is_due[fit.key]])
             behind, why = self._drop(end) if end < self._all_folds else ([], None)
             waiting = [fit for fit in waiting if not is_due[fit.key]]

@@ -96,7 +96,7 @@ def _carry_out(
     """Do the plan's fits, and store them, until they are done or the time is up."""
     study, folder, models = prepared.study, prepared.folder, prepared.models
     candidates = prepared.candidates_to_race
-    stages = Race(plan, candidates, folder, writer).stages(pool.size) if candidates else [Stage(plan.fits)]
+    stages = Race(plan, candidates, folder, writer).stages() if candidates else [Stage(plan.fits)]
     needed = {fit.dataset for fit in plan.fits}
     with ExitStack() as held:
         data = held.enter_context(staged(one for one in prepared.datasets if one.digest in needed))
