@@ -66,6 +66,20 @@ def test_a_sample_is_left_out_by_the_name_that_the_labels_give_it():
         wb.load(table, "y", labels=labels[1:], ignore="bam/S00.bam")
 
 
+def test_naming_both_columns_of_follow_up_as_advised_gives_every_time():
+    table = GENES.assign(a=np.where(DEAD, TIME, np.nan), b=np.where(DEAD, np.nan, TIME), dead=DEAD)
+    with pytest.raises(wb.UserError, match="as in --time A,B"):
+        wb.load(table, time="a", event="dead")
+    assert wb.load(table, time="a,b", event="dead").y["time"].tolist() == TIME.tolist()
+
+
+def test_the_column_of_ids_that_is_offered_joins_each_sample_to_its_own_label():
+    wells = [f"{row}{column}" for row in "ABCDE" for column in range(1, 9)]
+    table = GENES.reset_index(drop=True).assign(well=wells)
+    labels = pd.DataFrame({"y": DEAD, "position": wells})[::-1]
+    assert_array_equal(followed(table, "--id-column", target="y", labels=labels).y.astype(int), DEAD)
+
+
 def test_options_that_do_not_reach_a_block_are_not_offered_for_it():
     GENES.rename("T{}x".format).to_csv("rna.csv")
     with pytest.raises(wb.UserError, match="no sample ids in common") as raised:

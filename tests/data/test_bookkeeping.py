@@ -67,6 +67,11 @@ def test_maxquants_totals_over_plexes_are_no_samples():
     assert_is_the_study(load(feature_rows(about, "Reporter intensity corrected 1 {}")))
 
 
+def test_metidq_is_known_without_its_sample_identification():
+    about = {"sample": WIDE.index, "Sample Type": "Sample", "Sample Bar Code": np.arange(24) % 7, "Sample Volume": 10.5}
+    assert_is_the_study(load(tsv(pd.DataFrame(about).join(WIDE.reset_index(drop=True)))))
+
+
 def test_somascans_controls_are_no_features():
     types = ["Type", "Spuriomer", "Hybridization Control Elution", *["Protein"] * 10]
     organisms = ["Organism", *["Human"] * 11, "Mouse"]
@@ -91,6 +96,13 @@ def test_neither_a_wells_number_nor_its_dye_makes_another_sample(column):
     dyes = np.where(WELLS["Target"].isin(NAMES[:6]), "FAM", "VIC")
     wells = [WELLS.assign(Cq=WELLS["Cq"] + n, **{column: n if column == "Replicate" else dyes}) for n in (-1, 1)]
     assert_allclose(load(tsv(pd.concat(wells))).X, load(tsv(WELLS)).X, rtol=1e-5)
+
+
+def test_a_plate_is_known_under_headings_with_unbreakable_spaces():
+    plate = WELLS.rename(columns={"Sample": "Sample\xa0Name", "Target": "Target\xa0Name"})
+    assert_allclose(
+        load(tsv(pd.concat([plate, plate.assign(Cq=plate["Cq"] + 2)]))).X, load(tsv(WELLS)).X + 1, rtol=1e-5
+    )
 
 
 def test_wells_of_two_visits_are_not_averaged_together():

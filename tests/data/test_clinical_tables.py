@@ -223,6 +223,11 @@ def test_a_blank_contradicts_nothing(where):
     assert (data.y.tolist(), data.covariate_frame["age"].tolist()) == (Y.tolist(), DAYS.tolist())
 
 
+def test_rows_that_differ_only_in_case_agree():
+    table = pd.concat([labels(vital=words, days=DAYS) for words in (VITAL, np.char.upper(VITAL))])
+    assert_as_planted(load(table, time="days", event="vital"))
+
+
 def test_a_covariate_that_changes_between_visits_is_asked_about():
     first, last = answers(VISITS, target="y", covariates=["kg"]).values()
     assert_array_equal([first.covariate_frame["kg"], last.covariate_frame["kg"]], [DAYS, DAYS + 1])

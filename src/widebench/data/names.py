@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 _PERSON = "patient|pat|pt|subject|u?subj|participant|donor|individual|person|animal"
 _KIN = r"volunteer|proband|child|infant|mother|twin|pair|family|household|mouse|rat|cow|litter|cage|cell[ _.-]?line"
 _BENCH_WORK = "scan|run|processing|extraction|sequencing|assay|acquisition|hybridi[sz]ation"
-_NUMBERED = r"[ _.-]?(id|idx|index|no\.?|nr|num|number|#|name|code|barcode)?"
+_NUMBERED = "[ \N{NO-BREAK SPACE}_.-]?" + r"(id|idx|index|no\.?|nr|num|number|#|name|code|barcode)?"
 _UNNAMED = r"unnamed: \d+|__index_level_\d+__|level_\d+|\.\.\.\d+"
 
 ID = re.compile(

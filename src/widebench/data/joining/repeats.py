@@ -107,8 +107,8 @@ def one_row_each(
 
 
 def _comparable(column: pd.Series) -> pd.Series:
-    """Return the fields with one spelling of a whole number, and None for blank or unknown."""
-    text = pd.Series(as_text(column), dtype=object)
+    """Return the fields in one case and with one spelling of a whole number, and None for blank or unknown."""
+    text = pd.Series(np.char.lower(as_text(column)), dtype=object)
     plain = {field: None if not field or UNKNOWN.fullmatch(field) else _WHOLE.sub("", field) for field in set(text)}
     return text.map(plain)
 

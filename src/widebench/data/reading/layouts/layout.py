@@ -27,7 +27,8 @@ def columns_matching(names: Sequence[str], *patterns: str) -> list[int]:
 
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(f"(?i:{pattern.replace(' ', '[ ._]')})")
+    spaced = pattern.replace(" ", "[ ._\N{NO-BREAK SPACE}]")
+    return re.compile(f"(?i:{spaced})")
 
 
 def without_unnamed_rows(table: Table, naming: list[int], values: list[int]) -> Table:
