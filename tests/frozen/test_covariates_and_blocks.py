@@ -77,7 +77,8 @@ def test_the_printed_formula_gives_the_predictions_against_a_reference_level(fro
 def test_covariates_that_differ_are_named(frozen):
     model = opened(frozen, "covariates-only")
     unseen, gap = model.predict(NEW.assign(stage="IV"), insist=True), model.predict(NEW.assign(stage=np.nan))
-    pd.testing.assert_frame_equal(unseen, gap)
+    pd.testing.assert_frame_equal(unseen.iloc[:, :-2], gap.iloc[:, :-2])
+    assert (set(unseen["note"]), set(gap["note"])) == ({"Unlike the training data: stage has other levels."}, {""})
     one = model.predict(
         NEW.assign(stage=NEW["stage"].mask(NEW.index == 3, "IV"), age=NEW["age"].mask(NEW.index == 4, 9999))
     )

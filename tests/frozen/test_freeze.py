@@ -142,7 +142,7 @@ def test_data_and_models_from_python_are_given_again():
     wb.freeze("run", "model.wb", data=data, model=mine, keep_rows=True, progress=False)
     model, direct = wb.open_model("model.wb"), LinearSVC().fit(data.X, data.y)
     predicted = model.predict(values(NEW))
-    assert list(predicted) == ["sample_id", "prediction", "decision_False", "decision_True"]
+    assert list(predicted) == ["sample_id", "prediction", "decision_False", "decision_True", "unlike_training", "note"]
     assert_array_equal(predicted["prediction"], direct.predict(values(NEW)))
     assert_allclose(model.weights["weight"].iloc[0], direct.intercept_[0])
     assert model.validate(wb.Dataset(values(NEW), NEW["y"] == "case")).samples == 30

@@ -61,7 +61,7 @@ def doubts(model, table, **options):
 
 def test_any_layout_and_any_batch_give_the_same_predictions(model, monkeypatch):
     expected = model.predict(NEW)
-    assert list(expected) == ["sample_id", "prediction", "probability_case", "probability_control"]
+    assert list(expected)[:4] == ["sample_id", "prediction", "probability_case", "probability_control"]
     assert expected.attrs["warnings"] == []
     NEW.set_index("sample_id")[GENES[::-1]].T.rename_axis("gene").to_csv("turned.tsv", sep="\t")
     pd.testing.assert_frame_equal(model.predict("turned.tsv", transpose=True), expected)
@@ -229,7 +229,8 @@ def test_empty_and_zeroed_features_do_not_escape_the_limit(model, cli, file):
         model.predict(emptied.fillna(0))
     mixed = pd.concat([emptied[:2], NEW[2:]])
     found = model.predict(mixed)
-    assert found.drop(columns="sample_id")[:2].isna().all(axis=None)
+    assert found.filter(regex="prediction|probability")[:2].isna().all(axis=None)
+    assert found["note"][:2].str.startswith("No prediction, as it has far more missing values").all()
     assert_allclose(found["probability_case"][2:], model.predict(NEW)["probability_case"][2:])
     assert "No prediction for 2 of 40" in found.attrs["warnings"][0]
     pd.testing.assert_frame_equal(model.validate(mixed).measures, model.validate(NEW[2:]).measures)

@@ -46,7 +46,7 @@ def model(folder):
 def test_risk_and_survival_equal_a_direct_fit_and_the_formula(model, folder, cli):
     data = wb.load(TRAIN, **READING)
     direct = wb.estimator("ridge-cv", "survival").fit(data.X, data.y).predict_survival(NEW[GENES].to_numpy())
-    assert list(model.predict(NEW)) == ["sample_id", "risk"]
+    assert list(model.predict(NEW)) == ["sample_id", "risk", "risk_group", "unlike_training", "note"]
     printed = cli("predict", folder / "model.wb", folder / "new.csv", "--horizon", 24, "--format", "csv").out
     found = pd.read_csv(io.StringIO(printed))
     assert_allclose(found["risk"], direct.predicted, atol=1e-6)
@@ -70,7 +70,7 @@ def test_validate_finds_the_columns_and_their_codes_as_in_training(model, folder
     measures = pd.DataFrame(result["measures"]).set_index("measure")
     assert measures.loc["c_index", "value"] == pytest.approx((risk[:, None] > risk)[pairs].mean())
     assert {"uno_c", "integrated_brier", "horizon_auroc", "observed_over_expected"} <= set(measures.index)
-    assert ((measures["low"] < measures["value"]) & (measures["value"] < measures["high"])).all()
+    assert measures.drop("log_rank_p").eval("low < value < high").all()
     assert (result["samples"], result["events"], result["warnings"]) == (50, died.sum(), [])
     assert result["horizon"] == wb.analyze(folder / "run").horizons["horizon"].item()
     assert f"{died.sum()} events" in cli("validate", folder / "model.wb", folder / "new.csv").out
@@ -86,7 +86,7 @@ def test_validate_finds_the_columns_and_their_codes_as_in_training(model, folder
 def test_what_cannot_be_scored_is_said(model):
     in_days = model.validate(NEW.assign(months=NEW["months"] * 30))
     assert "different units" in in_days.warnings[0]
-    assert in_days.measures["measure"].tolist() == ["c_index", "uno_c"]
+    assert in_days.measures["measure"].tolist() == ["c_index", "uno_c", "hazard_ratio", "log_rank_p"]
     assert len(model.validate(NEW.assign(months=NEW["months"] * 30), insist=True).measures) > 2
     assert "horizon 60 are left out" in model.validate(NEW, horizon=60, where=["months<50"]).warnings[0]
     for new, options, message in [

@@ -141,6 +141,16 @@ def test_a_strange_molecule_is_marked_and_an_unreadable_one_gets_a_reason():
     assert "RDKit cannot read" in found["note"][2]
 
 
+def test_a_sample_without_negative_values_is_ordinary_if_a_part_of_training_had_none():
+    def merged(seed):
+        table = cohort(60, 150, seed=seed)
+        genes = table.filter(like="gene")
+        genes = genes - genes.mean(axis=None)
+        return table.assign(**genes.mask((table.index < 12)[:, None] & (genes < 0), -genes))
+
+    assert frozen(merged(0), "y", accept=["all"]).predict(merged(1))["prediction"].notna().all()
+
+
 def at_sites(shifts):
     parts = [samples(60, seed).assign(centre=f"c{seed}") for seed in range(len(shifts))]
     return pd.concat(

@@ -1,7 +1,5 @@
 """widebench freeze, predict and validate"""
 
-import atexit
-import gc
 import warnings
 from pathlib import Path
 from typing import Annotated, Any
@@ -89,9 +87,6 @@ def predict(
     output: FormatOption = Format.table,
 ) -> None:
     """Print a frozen model's prediction for each new sample."""
-    # Imports are most of its time, and a fifth of theirs goes on looking for garbage among them.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     from widebench.report.terminal.printing import console, print_table, print_warnings
     from widebench.report.verdict.frozen import about_risks, calling_at, never_saw, predictions_table
     from widebench.workflows.frozen.model import open_model

@@ -174,7 +174,8 @@ class Comparison:
                 return f"{facts}. They may be logged, standardised or in other units"
         if count * sample.present < _FEWEST_VALUES_TO_SEE_A_SIGN:
             return None
-        if sample.usual_negative >= _MANY_NEGATIVE and sample.negative == 0:
+        is_excused = count == 1 and summary.may_lack_negatives
+        if sample.usual_negative >= _MANY_NEGATIVE and sample.negative == 0 and not is_excused:
             facts = f"no value is negative, against {sample.usual_negative:.0%} in training"
             return f"{facts}. They may be unlogged or floored"
         if sample.negative >= _MANY_NEGATIVE and sample.usual_negative == 0:

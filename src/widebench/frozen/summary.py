@@ -38,6 +38,7 @@ class Summary(Plain):
     gap_share: NDArray  # the most in any sample
     largest: NDArray  # of the absolute values, rounded up
     is_counts: NDArray  # or abundances, so that a feature that is not listed was not found
+    may_lack_negatives: bool = False  # a good many samples had none, as where studies on two scales were merged
 
     @classmethod
     def of(cls, dataset: Dataset, columns: NDArray, X: NDArray) -> Self:
@@ -60,6 +61,7 @@ class Summary(Plain):
             gap_share=np.array(samples["gaps"].max()),
             largest=np.array(rounded_up(samples["largest"].max(), digits=1)),
             is_counts=np.array(takes_counts(transform) or kind_of(block) in ("counts", "abundances")),
+            may_lack_negatives=bool(samples["negative"].quantile(0.05) == 0),
         )
 
 
