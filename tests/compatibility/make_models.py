@@ -36,8 +36,12 @@ MODELS = {
     "blend": (0, SURVIVAL | LAYOUT, {"horizon": 12, "keep_rows": True}),
     "wide-forest": (2, {"target": "y"}, {}),
     "wide-knn": (2, {"target": "y"}, {"keep_rows": True}),
+    "blend-no-rows": (2, {"target": "y"}, {}),
+    "lasso@site": (2, {"target": "y"}, {}),
+    "random-forest": (2, {"target": "y"}, {}),
     "users-pipeline": (2, {"target": "y"}, {"keep_rows": True}),
 }
+RECALIBRATED, WITH_ALLELES = "random-forest", "lightgbm"
 
 
 def table(rows, classes, reading, seed):
@@ -61,11 +65,15 @@ def main():
         os.chdir(scratch)
         for name, (classes, reading, options) in MODELS.items():
             table(60, classes, reading, 0).to_csv(f"{name}.csv", index=False)
-            data, new = wb.load(f"{name}.csv", **reading), table(12, classes, reading, 1)
+            data, new = wb.load(f"{name}.csv", **reading), table(20 if "@site" in name else 12, classes, reading, 1)
+            data = data.changed(alleles={"gene0": "A/G"}) if name == WITH_ALLELES else data
             model = wb.Model(name, PIPELINE) if name.startswith("users") else name
             run = wb.benchmark(data, [model, "linear"], folds=3, repeats=1, jobs=1, progress=False)
-            predictions = wb.freeze(run, folder / f"{name}.wb", model=name, **options).predict(new)
-            new.merge(predictions).to_csv(folder / f"{name}.csv", index=False)
+            file = folder / f"{name}.wb"
+            frozen = wb.freeze(run, "first.wb" if name == RECALIBRATED else file, model=name, **options)
+            if name == RECALIBRATED:
+                frozen.validate(table(60, classes, reading, 2), recalibrate=file)
+            new.merge(wb.open_model(file).predict(new)).to_csv(folder / f"{name}.csv", index=False)
         os.chdir(folder)
 
 

@@ -19,6 +19,7 @@ from widebench.analysis.result import TABLES
 from widebench.cli.app import app
 from widebench.datasets.registry.entry import Entry
 from widebench.engine.cluster.connecting import Cluster, JobPool
+from widebench.frozen.card import Card
 from widebench.models.catalogue import BUILTIN, OTHER_NAMES, SETS
 from widebench.workflows.run.study import DatasetSpec, Study
 
@@ -91,6 +92,7 @@ def members():
 def names():
     files = {"study": Study, "dataset": DatasetSpec, "cluster": Cluster, "jobs": JobPool, "entry": Entry}
     yield from ((f"key {name}", key) for name, model in files.items() for key in model.model_fields)
+    yield from (("member Card", name) for name in Card.model_fields)
     yield from (("model", name) for name in (*BUILTIN, *OTHER_NAMES, *SETS))
 
 

@@ -1,8 +1,11 @@
 """Frozen models of every released format open, and predict as they did."""
 
+import json
 import platform
 import subprocess
 import sys
+import zipfile
+from dataclasses import fields
 from pathlib import Path
 
 import pandas as pd
@@ -10,12 +13,15 @@ import pytest
 from compatibility.make_models import table
 
 import widebench as wb
+from widebench.frozen.card import Card
 from widebench.frozen.file import FORMAT
 from widebench.frozen.format_1 import states
+from widebench.models.forms.form import _KINDS
 
 HERE = Path(__file__).parent
 FILES = sorted(HERE.glob("model-*/*.wb"))
 PICKLES = [file for file in FILES if file.stem.startswith("pickled")]
+ADDED_IN_FORMAT_2 = ["low", "high", "risk_group", "unlike_training", "note"]
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -23,13 +29,29 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 def assert_predicts_as_it_did(file):
     model, samples = wb.open_model(file, trust=file in PICKLES), pd.read_csv(file.with_suffix(".csv"))
     predicted = model.predict(file.with_suffix(".csv"))
-    kept = predicted.columns.difference(["low", "high", "risk_group", "unlike_training", "note"])
+    kept = predicted.columns.difference(ADDED_IN_FORMAT_2 if file.parent.name == "model-1" else ["note"])
     pd.testing.assert_frame_equal(predicted[kept], samples[kept], check_dtype=False)
     assert model.validate(samples).samples == len(samples)
 
 
 def test_every_format_has_a_fixture():
     assert {file.parent.name for file in FILES} == {f"model-{number}" for number in range(1, FORMAT + 1)}
+
+
+def test_the_fixtures_of_the_present_format_have_the_fields_that_are_written_now():
+    stored = {}
+
+    def note(part):
+        if "kind" in part:
+            stored[part["kind"]] = set(part) - {"kind"}
+        return part
+
+    for file in HERE.glob(f"model-{FORMAT}/*.wb"):
+        with zipfile.ZipFile(file) as archive:
+            assert json.loads(archive.read("card.json")).keys() == Card.model_fields.keys()
+            json.loads(archive.read("fitted.json"), object_hook=note)
+    assert stored == {kind: {field.name for field in fields(_KINDS[kind])} for kind in stored}
+    assert {"fitted", "likeness", "trees", "kernel", "sum"} <= stored.keys()
 
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: f"{file.parent.name}/{file.stem}")
