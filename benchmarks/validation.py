@@ -53,7 +53,7 @@ def predictions(table, features, outcome, group):
 
 
 def measure(entry, file):
-    table = pd.read_parquet(file)
+    table = pd.read_parquet(file).rename(columns=str.strip)
     table = table.sample(min(len(table), MOST_ROWS), random_state=0).reset_index(drop=True)
     features = [name for name in table if name not in entry["non_feature_columns"]][:MOST_FEATURES]
     is_survival = entry["task"] == "survival"
