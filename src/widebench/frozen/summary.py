@@ -38,7 +38,7 @@ class Summary(Plain):
     gap_share: NDArray  # the most in any sample
     largest: NDArray  # of the absolute values, rounded up
     is_counts: NDArray  # or abundances, so that a feature that is not listed was not found
-    may_lack_negatives: bool = False  # a good many samples had none, as where studies on two scales were merged
+    may_lack_negatives: bool | NDArray = False  # a good many samples had none, as where two scales were merged
 
     @classmethod
     def of(cls, dataset: Dataset, columns: NDArray, X: NDArray) -> Self:
