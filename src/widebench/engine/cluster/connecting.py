@@ -66,7 +66,7 @@ class Cluster(BaseModel):
                 )
             else:
                 say(f"The jobs of [cluster.{name}] ask for {enough}, to outlast --timeout. Set walltime to change it.")
-                changed[name] = JobPool(**pool.model_dump() | {"walltime": enough})
+                changed[name] = JobPool.model_validate(pool.model_dump() | {"walltime": enough})
         return self.model_copy(update=changed)
 
     def job_scripts(self) -> dict[str, str]:
