@@ -39,9 +39,9 @@ def test_r_tables_join_by_id():
     features, metadata, labels = (
         sample(f"r_write_table/{kind}_crc_zeller_msb_mocat_specI.tsv") for kind in ("feat", "num_metadata", "label")
     )
-    expected = read_csv(features).T
+    expected = read_csv(features).T.drop(columns="UNMAPPED")
     data = wb.load(features, "diagnosis", labels=metadata)
-    assert (data.X.shape, data.feature_names) == ((141, 1754), list(expected))
+    assert (data.X.shape, data.feature_names) == ((141, 1753), list(expected))
     assert_holds(data, expected, read_csv(metadata).loc[expected.index, "diagnosis"])
     codes = read_csv(labels, skiprows=1).iloc[0]
     assert_holds(wb.load(features, labels=labels), expected, codes[expected.index].map({1: "cancer", -1: "healthy"}))

@@ -95,7 +95,7 @@ def test_a_supplement_gives_the_features_that_the_same_file_would(host):
     data = wb.load("geo:GSE5000?values=counts.txt", "state", transform="cpm")
     assert data.X.tolist() == [[250_000, 750_000], [750_000, 250_000]]
     assert data.feature_names == ["TP53", "TP53 (2)"]
-    assert "unassigned reads: __no_feature" in " ".join(data.notes)
+    assert "unassigned reads (--keep overrides this): __no_feature" in " ".join(data.notes)
 
 
 def test_a_class_named_null_is_warned_of_and_can_be_renamed(host):

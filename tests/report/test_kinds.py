@@ -108,9 +108,9 @@ def test_survival_is_said_alike_everywhere_and_its_curves_are_those_of_the_held_
     assert "by time 3," in captions["calibration"]
 
     curves = numbers("risk-groups-numbers")
-    at_risk = curves.groupby("time")["at_risk"].sum()
+    at_risk = curves.query("time in (0, 2, 4, 6)").groupby("time")["at_risk"].sum()
     assert at_risk.tolist() == [(table["years"] >= time).sum() for time in at_risk.index]
-    low, high = curves.query("time == 3")["survival"]
+    low, high = curves.query("time <= 3").groupby("group")["survival"].last()[["low", "high"]]
     assert re.search(rf"At time 3, .* {low:.2f} \(.* of low risk, and {high:.2f} \(", said)
     assert low > high
     texts = re.findall(">([^<]+)</text>", next(Path("f/datasets").glob("*/risk-groups.svg")).read_text("utf-8"))
