@@ -29,8 +29,8 @@ class Known:
     pins: dict = field(default_factory=dict)  # the source's settings that pin these bytes in place of the real ones
 
 
-def values(rows, columns):
-    return np.random.default_rng(rows).random((rows, columns)).round(4)
+def values(rows, columns, seed=None):
+    return np.random.default_rng(seed or rows).random((rows, columns)).round(4)
 
 
 def targets(task, rows, labels=("a", "b")):
@@ -42,7 +42,7 @@ def lines(rows, separator="\t"):
 
 
 def openml(host, id, target, task):
-    X, y = values(30, 4), targets(task, 30)
+    X, y = values(30, 4, seed=int(id)), targets(task, 30)
     kind = "{a,b}" if task == "classification" else "NUMERIC"
     header = ["@relation r", "@attribute ID_REF numeric", *(f"@attribute 'g {n}' real" for n in range(4))]
     arff = "\n".join([*header, f"@attribute {target} {kind}", "@data\n"])

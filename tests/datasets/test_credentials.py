@@ -39,7 +39,7 @@ def test_a_public_address_is_the_host_and_the_path(url):
 def test_neither_a_run_nor_its_report_holds_them(host, cli, monkeypatch):
     monkeypatch.setenv("WIDEBENCH_MIRRORS", host.mirrors.replace("=http://", "=http://SECRET:SECRET@"))
     host.routes["https://example.org/x.csv"] = TABLE.to_csv(index=False)
-    host.routes["https://example.org/labels.csv"] = TABLE[["sample_id", "y"]].to_csv(index=False)
+    host.routes["https://example.org/labels.csv"] = TABLE[["sample_id", "y"]].replace("case", "ill").to_csv(index=False)
     for file in ("x.csv", "labels.csv"):  # through a mirror, a login becomes part of the path
         for login in ("SECRET:SECRET", "SECRET"):
             host.routes[f"https://{login}@example.org/{file}"] = host.routes[f"https://example.org/{file}"]

@@ -186,6 +186,8 @@ def test_the_whole_suite_is_planned_though_one_dataset_is_down(host, facts, auth
         "_read_built_in",
         lambda file: ([small.get(e.pinned_id, e) for e in read(file)[0]], read(file)[1]),
     )
+    # The miniatures of one host may hold the same table.
+    monkeypatch.setattr("widebench.workflows.run.datasets.refuse_copies", lambda *parts, advice: None)
     del host.routes[f"{mini.OPENML}/430"]
     outcome = cli("run", "tabbench-bio-paper", "--models", "constant", "--folds", 2, "--repeats", 1, "--dry-run")
     assert outcome.code == 0
