@@ -6,6 +6,7 @@ import in_process
 import pytest
 from hypothesis import HealthCheck, settings
 from support import cohort
+from threadpoolctl import threadpool_limits
 
 import widebench as wb
 from widebench.cli.app import main
@@ -21,6 +22,15 @@ settings.load_profile("seeded")
 def _work_in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("WIDEBENCH_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _one_thread():
+    """The tests share the cores, on which the threads of small products would only wait for each other."""
+    import scipy.linalg  # noqa: F401 (its BLAS must be loaded to be limited)
+
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 _PATCH = pytest.MonkeyPatch()

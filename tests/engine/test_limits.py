@@ -96,8 +96,8 @@ def test_a_finished_run_keeps_its_report_until_something_changes(cli):
     written = report.stat().st_mtime_ns
     cli(*command)
     assert report.stat().st_mtime_ns == written
-    cli(*command, "--metric", "auroc")
-    assert "mean AUROC" in report.read_text("utf-8")
+    cli(*command, "--metric", "mcc")
+    assert report.stat().st_mtime_ns > written
 
 
 def test_a_dry_run_times_each_model_and_tells_of_one_that_fails(cli):

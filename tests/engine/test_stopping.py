@@ -79,7 +79,7 @@ def test_a_second_ctrl_c_quits_at_once():
     assert running.returncode == 130
 
 
-@pytest.mark.parametrize(("models", "fits_of_a_repeat"), [("linear,knn", 9), ("auto", 18)])
+@pytest.mark.parametrize(("models", "fits_of_a_repeat"), [("linear,knn", 9), ("auto", 21)])
 def test_a_time_budget_gives_the_result_of_a_run_of_one_repeat(cli, monkeypatch, models, fits_of_a_repeat):
     cohort().to_csv("cohort.csv", index=False)
     command = [*RUN, "--models", models, "--format", "json"]

@@ -28,7 +28,7 @@ def standardised(X):
 
 
 def test_the_models_with_a_survival_form():
-    wide = {"wide-svm", "wide-forest", "wide-boosting", "blend"}  # which have tests of their own
+    wide = {"wide-svm", "wide-forest", "wide-boosting", "blend", "blend-no-rows"}  # with tests of their own
     assert {name for name, model in BUILTIN.items() if "survival" in model.tasks} == {"constant", *LEARNERS, *wide}
 
 

@@ -29,6 +29,17 @@ def earlier_versions(run: Run, models: Sequence[ModelSpec]) -> dict[str, ModelSp
     return found
 
 
+def earlier_variants(run: Run, models: Sequence[ModelSpec]) -> dict[str, ModelSpec]:
+    """Return the same for the run's variants of these models, such as the blend@log that `auto` once tried."""
+    by_name = {model.name: model for model in models if isinstance(model, BuiltinModel)}
+    found: dict[str, ModelSpec] = {}
+    for name, record in run.models.items():
+        model = by_name.get(plain_name(record.identity.get("variant of", ""))) if _REVISION in record.identity else None
+        if model and record.identity[_REVISION] < model.revision:
+            found[name] = model
+    return found
+
+
 def ask_before_replacing(run: Run, outdated: Mapping[str, ModelSpec], refit: Collection[str]) -> None:
     """Raise `OpenQuestions` unless all the outdated models are to be refitted. Their results may be published."""
     if not (unasked := {name: model for name, model in outdated.items() if model.name not in refit}):

@@ -73,6 +73,7 @@ def check(data: Dataset | str, quick: bool = False, *, jobs: int | None = None) 
 
     Examples
     --------
+    >>> import numpy as np
     >>> X = np.random.default_rng(0).normal(size=(40, 2000))
     >>> check(Dataset(X, ["case", "control"] * 20), quick=True).reasons
     ['too_few_samples']

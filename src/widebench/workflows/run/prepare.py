@@ -11,7 +11,7 @@ from typing import NamedTuple
 from widebench.data.dataset import Dataset
 from widebench.data.options import ReadOptions
 from widebench.engine.changes import refuse_changes
-from widebench.engine.outdated import ask_before_replacing, earlier_versions, fitted_without_groups
+from widebench.engine.outdated import ask_before_replacing, earlier_variants, earlier_versions, fitted_without_groups
 from widebench.engine.plan import Plan, make_plan
 from widebench.errors import UserError, counted, listed, require_known
 from widebench.models.builtin import ModelSetup
@@ -95,7 +95,8 @@ class PreparedStudy:
     def _to_refit_in(self, run: Run, settings: Settings, asked: list[str], terminal: Terminal) -> list[str]:
         """Return the run's models whose results are replaced, or raise `UserError` if it cannot go on like that."""
         run.require_sound()
-        outdated, ungrouped = earlier_versions(run, self.models), fitted_without_groups(run, self.models)
+        outdated = earlier_variants(run, self.models) | earlier_versions(run, self.models)
+        ungrouped = fitted_without_groups(run, self.models)
         refit = list(dict.fromkeys([*asked, *ungrouped, *outdated, *(model.name for model in outdated.values())]))
         refuse_changes(run, settings, self.datasets, self.models, refit)
         ask_before_replacing(run, outdated, asked)
