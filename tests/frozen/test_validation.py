@@ -108,6 +108,8 @@ def test_a_collapse_leads_the_verdict_with_its_cause_and_the_covariates_alone(cl
 
     cli("validate", "model.wb", str(file), "--where", "cohort=Karlsson2013", "--report", "v.html", "--figures", "f")
     assert "The model calls every control positive" in Path("v.html").read_text("utf-8")
+    assert any("'S421'" in warning for warning in result.warnings)
+    assert "S421" not in Path("v.html").read_text("utf-8")
     assert "of t2d_2studies.parquet (cohort=Karlsson2013)" in Path("f/methods.txt").read_text("utf-8")
     written = {path.name for path in Path("f").iterdir()}
     assert {"roc.svg", "calibration.svg", "net-benefit.svg", "confusion.svg", "methods.txt", "table-1.tex"} <= written

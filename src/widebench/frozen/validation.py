@@ -65,6 +65,7 @@ class Scores:
     risk_groups: pd.DataFrame  # for survival
     unlike_training: int  # samples
     recalibrated: pd.DataFrame | None = None  # the cross-validated measures with a new intercept and slope
+    private_warnings: tuple[str, ...] = ()  # those that name a sample or a person, and so stay off the page
 
     @property
     def samples(self) -> int:
@@ -131,6 +132,13 @@ class Scores:
     def net_benefit(self) -> pd.DataFrame:
         """The net benefit at each threshold, beside that of treating all."""
         return net_benefit_curve([[self.of_the_model]], self.prevalence)
+
+
+def naming_samples(warnings: list[str], batch: Batch) -> tuple[str, ...]:
+    """Return the warnings that name one of the batch's samples or people."""
+    names = {str(name) for column in (batch.ids, *people_in(batch.groups, batch.aside)) for name in column.tolist()}
+    quoted = [repr(name) for name in names if name]
+    return tuple(warning for warning in warnings if any(name in warning for name in quoted))
 
 
 def independent_samples(contents: Contents, batch: Batch, absence: Absence, keep: bool, by_name: bool) -> Batch:

@@ -82,7 +82,9 @@ def _with_a_chance(features: NDArray) -> NDArray:
     fewest = min(_FEWEST_UNUSUAL, len(features) / 5)
     # Where a few rows all differ from each other, enough of them differ from any median.
     first = np.sort(features[: _FEWEST_UNUSUAL + 1], axis=0)
-    has_chance = (np.diff(first, axis=0) > 0).all(0) & (len(first) > fewest + 1 or len(first) > _FEWEST_UNUSUAL)
+    has_chance: NDArray = np.asarray(
+        (np.diff(first, axis=0) > 0).all(0) & (len(first) > fewest + 1 or len(first) > _FEWEST_UNUSUAL)
+    )
     doubtful = np.flatnonzero(~has_chance)
     counts = by_columns(lambda values: (np.abs(values - medians(values)) > 0).sum(0), features[:, doubtful])
     has_chance[doubtful] = counts >= fewest

@@ -40,7 +40,7 @@ def harmless_copies(dataset: Dataset) -> list[Finding]:
     if not _can_be_compared(dataset) or any(found.kind == "duplicates" for found in dataset.findings):
         return []
     first = first_copies(dataset.X)
-    if not (count := np.count_nonzero(first != np.arange(len(first)))):
+    if not (count := int(np.count_nonzero(first != np.arange(len(first))))):
         return []
     if dataset.of_molecules:
         what = f"{counted(count, 'molecule')} with the same fingerprint as another"

@@ -104,7 +104,7 @@ def _lasso(features: NDArray, relevance: NDArray, trained: NDArray, targets: NDA
     columns, pulls = np.empty(0, int), relevance
     residuals = np.zeros((len(features), targets.shape[1]), np.float32)
     for _ in range(_ADMISSIONS):
-        columns = np.union1d(columns, largest(pulls, min(_ADMITTED, np.count_nonzero(pulls) or 1)))
+        columns = np.union1d(columns, largest(pulls, min(_ADMITTED, int(np.count_nonzero(pulls)) or 1)))
         table = features.take(columns, axis=1)[trained]
         table -= table.mean(0)
         table /= (norms := np.linalg.norm(table, axis=0) + 1e-15)

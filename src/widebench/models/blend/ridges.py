@@ -90,8 +90,8 @@ class _Weighted:
 
     @cached_property
     def table(self) -> NDArray:
-        whole = isinstance(self.columns, slice)
-        return (self.features if whole else self.features.take(self.columns, axis=1)) * np.sqrt(self.weights)
+        chosen = self.features if isinstance(self.columns, slice) else self.features.take(self.columns, axis=1)
+        return chosen * np.sqrt(self.weights)
 
     @cached_property
     def squares(self) -> NDArray:

@@ -68,9 +68,9 @@ def enough_folds(fold_of_row: NDArray, events: NDArray | None = None) -> Iterato
 def even_draw(rows: NDArray, strata: NDArray | None, count: int, rng: np.random.Generator) -> NDArray:
     """Return equally many rows of each stratum, as far as it has them, so that a rare class stays whole."""
     rows = rng.permutation(rows)
-    turns = np.arange(len(rows))
-    for stratum in () if strata is None else np.unique(strata[rows]):
-        members = np.flatnonzero(strata[rows] == stratum)
+    turns, codes = np.empty(len(rows), int), np.zeros(len(rows), int) if strata is None else strata[rows]
+    for stratum in np.unique(codes):
+        members = np.flatnonzero(codes == stratum)
         turns[members] = np.arange(len(members))
     return np.sort(rows[np.argsort(turns, kind="stable")[:count]])
 

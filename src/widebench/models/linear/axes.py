@@ -60,9 +60,9 @@ class Axes:
         return Affine(np.vstack([on_covariates, on_inputs]), rest.mean(0) - centre @ on_covariates)
 
 
-def precision_for(axes: int) -> type:
+def precision_for(axes: int) -> type[np.floating]:
     """Return the type in which to find so many axes. The data's own, single precision, is twice as quick."""
-    return float if axes <= _MOST_IN_DOUBLE_PRECISION else np.float32
+    return np.float64 if axes <= _MOST_IN_DOUBLE_PRECISION else np.float32
 
 
 def axes_of_kernel(covariates: NDArray, similarities: NDArray, landmarks: NDArray, Y: NDArray | None = None) -> Axes:

@@ -19,7 +19,7 @@ from widebench.frozen.file import read_model, require_free, write_model
 from widebench.frozen.formula import terms_table
 from widebench.frozen.matching import Absence, Fill
 from widebench.frozen.predicting import Predicted, predict_batch
-from widebench.frozen.validation import at_threshold, independent_samples, scores_of
+from widebench.frozen.validation import at_threshold, independent_samples, naming_samples, scores_of
 from widebench.report.verdict.frozen import Needs, describe_model, formula_text
 from widebench.tasks import TASKS
 from widebench.workflows.frozen.reading import Names, Source, read_batch
@@ -187,8 +187,8 @@ class FrozenModel:
         point = OperatingPoint(None, None, prevalence or card.prevalence, horizon, self._time_unit(time_unit))
         if path := Path(recalibrate).expanduser() if recalibrate else None:
             require_free(path)
-        batch = read_batch(data, self._contents, reading, labelled=True, rename=rename)
-        batch = independent_samples(self._contents, batch, absence, keep_trained, by_name=not names_reused)
+        given = read_batch(data, self._contents, reading, labelled=True, rename=rename)
+        batch = independent_samples(self._contents, given, absence, keep_trained, by_name=not names_reused)
         predicted = predict_batch(self._contents, self._model, batch, absence, insist)
         scores = scores_of(self._contents, batch, predicted, point, threshold, insist)
         if path:
@@ -200,7 +200,7 @@ class FrozenModel:
             write_model(path, contents)
             scores = replace(scores, recalibrated=measures)
         _raised(scores.warnings)
-        return Validation.of(scores)
+        return Validation.of(replace(scores, private_warnings=naming_samples(scores.warnings, given)))
 
     def _reasons(self, predicted: Predicted) -> dict[str, Any]:
         """Return the columns that name each prediction's largest terms, and say how far each moves it."""

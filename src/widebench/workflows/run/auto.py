@@ -31,7 +31,7 @@ def chosen_for(dataset: Dataset, requests: Sequence[str], terminal: Terminal) ->
         return Portfolio([], {})
     kinds, models = kinds_in(dataset), {}
     for request in requests:
-        for model in portfolio(*dataset.X.shape, kinds):
+        for model in portfolio(len(dataset.X), dataset.X.shape[1], kinds):
             member = ModelSetup().ready(with_steps(model, **split_steps(request)[1]))
             models[member.name] = member
     looks = listed(f"{kind} in {block}" if block else kind for block, kind in kinds.items())

@@ -26,7 +26,6 @@ from widebench.store.writer import Writer, locked
 from widebench.workflows.analyze import Analysis, analyze
 from widebench.workflows.frozen.recovering import Data, dataset_name, training_data
 from widebench.workflows.run.stored_models import stored_model
-from widebench.workflows.signatures.making import make_signature
 
 
 def signature(
@@ -173,6 +172,8 @@ def _stored(analysis: Analysis, dataset: str, model: str, cell: Cell) -> Signatu
 def _made(
     run: Run, analysis: Analysis, model: ModelSpec, data: Dataset, name: str, cell: Cell, terminal: Terminal
 ) -> Signature:
+    from widebench.workflows.signatures.making import make_signature  # which loads scikit-learn
+
     terminal.say(f"Finding the signature of {model.name} on {name}.")
     try:
         made = make_signature(

@@ -56,7 +56,12 @@ def _answer(scores: Scores) -> Iterator[Block]:
         yield Text([failed], "alerts")
     yield Facts(answers, "answers")
     if scores.warnings:
-        yield Text(scores.warnings, "warnings", len(scores.warnings))
+        shown = [warning for warning in scores.warnings if warning not in scores.private_warnings]
+        if private := len(scores.private_warnings):
+            shown.append(
+                f"The command printed {counted(private, 'warning')} about named samples, which this page omits."
+            )
+        yield Text(shown, "warnings", len(shown))
     yield terms_in(" ".join(said.texts))
 
 
