@@ -11,7 +11,7 @@ _MOST_SAMPLED = 50_000
 _SKEWED = 8  # times the median size, which the largest hundredth of the values exceed
 _LARGEST_LOG = 30  # log ratios crowd around zero, so beside log intensities they seem to span magnitudes
 _EVEN_TOTALS = 0.05  # their spread over their mean, in a table of shares that lacks only a few features
-_VALUES_AT_A_TIME = 1_000_000
+_VALUES_AT_A_TIME = 250_000
 
 
 def kind_of(X: NDArray) -> Kind:
@@ -44,10 +44,14 @@ def are_counts(X: NDArray) -> bool:
         return False
     total = present = zeros = 0.0
     for part in np.array_split(X, 1 + X.size // _VALUES_AT_A_TIME):
-        values = part[~np.isnan(part)]
-        if (values < 0).any() or (values != np.round(values)).any():
+        values = part[~gaps] if (gaps := np.isnan(part)).any() else part
+        if values.min(initial=0) < 0 or (values != np.rint(values)).any():
             return False
-        total, present, zeros = total + values.sum(dtype=float), present + len(values), zeros + (values == 0).sum()
+        total, present, zeros = (
+            total + values.sum(dtype=float),
+            present + values.size,
+            zeros + np.count_nonzero(values == 0),
+        )
     return bool(largest >= 20 * total / present and (largest >= 100 or 2 * zeros > present))
 
 

@@ -1,6 +1,7 @@
 """The forms that prepare columns: choosing them, filling their gaps, and changing their scale."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -102,12 +103,13 @@ class Logs(Form):
 
     def __call__(self, X: NDArray) -> NDArray:
         result = np.array(X, np.float32)
-        features = result[:, self.covariates :]
-        for members in block_members(self.blocks):
-            if self.units[members].any():
-                values = per_million(features[:, members]) if self.per_million else features[:, members]
-                with np.errstate(over="ignore"):
-                    features[:, members] = np.arcsinh(values / self.units[members]).clip(-_LARGEST_LOG, _LARGEST_LOG)
+        logged = [members for members in block_members(self.blocks) if self.units[members].any()]
+        step = 1 + _VALUES_AT_A_TIME // max(1, X.shape[1])
+        for start, members in product(range(0, len(X), step), logged):
+            features = result[start : start + step, self.covariates :]
+            values = per_million(features[:, members]) if self.per_million else features[:, members]
+            with np.errstate(over="ignore"):
+                features[:, members] = np.arcsinh(values / self.units[members]).clip(-_LARGEST_LOG, _LARGEST_LOG)
         return result
 
     def in_formula(self, formula: Formula) -> Formula | None:
