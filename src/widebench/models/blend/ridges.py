@@ -95,7 +95,8 @@ class _Weighted:
 
     @cached_property
     def squares(self) -> NDArray:
-        return squares_of(self.table)
+        known = vars(self).get("_all_products")
+        return squares_of(self.table) if known is None else known.diagonal().astype(float)
 
     @cached_property
     def _all_products(self) -> NDArray:
@@ -161,7 +162,7 @@ def _form(view: View, weighted: _Weighted, fits: _Fits, shares: NDArray) -> Form
     columns = np.append(np.arange(covariates), covariates + np.arange(len(view.weights))[weighted.columns])
     if fits.width is None:
         on_covariates, on_inputs = np.split(scorer.weights, [covariates])
-        on_features = on_inputs if fits.landmarks is None else weighted.table[fits.landmarks].T @ on_inputs
+        on_features = on_inputs if fits.landmarks is None else (on_inputs.T @ weighted.table[fits.landmarks]).T
         weights = np.zeros((view.table.shape[1], on_inputs.shape[1]))
         weights[columns] = np.vstack([on_covariates, np.sqrt(weighted.weights)[:, None] * on_features])
         return Affine(weights, scorer.intercept)

@@ -38,6 +38,8 @@ def _indicators_at_start(columns: NDArray) -> int:
 
 def solver(covariates: NDArray) -> NDArray:
     """Return the matrix that gives a centred column's least-squares weights on centred, perhaps collinear columns."""
+    if not covariates.shape[1]:
+        return np.empty((0, len(covariates)))
     norms = np.linalg.norm(covariates, axis=0)
     norms[norms < _COLLINEAR] = np.inf  # a level that these rows lack
     return np.linalg.pinv(covariates / norms, _COLLINEAR) / norms[:, None]

@@ -135,6 +135,8 @@ def eigen(matrix: NDArray, size: float = 0, null: float = _NULL) -> tuple[NDArra
 
 def _fixed_directions(covariates: NDArray) -> NDArray:
     """Return an orthonormal basis of the mean and the covariates."""
+    if not covariates.shape[1]:
+        return np.full((len(covariates), 1), len(covariates) ** -0.5)
     vectors, lengths, _ = np.linalg.svd(np.column_stack([np.ones(len(covariates)), covariates]), full_matrices=False)
     return vectors[:, lengths > 1e-5 * lengths[0]]
 
