@@ -51,7 +51,7 @@ def prepared(tmp_path_factory):
         for name in ("cohort", "study"):
             shutil.copytree("runs/cpu", f"runs/{name}")
         wb.export("runs/cpu", "study-v1")
-        shutil.copytree("runs/gpu", "runs/theirs")
+        wb.benchmark(data.changed(name="made-up-cohort"), ["ridge-cv"], out="runs/theirs", **options)
     return folder
 
 
