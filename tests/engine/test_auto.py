@@ -302,3 +302,12 @@ def test_a_large_table_leaves_the_kernel_and_the_forest_to_the_blend_unless_it_h
 
     assert names(1_000, "measurements") == names(10_000, "fingerprints") == PLAIN | {"wide-boosting"}
     assert names(10_000, "measurements") == BLENDS | {"ridge-cv", "lasso", "wide-boosting"}
+
+
+@pytest.mark.parametrize("model", ["blend-no-rows", "linear"])
+def test_a_table_whose_every_feature_is_mostly_missing_is_not_said_to_have_no_signal(model):
+    rng, y = np.random.default_rng(0), np.arange(60) % 2
+    X = (rng.random((60, 200)) < 0.3 + 0.4 * y[:, None]).astype(float)
+    X[rng.random(X.shape) < 0.8] = np.nan
+    run = race("patchy", wb.Dataset(X, y), model, repeats=1)
+    assert wb.analyze(run).estimate["corrected"].item() > 0.9

@@ -13,6 +13,7 @@ _BELOW_BITS, _ABOVE_BITS = 0xFFC0B310, 0xFFC0AB00  # arithmetic makes neither, a
 BELOW, ABOVE = np.array([_BELOW_BITS, _ABOVE_BITS], np.uint32).view(np.float32)
 BELOW_TEXT, ABOVE_TEXT = "(below the limit)", "(above the limit)"  # the same, in a column of text
 _VALUES_AT_A_TIME = 1_000_000
+_HARDLY_ANY, _FEW_VALUES = 0.05, 5
 
 
 def is_below(values: NDArray[np.float32]) -> NDArray[np.bool_]:
@@ -33,6 +34,19 @@ def is_beyond(values: NDArray[np.float32]) -> NDArray[np.bool_]:
 def is_gap(values: NDArray[np.float32]) -> NDArray[np.bool_]:
     """Return which values are plainly missing: nothing is known of them."""
     return np.isnan(values) & ~is_beyond(values)
+
+
+def have_enough_values(gaps: NDArray, rows: int) -> NDArray[np.bool_]:
+    """Return which columns a fit uses, given the number of gaps in each: those that are at least half present.
+
+    Where that would leave hardly any, as in single cells' methylation, a few values are enough.
+
+    >>> have_enough_values(np.array([10, 11]), 20), have_enough_values(np.array([15, 16]), 20)
+    (array([ True, False]), array([ True, False]))
+    """
+    are_mostly_present = 2 * gaps <= rows
+    is_patchy = are_mostly_present.sum() < _HARDLY_ANY * len(gaps)
+    return are_mostly_present | (is_patchy & (rows - gaps >= _FEW_VALUES))
 
 
 def any_beyond(values: NDArray[np.float32]) -> bool:

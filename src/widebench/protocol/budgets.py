@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.data.detection import is_gap
+from widebench.data.detection import have_enough_values, is_gap
 from widebench.protocol.grid import FULL, Size
 
 
@@ -43,7 +43,7 @@ def _draw(rows: NDArray, count: int, seed: int) -> NDArray:
 
 
 def usable_columns(X: NDArray, train: NDArray, least_nonzero_share: float = 0) -> NDArray[np.int32]:
-    """Return the columns that are missing in at most half of the training rows, and non-zero in the given share."""
+    """Return the columns that have enough values in the training rows, and are non-zero in the given share."""
     missing, nonzero = np.zeros((2, X.shape[1]), np.int32)
     measured = np.zeros(X.shape[1], bool)  # a value beyond a limit is no gap, but a fit needs some number
     for rows in np.array_split(train, 1 + len(train) // 64):  # never a copy of the whole matrix
@@ -51,7 +51,7 @@ def usable_columns(X: NDArray, train: NDArray, least_nonzero_share: float = 0) -
         missing += is_gap(block).sum(0, dtype=np.int32)
         measured |= ~np.isnan(block).all(0)
         nonzero += (np.abs(block) > 0).sum(0, dtype=np.int32)
-    usable = measured & (2 * missing <= len(train)) & (nonzero / len(train) >= least_nonzero_share)
+    usable = measured & have_enough_values(missing, len(train)) & (nonzero / len(train) >= least_nonzero_share)
     return np.flatnonzero(usable).astype(np.int32)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widebench.data.dataset import Dataset
-from widebench.data.detection import filled, is_gap
+from widebench.data.detection import filled, have_enough_values, is_gap
 from widebench.data.findings import Answer, Finding, Identifying, accepting, question, sentence
 from widebench.data.kinds import are_counts
 from widebench.data.reading.tables.table import column_blocks, row_blocks
@@ -28,8 +28,10 @@ def missing_values(dataset: Dataset) -> list[Finding]:
         by_column += missing.sum(0)
     findings = []
     if share := by_row.sum() / X.size:
-        unused = int(np.count_nonzero(2 * by_column > len(X)))
+        unused = int(np.count_nonzero(~have_enough_values(by_column, len(X))))
         mostly = f" No model gets the {counted(unused, 'feature')} missing in over half the samples." if unused else ""
+        if unused < np.count_nonzero(2 * by_column > len(X)):
+            mostly = " Hardly any feature is present in half the samples, so models get all that have five values."
         message = (
             f"{name}: {_percent(share)} of the values are missing.{mostly} Do not impute them first: that would "
             "let held-out rows shape the training rows, and the built-in models cope with gaps."

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, has_fit_parameter, validate_data
 
-from widebench.data.detection import LimitFill
+from widebench.data.detection import LimitFill, have_enough_values
 from widebench.models import forms
 from widebench.models.estimators.covariates import GUARD, tell_layout
 from widebench.models.estimators.freezing import form_of
@@ -29,16 +29,16 @@ _UNPENALISED = 1e3
 
 
 def informative_columns(X: NDArray) -> NDArray[np.intp]:
-    """Return the columns that are mostly present, and neither constant nor a copy. Missing counts as a value."""
+    """Return the columns that have enough values, and are neither constant nor a copy. Missing counts as a value."""
     factors = np.random.default_rng(0).integers(2**64, size=len(X), dtype=np.uint64)
 
     def summary(values: NDArray) -> NDArray:
         bits = _bits(values)
-        is_useful = (bits != bits[0]).any(0) & (2 * np.count_nonzero(np.isnan(values), axis=0) <= len(X))
-        return np.array([is_useful, np.einsum("i,ij->j", factors, bits)], np.uint64)
+        gaps = np.count_nonzero(np.isnan(values), axis=0)
+        return np.array([(bits != bits[0]).any(0), gaps, np.einsum("i,ij->j", factors, bits)], np.uint64)
 
-    is_useful, hashes = by_columns(summary, X)
-    left, kept = np.flatnonzero(is_useful), []
+    varies, gaps, hashes = by_columns(summary, X)
+    left, kept = np.flatnonzero((varies > 0) & have_enough_values(gaps, len(X))), []
     while len(left):  # again only for columns that have an earlier one's hash and not its values
         _, first, position = np.unique(hashes[left], return_index=True, return_inverse=True)
         kept.append(left[first])

@@ -183,7 +183,10 @@ def _resampling(result: Result) -> Iterator[str]:
         used = units[units["cell"] == str(result.options.cell)].groupby("dataset")["fold"].max() + 1
         facts = result_set.facts
         yield from _splits([(facts[name], folds // facts[name].folds) for name, folds in used.items()])
-        yield "Within each training set, features missing in over half of the samples were removed."
+        yield (
+            "Within each training set, features missing in over half of the samples were removed, unless that was "
+            "nearly all of them."
+        )
     else:
         folds = counted_range(units.groupby("dataset")["fold"].nunique(), "fold")
         yield f"The results were taken as given, with {folds} a dataset."
