@@ -26,7 +26,7 @@ from widebench.engine.pool import memory_for_workers
 from widebench.engine.scheduling import Schedule
 from widebench.engine.staging import staged
 from widebench.models.catalogue import named
-from widebench.models.estimators import prepared, scaling
+from widebench.models.estimators import parts, prepared, scaling
 from widebench.models.estimators.medians import MedianImputer
 from widebench.models.estimators.sharing import SHARED
 from widebench.models.spec import Workload
@@ -128,11 +128,11 @@ def test_a_dry_run_removes_no_file_that_a_worker_has_open(cli, monkeypatch):
     assert still_open == [[]]
 
 
-def test_a_dry_run_warns_of_a_leak(cli):
+def test_a_dry_run_sets_a_leak_aside(cli):
     table = cohort()
     table.assign(copy=table["y"].eq("case") + 0.5).to_csv("leaky.csv", index=False)
     outcome = cli("run", "leaky.csv", "--target", "y", "--models", "knn", "--dry-run")
-    assert "'copy'" in outcome.err.partition("Warning")[2]
+    assert (outcome.code, "--keep copy undoes this" in outcome.err) == (0, True)
 
 
 def test_a_long_list_of_work_is_summed_up_for_the_screen():
@@ -272,5 +272,5 @@ def test_scaling_in_blocks_changes_no_value(columns, monkeypatch):
     X = (rng.normal(size=(40, columns)) ** rng.integers(1, 4, columns)).astype(np.float32)
     X[rng.random(X.shape) < 0.1] = np.nan
     whole = scaling.SkewAwareScaler().fit(X[:30]).transform(X)
-    monkeypatch.setattr(scaling, "_VALUES_A_BLOCK", 7)
+    monkeypatch.setattr(parts, "_VALUES_A_PART", 7)
     np.testing.assert_array_equal(scaling.SkewAwareScaler().fit(X[:30]).transform(X), whole)

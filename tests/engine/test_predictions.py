@@ -148,7 +148,8 @@ class First:
     def fit(self, X, y): print("chatter")
     def predict(self, X): return X[:, 0]
 X = np.arange(40.0).reshape(20, 2)
-run = wb.benchmark(wb.Dataset(X, X[:, 0] + 2), [wb.Model("first", regressor=First())], repeats=int(sys.argv[1]))
+data = wb.Dataset(X, X[:, 0] + 2, accept="all")
+run = wb.benchmark(data, [wb.Model("first", regressor=First())], repeats=int(sys.argv[1]))
 print(run.scores().query("model == 'first'")["rmse"].tolist())
 """)
     for repeats in (1, 2):
