@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test test-browsers test-heavy test-manual lint
 
 demo: $(VENV)/.demo
-	$(BIN)/widebench run khan --models auto --select 20
+	$(BIN)/widebench run khan --select 20
 	$(BIN)/widebench demo
 
 test: $(VENV)/.dev

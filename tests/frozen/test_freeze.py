@@ -219,7 +219,8 @@ def test_optional_models_work_under_trust(name):
     wb.freeze(run, "model.wb", keep_rows=True, progress=False)
     with pytest.raises(wb.UserError, match="--trust"):
         wb.open_model("model.wb")
-    expected = wb.estimator(name, "classification", device="cpu").fit(data.X, data.y).predict_proba(values(NEW))
+    direct = wb.estimator(name, "classification", device="cpu").fit(data.X, data.y, groups=data.groups)
+    expected = direct.predict_proba(values(NEW))
     found = wb.open_model("model.wb", trust=True).predict(NEW)
     assert_allclose(found.filter(like="probability"), expected, atol=1e-6)
 
