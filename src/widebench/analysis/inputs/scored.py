@@ -99,7 +99,9 @@ def release_results(folder: Path, metric: str | None) -> ResultSet:
 def _release_table(folder: Path, file: str) -> pd.DataFrame:
     require_intact(folder, file)
     texts = dict.fromkeys([*UNIT, "reason"], str)
-    table = pd.read_csv(folder / file, dtype=texts, keep_default_na=False, na_values="", float_precision="round_trip")
+    # The parser of pandas 2 can lose the last digit.
+    exact = dict.fromkeys([*METRICS, "fit_seconds", "predict_seconds"], lambda text: float(text or "nan"))
+    table = pd.read_csv(folder / file, dtype=texts, converters=exact, keep_default_na=False, na_values="")
     # Written for spreadsheets, with an apostrophe before whatever could be taken for a formula.
     return table.assign(**{name: table[name].str.removeprefix("'") for name in ("dataset", "model")})
 
