@@ -91,6 +91,7 @@ class Slow(LogisticRegression):
             time.sleep(120)
         return super().fit(X, y)
 """
+QUICK = "model != 'Slow'"
 posix_only = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
 
@@ -180,6 +181,8 @@ def test_a_stopped_run_keeps_what_was_finished_and_resumes(cli, name, monkeypatc
     ) as running:
         try:
             assert wait_for(Path("fitting").exists)
+            if name == "SIGKILL":  # which takes with it the fits that wait for the next commit
+                assert wait_for(lambda: "pending" not in set(wb.open_run("runs/cohort").units().query(QUICK)["status"]))
             second = cli(*command)
             assert (second.code, "Another widebench is writing to" in second.err) == (2, True)
             workers = psutil.Process(running.pid).children(recursive=True)
@@ -206,7 +209,7 @@ def test_a_stopped_run_keeps_what_was_finished_and_resumes(cli, name, monkeypatc
     assert cli(*command).code == 0
     resumed = wb.open_run("runs/cohort").units()
     assert set(resumed["status"]) == {"ok"}
-    pd.testing.assert_frame_equal(resumed.query("model != 'Slow'"), stopped.query("model != 'Slow'"), check_dtype=False)
+    pd.testing.assert_frame_equal(resumed.query(QUICK), stopped.query(QUICK), check_dtype=False)
     assert {path.name for path in Path("runs/cohort").iterdir()} - {"run.lock"} == {
         "report.html",
         "run.sqlite",
