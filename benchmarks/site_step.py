@@ -3,7 +3,16 @@
     python benchmarks/site_step.py ../shared
 
 Each cohort is held out in turn, and `ridge-cv` is fitted to the others with and without the step. With two classes, the
-cohort is then thinned until one class is a tenth of it, and cut to batches of several sizes.
+cohort is then thinned until one class is a tenth of it, and cut to batches of several sizes. It measured:
+
+    without and with the step          macro-F1     AUROC        accuracy at 9 to 1
+    Stem cells, four studies           0.40  0.62
+    Diabetes, gut microbes             0.49  0.58   0.55  0.60   0.50  0.48
+    Colorectal cancer, gut microbes    0.74  0.76   0.82  0.83   0.77  0.58
+    Sex of cell lines, RNA counts      0.51  0.52   0.59  0.61   0.44  0.74
+    Breast cancer subtypes             0.93  0.93
+    Leukaemia                          0.97  0.89   1.00  0.99   0.96  0.85
+    Alzheimer's disease, spinal fluid  0.75  0.56   0.80  0.81   0.80  0.59
 """
 
 import json
