@@ -1,4 +1,8 @@
-"""The members of the blend: which are fitted, to which rows, and their scores for rows that they were not given."""
+"""The members of the blend: which are fitted, to which rows, and their scores for rows that they were not given.
+
+Inner folds keep groups whole, unless that leaves nothing to hold out. To save time on a long table, the members first
+have a trial on some of the rows, and only the best get them all; and inner folds stop once they hold enough rows.
+"""
 
 from collections.abc import Iterator
 from itertools import product

@@ -1,4 +1,9 @@
-"""The layouts that are known by their headers. The first that fits is used."""
+"""The layouts that are known by their headers. The first that fits is used.
+
+Olink's wide export, Biocrates and Kraken were checked against those tools' own programs, or a parser's documents.
+MaxQuant, FragPipe, Proteome Discoverer, Compound Discoverer, Spectronaut's and DIA-NN's matrices, MZmine, GenomeStudio
+and .traw were checked only against scripts that read them, and the rest against neither.
+"""
 
 from widebench.data.reading.layouts.calls import count_alleles, counted_alleles
 from widebench.data.reading.layouts.layout import FeatureRows, Layout, SampleRows
