@@ -189,7 +189,7 @@ def keepers_release(cli, no_page):
 
 def test_joining_a_keepers_release_says_what_is_lacking_and_what_is_left_out(cli, keepers_release):
     command = ["run", "--baseline", keepers_release, "--models", "mine.py:model", "--jobs", 1, "--out", "mine"]
-    assert "pass that as --registry" in cli(*command).err
+    assert "10 units need 10 fits" in cli(*command, "--dry-run").err
     table = ["two-file.csv", "--target", "y"]
     assert "not the baseline's two: --transform was clr and is absent" in cli(*command, *table).err
     assert cli(*command, *table, "--transform", "clr").code == 0

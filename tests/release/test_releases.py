@@ -32,7 +32,7 @@ def digests(folder):
 
 def test_a_release_holds_the_runs_tables_and_traces_them_to_its_data(release, small_run):
     manifest = json.loads((release / "manifest.json").read_text())
-    assert manifest["files"] | {"manifest.json": None} == digests(release) | {"manifest.json": None}
+    assert manifest["files"] | (others := {"manifest.json": None, "release.zip": None}) == digests(release) | others
     assert manifest["run"]["datasets"]["three"]["digest"] == wb.load(cohort(classes=3), "y").digest
 
     # From its files alone, with other people's tools.
@@ -60,7 +60,7 @@ def test_verify_recomputes_and_changes_nothing(release, cli):
 
 def test_one_changed_byte_anywhere_makes_verify_name_the_file(release, cli):
     copy, rng = Path(shutil.copytree(release, "copy")), np.random.default_rng(0)
-    for name in digests(copy):
+    for name in sorted(digests(copy).keys() - {"release.zip"}):
         whole = (copy / name).read_bytes()
         for position in [0, len(whole) - 1, *rng.integers(len(whole), size=40 if name == "manifest.json" else 2)]:
             (copy / name).write_bytes(whole[:position] + bytes([whole[position] ^ 1]) + whole[position + 1 :])

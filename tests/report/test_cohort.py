@@ -242,7 +242,7 @@ def test_a_release_links_its_files_and_its_scores_point_back_to_it(grid, cli, sa
     release = wb.export(grid, "release", samples=samples)
     links = re.findall(r'<li><a href="([^"]+)"', (release / "index.html").read_text("utf-8"))
     files = {path.relative_to(release).as_posix() for path in release.rglob("*") if path.is_file()}
-    assert set(links) == files - {"index.html"}
+    assert set(links) == files
     assert "name its folder: release" in cli("analyze", "release/scores.csv").err
 
 

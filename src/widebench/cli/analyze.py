@@ -27,7 +27,7 @@ _ALSO = {"cells": " grid, or choose one cell with --cell", "since": " history"}
 
 
 def analyze(
-    results: Annotated[list[Path], typer.Argument(help="Runs; or tables of per-fold results, or folders of them.")],
+    results: Annotated[list[str], typer.Argument(help="Runs, a release, or tables of per-fold results.")],
     show: Annotated[list[str] | None, list_option("T,T", "Tables to print, such as estimate, scores or pairs.")] = None,
     adds: Annotated[str | None, option("MODEL", "Print what this model adds to the frontier of the rest.")] = None,
     cell: Annotated[str | None, option("FxS", "Default: 10000x100 if it was run, else the largest.")] = None,
@@ -90,7 +90,7 @@ def analyze(
     tables = _tables(analysis, shown, cells=split(cells), since=since)
     if adds:
         tables["contribution"] = analysis.contribution(adds)
-    print_analysis(analysis, output, tables, str(results[0]) if len(results) == 1 else "RUN")
+    print_analysis(analysis, output, tables, results[0] if len(results) == 1 else "RUN")
     if report:
         write_report(analysis, report)
 

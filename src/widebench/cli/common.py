@@ -123,11 +123,11 @@ def print_analysis(
     print_warnings(analysis.warnings, console(stderr=True))
 
 
-def point_to_releases(results: Sequence[Path]) -> None:
+def point_to_releases(results: Sequence[str]) -> None:
     """Warn of a table that is part of a release, as alone it lacks the groups, the roles and the predictions."""
     from widebench.report.terminal.printing import console, print_warnings
     from widebench.store.database import MANIFEST
 
     advice = "is one table of a release, so its results can differ from the release's page. For those, name its folder:"
-    parts = [path for path in results if path.name == "scores.csv" and (path.parent / MANIFEST).is_file()]
+    parts = [path for path in map(Path, results) if path.name == "scores.csv" and (path.parent / MANIFEST).is_file()]
     print_warnings((f"{path} {advice} {path.parent}" for path in parts), console(stderr=True))

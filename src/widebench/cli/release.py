@@ -12,13 +12,13 @@ OutOption = Annotated[Path, typer.Option(metavar="DIR", help="A new folder.")]
 
 
 def export(
-    run: Annotated[Path, typer.Argument(help="A run.")],
+    run: Annotated[str, typer.Argument(help="A run.")],
     out: OutOption,
     no_samples: Annotated[
         bool, typer.Option("--no-samples", help="Leave out each sample's truth and predictions.")
     ] = False,
 ) -> None:
-    """Write a release: tables, the site, and a manifest of digests."""
+    """Write a release: tables, the site, a manifest of digests, and all of them in release.zip."""
     from widebench.report.terminal.printing import Terminal
     from widebench.store.manifest import read_manifest
     from widebench.workflows.release.export import export as write_release
@@ -31,7 +31,10 @@ def export(
     typer.echo(folder)
 
 
-def verify(release: Annotated[Path, typer.Argument(help="A release.")], output: FormatOption = Format.table) -> None:
+def verify(
+    release: Annotated[str, typer.Argument(help="A release: its folder, its archive or its address.")],
+    output: FormatOption = Format.table,
+) -> None:
     """Check a release's digests, and recompute its leaderboards. Exits 1 if anything differs."""
     import pandas as pd
 
@@ -65,7 +68,7 @@ def verify(release: Annotated[Path, typer.Argument(help="A release.")], output: 
 
 
 def merge(
-    runs: Annotated[list[Path], typer.Argument(help="Runs or releases.")],
+    runs: Annotated[list[str], typer.Argument(help="Runs or releases.")],
     out: OutOption,
     salvage: Annotated[bool, typer.Option("--salvage", help="Copy what is sound in one damaged run.")] = False,
 ) -> None:

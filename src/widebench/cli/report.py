@@ -20,7 +20,7 @@ from widebench.errors import UserError
 
 
 def report(
-    results: Annotated[list[Path], typer.Argument(help="Runs, a release, or tables of per-fold scores.")],
+    results: Annotated[list[str], typer.Argument(help="Runs, a release, or tables of per-fold scores.")],
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Default: report.html, inside a run's folder.")
     ] = None,
@@ -43,7 +43,7 @@ def report(
 
     if figure_format and not figures:
         raise UserError("--figure-format needs a folder for the figures. Add --figures DIR.")
-    folder = results[0] if len(results) == 1 and is_unreleased_run(results[0]) else Path()
+    folder = Path(results[0] if len(results) == 1 and is_unreleased_run(Path(results[0])) else "")
     point_to_releases(results)
     analysis = analyze(
         results,

@@ -10,11 +10,13 @@ from widebench.data.cache import file_digest
 from widebench.data.facts import DatasetFacts
 from widebench.errors import UserError
 from widebench.protocol.splits import CROSS_VALIDATION
+from widebench.store.archive import ARCHIVE
 from widebench.store.database import MANIFEST
 from widebench.store.records import with_actions
 
 RELEASE_FORMAT = 3
 _OWN_DIGEST = "sha256"
+_ALWAYS = {"format": int, "name": str, "samples": bool, "run": dict, "files": dict}
 
 
 class DamagedManifest(UserError):
@@ -29,9 +31,9 @@ def require_intact(folder: Path, name: str) -> None:
 
 
 def release_files(folder: Path) -> list[str]:
-    """Return the paths of all files in the folder but the manifest."""
+    """Return the paths of all files in the folder but the manifest and the archive."""
     paths = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-    return sorted(path for path in paths if path != MANIFEST)
+    return sorted(path for path in paths if path not in (MANIFEST, ARCHIVE))
 
 
 def write_manifest(folder: Path, content: Mapping[str, Any]) -> None:
@@ -51,7 +53,8 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     try:
         manifest = json.loads(written)
         intact = _sealed({key: value for key, value in manifest.items() if key != _OWN_DIGEST}) == written
-    except (ValueError, AttributeError):
+        intact &= all(isinstance(manifest[key], kind) for key, kind in _ALWAYS.items())
+    except (ValueError, AttributeError, KeyError, RecursionError):
         intact = False
     if not intact:
         raise DamagedManifest(f"{path} has been changed, or was not written by widebench. Fetch the release again.")

@@ -25,6 +25,7 @@ from widebench.models.catalogue import name_among
 from widebench.protocol.grid import parse_cell
 from widebench.report.verdict import verdict
 from widebench.workflows.model_warnings import with_model_warnings
+from widebench.workflows.release.opening import local_path
 
 if TYPE_CHECKING:
     from widebench.report.page.files import Figure
@@ -101,6 +102,7 @@ def analyze(
     ----------
     results : run, data frame, path, fitted scikit-learn search or its cv_results_; or a list of them
         A path is a run, a table of per-fold results, a folder of tables, or tabbench-bio's results.sqlite.
+        A release may also be given by its archive or its address.
     cell : str, optional
         Such as "10000x100", which is the default where it was run. Otherwise the default is the largest.
     metric : str, optional
@@ -161,7 +163,8 @@ def analyze(
         require_known("direction", direction, get_args(Direction))
     for role in columns or ():
         require_known("column role", role, USUAL_NAMES)
-    inputs = results if isinstance(results, list | tuple) else [results]
+    given = results if isinstance(results, list | tuple) else [results]
+    inputs = [local_path(item) if isinstance(item, str | PathLike) else item for item in given]
     result_set = open_results(inputs, Hints(metric, direction, columns or {}))
     facts = _frame(model_info), _frame(dataset_info)
     stored_name = partial(name_among, known=list(result_set.models.index))

@@ -8,6 +8,7 @@ import pandas as pd
 from widebench.errors import UserError
 from widebench.protocol.grid import Cell
 from widebench.store.run import Run as Run
+from widebench.workflows.release.opening import local_path
 
 _STATUSES = ("ok", "failed", "skipped", "pending", "dropped")
 
@@ -26,8 +27,8 @@ Run._repr_html_ = _in_a_notebook  # type: ignore[attr-defined]
 
 
 def open_run(folder: str | PathLike[str]) -> Run:
-    """Open a run folder, finished or not."""
-    return Run(folder)
+    """Open a run folder, finished or not, or a release: its folder, its archive or its address."""
+    return Run(local_path(folder))
 
 
 def run_status(run: Run) -> dict[str, pd.DataFrame]:

@@ -19,10 +19,13 @@ from widebench.data.toml_files import read_toml
 from widebench.datasets.access import current_access
 from widebench.datasets.addresses import is_address
 from widebench.datasets.registry.entry import Entry, Id
+from widebench.datasets.registry.released import RELEASED_ENTRIES, objection
 from widebench.datasets.sources.source import Settings, Text, validated
 from widebench.datasets.sources.uris import KINDS
 from widebench.errors import UserError, listed, require_known, suggestion
 from widebench.tasks import TASKS
+
+BUILT_IN = Path(__file__).resolve().parent
 
 
 @dataclass
@@ -79,12 +82,18 @@ class Registry:
 def registry() -> Registry:
     """Return the registry. The user's files are read afresh each time, as they may be editing them."""
     found = Registry()
-    built_in = sorted(Path(__file__).resolve().parent.rglob("*.toml"))
+    built_in = sorted(BUILT_IN.rglob("*.toml"))
     for file in built_in:
         found.add(file, *_read_built_in(file))
     ours = set(found.versions)
     places = (Path(place).expanduser().resolve() for place in current_access().all_registries)
-    for file in dict.fromkeys(file for place in places for file in registry_files(place) if file not in built_in):
+    # A release's entries may have left the cache, or have been on another machine. Opening it brings them back.
+    present = (place for place in places if place.name != RELEASED_ENTRIES or place.exists())
+    files = dict.fromkeys(file for place in present for file in registry_files(place) if file not in built_in)
+    for file in sorted(files, key=lambda file: file.name == RELEASED_ENTRIES):
+        if file.name == RELEASED_ENTRIES:
+            found.add(file, _new_in_release(file, {*ours, *found.homes}), {})
+            continue
         entries, suites = read_registry_file(file)
         # Else a suite of ours would silently mean other data on this machine.
         if taken := [entry.id for entry in entries if entry.id in ours]:
@@ -92,6 +101,20 @@ def registry() -> Registry:
         found.add(file, entries, suites)
     found.check_suites()
     return found
+
+
+def _new_in_release(file: Path, known: set[str]) -> list[Entry]:
+    """Return a release's entries that are not `known`. Any files of theirs are in the working directory."""
+    entries = []
+    for table in _flattened(read_toml(file, "registry file"), {}, file):
+        if known.isdisjoint([str(table.get("id")), f"{table.get('id')}@{table.get('version', 1)}"]):
+            entries.append(entry := entry_in(table, Path.cwd() / file.name))
+            if why := objection(entry):
+                raise UserError(
+                    f"The release's entry {entry.pinned_id} {why}. If you trust it, copy it from {file} to a file of "
+                    "your own, and pass that as --registry."
+                )
+    return entries
 
 
 class _Suites(Settings):

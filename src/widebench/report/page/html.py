@@ -20,6 +20,7 @@ from widebench.analysis.result import Result
 from widebench.data.cache import cache_folder, write_whole
 from widebench.report.figures.style import DRAWING_AIDS
 from widebench.report.page.layout import EVERY_CONTROL, Layout, Section, Slot, State
+from widebench.report.page.release import Guide
 from widebench.report.page.sections.answer import answer
 from widebench.report.page.sections.blocks import Block, Chart
 from widebench.report.page.sections.estimates import differences, on_each_dataset
@@ -115,12 +116,12 @@ def _packed(content: object) -> str:
     return base64.b64encode(gzip.compress(json.dumps(content, separators=(",", ":")).encode(), 6, mtime=0)).decode()
 
 
-def render_page(result: Result, links: Sequence[str] = ()) -> str:
-    """Return the whole report as HTML that needs no network. `links` are the paths of files that lie beside it."""
+def render_page(result: Result, guide: Guide | None = None) -> str:
+    """Return the whole report as HTML that needs no network. A release's page has its `guide`."""
     with threadpool_limits(1, "blas"):  # its thousands of small products take longer on several threads
         layout = Layout(result)
         modalities = layout.settings.whole.stored.datasets["modality"].dropna()
-        return _page(result.result_set.name, layout.sections(), layout.controls, list(modalities.items()), links)
+        return _page(result.result_set.name, layout.sections(), layout.controls, list(modalities.items()), guide)
 
 
 def render_sections(title: str, sections: Mapping[str, Sequence[Block]]) -> str:
@@ -139,7 +140,7 @@ def _page(
     parts: Sequence[Section],
     choices: Mapping[str, Control],
     modalities: Sequence[tuple[object, str]] = (),
-    links: Sequence[str] = (),
+    guide: Guide | None = None,
 ) -> str:
     fragments, at_opening = _Fragments(), {name: control.opening for name, control in choices.items()}
     positions = {name: {value: at for at, value in enumerate(control.options)} for name, control in choices.items()}
@@ -177,7 +178,7 @@ def _page(
         sections=sections,
         controls=choices,
         opening=opening,
-        links=links,
+        guide=guide,
         data={
             "controls": controls,
             "aids": DRAWING_AIDS,

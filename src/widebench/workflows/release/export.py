@@ -12,13 +12,20 @@ from urllib.parse import unquote
 
 import pyarrow
 import pyarrow.parquet
+import tomli_w
 
 from widebench.data.blocks import with_block_files
 from widebench.data.options import FLAGS
+from widebench.datasets.access import Access, using
 from widebench.datasets.addresses import public_address
+from widebench.datasets.registry.entries import BUILT_IN, registry
+from widebench.datasets.registry.released import RELEASED_ENTRIES, public_table
 from widebench.datasets.sources.uris import is_uri, parse_uri
+from widebench.datasets.sources.wheel import WheelTable
 from widebench.report.page.html import render_page
+from widebench.report.page.release import WITHOUT_SAMPLES, guide, readme
 from widebench.report.tables import to_csv
+from widebench.store.archive import PAGE, README, pack
 from widebench.store.database import DATABASE, MANIFEST
 from widebench.store.description import describe
 from widebench.store.manifest import release_files, write_manifest
@@ -29,18 +36,15 @@ from widebench.version import __version__
 from widebench.workflows.analyze import analyze
 from widebench.workflows.release.merge import RunLike, as_run, new_folder
 from widebench.workflows.release.tables import prediction_blocks, prediction_files, summary_tables
-from widebench.workflows.run.study import saved_datasets
+from widebench.workflows.run.study import DatasetSpec, registries_of, saved_datasets
 
 PUBLIC_OPTIONS = {"name", "modality", *(name for name, flag in FLAGS.items() if not flag.private)}
 _ENTRY_OR_ACCESSION = re.compile(r"[\w.-]+@\d+|\w+:\w[\w./ -]*(\?[\w.,=&+ -]*)?")
 _PLAIN_PATH = re.compile(r"[^:?#]+")
-_WITHOUT_SAMPLES = (
-    "This release leaves out every per-sample row. Its scores cannot be recomputed, and it cannot serve as a baseline."
-)
 
 
 def export(run: RunLike, out: str | PathLike[str], *, samples: bool = True) -> Path:
-    """Write a release: the run's tables, its page, and a manifest of digests that `verify` checks.
+    """Write a release: the run's tables, its page, a manifest of digests, and release.zip with all of them.
 
     With `samples=False`, it has no sample's truth or prediction. It then cannot be recomputed, or be a baseline.
     """
@@ -63,16 +67,45 @@ def export(run: RunLike, out: str | PathLike[str], *, samples: bool = True) -> P
             "run": describe([snapshot]),
             "samples": samples,
         }
+        reading, entries = _public_reading(original), _public_entries(original)
+        if entries:
+            (draft / RELEASED_ENTRIES).write_bytes(tomli_w.dumps({"datasets": list(entries.values())}).encode())
         if samples:
-            content |= {"predictions": _write_predictions(snapshot, draft), "reading": _public_reading(original)}
+            content |= {"predictions": _write_predictions(snapshot, draft), "reading": reading}
         else:
-            content["note"] = _WITHOUT_SAMPLES
-        links = [name for name in (MANIFEST, *release_files(draft)) if samples or name != DATABASE]
-        (draft / "index.html").write_bytes(render_page(analysis, links).encode())
+            content["note"] = WITHOUT_SAMPLES
+        files = [PAGE, *(name for name in release_files(draft) if samples or name != DATABASE)]
+        told = guide(files, content.get("predictions", {}), _not_fetched(snapshot, reading, entries))
+        (draft / README).write_bytes(readme(content["name"], len(snapshot.datasets), told).encode())
+        (draft / PAGE).write_bytes(render_page(analysis, told).encode())
         if not samples:
             (draft / DATABASE).unlink()
         write_manifest(draft, content)
+        pack(draft, [MANIFEST, *release_files(draft)])
     return Path(out).expanduser()
+
+
+def _public_entries(run: Run) -> dict[str, dict[str, Any]]:
+    """Return the registry entry of each dataset that has one, as it may be published."""
+    places = [place for place in registries_of(run.folder) if Path(place).exists()]
+    with using(Access(tuple(places))):
+        known = registry()
+    tables = {}
+    for record in run.datasets.values():
+        origin = record.facts.provenance
+        if entry := known.versions.get(origin.id or "", {}).get(origin.version or 0):
+            is_ours = known.homes[entry.pinned_id].is_relative_to(BUILT_IN)
+            if is_ours or not (entry.reading.where or isinstance(entry.source, WheelTable)):
+                tables[entry.pinned_id] = entry.as_table() if is_ours else public_table(entry, origin)
+    return tables
+
+
+def _not_fetched(run: Run, reading: list[dict[str, Any]], entries: dict[str, dict[str, Any]]) -> list[str]:
+    """Return the datasets that a reader of the release has no way to fetch."""
+    by_accession = {DatasetSpec(**spec).dataset_name for spec in reading if is_uri(spec["data"])}
+    remote = {name for name, table in entries.items() if table["source"]["kind"] not in ("file", "dryad")}
+    origins = {name: record.facts.provenance for name, record in run.datasets.items() if name not in by_accession}
+    return [name for name, origin in origins.items() if f"{origin.id}@{origin.version}" not in remote]
 
 
 def _write_predictions(run: Run, folder: Path) -> dict[str, str]:

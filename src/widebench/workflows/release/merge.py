@@ -18,11 +18,12 @@ from widebench.engine.outdated import present_name
 from widebench.errors import UserError, listed
 from widebench.protocol.grid import size_order
 from widebench.store.damage import DamagedRun, nothing_to_save
-from widebench.store.database import DATABASE, require_locks
+from widebench.store.database import DATABASE, is_unreleased_run, require_locks
 from widebench.store.merging import digests_in, refuse_copies, refuse_disagreement, shared_point
 from widebench.store.run import Run
 from widebench.store.salvage import copy_what_is_sound
 from widebench.store.writer import Writer, naming_the_database
+from widebench.workflows.release.opening import is_named_release
 from widebench.workflows.results import open_run
 from widebench.workflows.run.defaults import builtin_models
 from widebench.workflows.run.study import (
@@ -30,6 +31,7 @@ from widebench.workflows.run.study import (
     DatasetSpec,
     Study,
     read_study,
+    registries_of,
     repeat_settings,
     save_study,
     saved_datasets,
@@ -117,7 +119,7 @@ def _merged_study(merged: Run, parts: Sequence[Run]) -> Study:
     datasets: dict[str, DatasetSpec] = {}
     for study in reversed(studies):
         settings |= study.model_dump(include=_CARRIED, exclude_defaults=True)
-    if len(baselines := {study.baseline and str(Path(study.baseline).resolve()) for study in studies}) == 1:
+    if len(baselines := {study.baseline and _whole(study.baseline) for study in studies}) == 1:
         settings["baseline"] = baselines.pop()
     for study in studies:
         for spec in study.datasets:
@@ -138,12 +140,17 @@ def _merged_study(merged: Run, parts: Sequence[Run]) -> Study:
     )
 
 
+def _whole(place: str) -> str:
+    return place if is_named_release(place) else str(Path(place).resolve())
+
+
 def _study_of(run: Run) -> Study:
-    with suppress(UserError):
-        return read_study(run.folder / STUDY_FILE, {})
+    if is_unreleased_run(run.folder):
+        with suppress(UserError):
+            return read_study(run.folder / STUDY_FILE, {})
     # A release has none. As with a baseline, its files are looked for in the working directory.
     datasets = [DatasetSpec(**spec) for spec in saved_datasets(run.folder)]
-    return Study.model_construct(models=builtin_models(run), datasets=datasets)
+    return Study.model_construct(models=builtin_models(run), datasets=datasets, registry=registries_of(run.folder))
 
 
 def _standing_alone(spec: DatasetSpec, study: Study) -> DatasetSpec:

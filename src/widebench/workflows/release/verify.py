@@ -1,11 +1,13 @@
 """Whether a release is as it was written, and its leaderboards follow from its predictions."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from io import StringIO
 from itertools import zip_longest
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -14,14 +16,17 @@ import pyarrow.parquet
 
 from widebench.analysis.inputs.scored import SCORES_FILE, UNITS_FILE
 from widebench.data.cache import file_digest
+from widebench.errors import UserError
 from widebench.report.tables import to_csv
+from widebench.store.archive import ARCHIVE, unpack
 from widebench.store.damage import DamagedRun
 from widebench.store.database import DATABASE, MANIFEST
 from widebench.store.manifest import DamagedManifest, read_manifest, release_files
 from widebench.store.run import Run
 from widebench.tasks import TASK_OF_METRIC
 from widebench.workflows.analyze import analyze
-from widebench.workflows.release.tables import prediction_blocks, summary_tables
+from widebench.workflows.release.opening import archive_of
+from widebench.workflows.release.tables import prediction_blocks, prediction_files, summary_tables
 
 _TOLERANCE = 1e-9
 _ELO_TOLERANCE = 0.05  # an iterative fit, whose last digits depend on the machine
@@ -48,8 +53,33 @@ class Verification:
 
 
 def verify(release: str | PathLike[str]) -> Verification:
-    """Check each file's digest, then recompute the scores, leaderboards and frontiers from the predictions."""
-    folder = Path(release).expanduser()
+    """Check each file's digest, then recompute the scores, leaderboards and frontiers from the predictions.
+
+    `release` is a folder, an archive or an address.
+    """
+    if (archive := archive_of(release)) is None:
+        return _verified(Path(release).expanduser())
+    with _unpacked(archive) as folder:
+        return _verified(folder)
+
+
+@contextmanager
+def _unpacked(archive: Path) -> Iterator[Path]:
+    with TemporaryDirectory(prefix="widebench-release-") as folder:  # not the cache, whose copy may have been changed
+        unpack(archive, Path(folder))
+        yield Path(folder)
+
+
+def _is_archive_of(folder: Path, manifest: dict[str, Any]) -> bool:
+    try:
+        with _unpacked(folder / ARCHIVE) as copy:
+            digests = {name: file_digest(copy / name) for name in release_files(copy)}
+            return digests == manifest["files"] and read_manifest(copy) == manifest
+    except (UserError, OSError):
+        return False
+
+
+def _verified(folder: Path) -> Verification:
     try:
         manifest = read_manifest(folder)
     except DamagedManifest:
@@ -68,6 +98,8 @@ def verify(release: str | PathLike[str]) -> Verification:
             problems = dict(_unreproduced(run, manifest, corrected))
         except DamagedRun:
             problems = {DATABASE: "is damaged, or was edited before its digest was taken"}
+    if not problems and (folder / ARCHIVE).is_file() and not _is_archive_of(folder, manifest):
+        problems[ARCHIVE] = "does not hold the files that lie beside it"
     unlisted = tuple(name for name in present if name not in manifest["files"])
     return Verification(problems, len(manifest["files"]), recomputed, manifest["sha256"], unlisted, corrected)
 
@@ -82,13 +114,15 @@ def _unreproduced(run: Run, manifest: dict[str, Any], corrected: tuple[str, ...]
     if manifest["metric"] in corrected:  # every ranking follows from it
         tables = {name: tables[name] for name in (SCORES_FILE, UNITS_FILE)}
     for name, table in tables.items():
+        if name not in manifest["files"]:  # a compact release has only some
+            continue
         written = pd.read_csv(folder / name, dtype=str, keep_default_na=False)
         written = written.drop(columns=list(corrected), errors="ignore")
         again = pd.read_csv(StringIO(to_csv(table)), dtype=str, keep_default_na=False)
         if difference := _difference(written, again):
             yield name, f"does not follow from the predictions: {difference}"
-    for dataset, name in manifest["predictions"].items():
-        if not _same_predictions(folder / name, prediction_blocks(run, dataset)):
+    for dataset, name in prediction_files(run).items():
+        if name in manifest["files"] and not _same_predictions(folder / name, prediction_blocks(run, dataset)):
             yield name, "does not hold the predictions that the scores were computed from"
 
 

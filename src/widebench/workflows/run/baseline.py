@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from widebench.data.dataset import Dataset
+from widebench.datasets.access import Access, using
 from widebench.datasets.addresses import public_address
 from widebench.datasets.load import is_remote
 from widebench.engine.changes import data_change
@@ -19,7 +20,15 @@ from widebench.store.manifest import read_manifest, require_intact
 from widebench.store.records import same_data
 from widebench.store.run import BaselineRun, Run
 from widebench.store.tabbench_bio import RESULTS_FILE
-from widebench.workflows.run.study import DatasetSpec, Study, repeat_settings, saved_datasets
+from widebench.workflows.release.opening import local_path
+from widebench.workflows.run.study import (
+    DatasetSpec,
+    Study,
+    names_no_folder,
+    registries_of,
+    repeat_settings,
+    saved_datasets,
+)
 from widebench.workflows.run.tabbench_baseline import TabBenchBaseline
 
 
@@ -37,6 +46,7 @@ class ReleaseBaseline:
         self.metric, self.point = run.settings.metric, run.settings.point
         self.repeats = {name: record.repeats for name, record in run.datasets.items()}
         self.cells, self.datasets = run.cells(), list(run.datasets)
+        self.registries = registries_of(folder)
 
     def dataset_specs(self) -> list[DatasetSpec]:
         """Return where each of its datasets is, and how it was read."""
@@ -45,7 +55,7 @@ class ReleaseBaseline:
         for name, record in self._run.datasets.items():
             origin = record.facts.provenance
             data = f"{origin.id}@{origin.version}" if origin.id else name
-            specs.setdefault(name, DatasetSpec(data=data, name=name))
+            specs.setdefault(name, DatasetSpec(data=data if names_no_folder({"data": data}) else "?", name=name))
         return [specs[name] for name in self.datasets]
 
     def smallest_class(self, dataset: str) -> int:
@@ -70,11 +80,14 @@ class ReleaseBaseline:
 Baseline = ReleaseBaseline | TabBenchBaseline
 
 
-def open_baseline(place: str) -> Baseline:
-    """Return the baseline in a folder or a file."""
-    path = Path(place).expanduser()
+def open_baseline(place: str, offline: bool = False) -> Baseline:
+    """Return the baseline in a folder, in a file or at an address."""
+    path = local_path(place, offline)
     if not path.exists():
-        raise UserError(f"There is no baseline {place!r}. Name a release's folder, or tabbench-bio's {RESULTS_FILE}.")
+        raise UserError(
+            f"There is no baseline {place!r}. Name a release's folder, archive or address, or tabbench-bio's "
+            f"{RESULTS_FILE}."
+        )
     path = path / RESULTS_FILE if (path / RESULTS_FILE).is_file() else path
     return TabBenchBaseline(path) if path.is_file() and path.name != DATABASE else ReleaseBaseline(path)
 
@@ -82,11 +95,14 @@ def open_baseline(place: str) -> Baseline:
 def on_baseline(study: Study, baseline: Baseline, has_data: bool) -> Study:
     """Return the study with the baseline's folds, and with its data if the study names none."""
     _refuse_other_folds(study.model_dump(include={"folds", "repeats", "seed"}, exclude_unset=True), baseline)
-    settings = {"folds": baseline.folds, "seed": baseline.seed, **repeat_settings(baseline.repeats)}
+    settings: dict[str, Any] = {"folds": baseline.folds, "seed": baseline.seed, **repeat_settings(baseline.repeats)}
+    if isinstance(baseline, ReleaseBaseline):
+        settings["registry"] = [*study.registry, *baseline.registries]
     if not has_data:
         settings["datasets"] = baseline.dataset_specs()
-        for spec in settings["datasets"]:
-            _require_at_hand(spec.data, study)
+        with using(Access(tuple(settings.get("registry", study.registry)))):
+            for spec in settings["datasets"]:
+                _require_at_hand(spec.data)
     return study.model_copy(update=settings)
 
 
@@ -100,9 +116,9 @@ def _refuse_other_folds(asked: Mapping[str, Any], baseline: Baseline) -> None:
         )
 
 
-def _require_at_hand(data: str, study: Study) -> None:
-    """Raise `UserError` unless it is a file or a name. Nothing is fetched from an address on a release's word."""
-    if "://" in data or not (Path(data).is_file() or is_remote(data) or study.registry):
+def _require_at_hand(data: str) -> None:
+    """Raise `UserError` unless it is a file or a name. An address counts only in an entry, which pins it."""
+    if "://" in data or not (Path(data).is_file() or is_remote(data)):
         raise UserError(
             f"The baseline was run on {public_address(data)}, which is neither here nor in the registry. "
             "Name that table, and how to read it: widebench run FILE --target COLUMN --baseline ... "

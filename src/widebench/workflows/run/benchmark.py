@@ -94,8 +94,9 @@ def benchmark(
         "3/10" does the third of ten parts, which `merge` joins.
     client : distributed.Client, optional
         Fit on this Dask cluster.
-    baseline : path, optional
-        A release of widebench or tabbench-bio. Only the models that it lacks are fitted, on its folds and cells.
+    baseline : path or address, optional
+        A release of widebench (its folder, its archive or its address) or of tabbench-bio. Only the models that it
+        lacks are fitted, on its folds and cells.
     out : path, optional
         The run's folder. The default is runs/<name of the data>.
     refit : list of str

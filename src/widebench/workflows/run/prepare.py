@@ -155,7 +155,7 @@ def prepare(
     """Yield the study with its baseline opened and its data read. `loaded` are datasets besides those it names."""
     # A mistake in the models is found before any data is read.
     models = _prepare_models(study, terminal, dry_run) if study.models else None
-    baseline = open_baseline(study.baseline) if study.baseline else None
+    baseline = open_baseline(study.baseline, study.offline) if study.baseline else None
     if baseline:
         study = on_baseline(study, baseline, has_data=bool(loaded or study.datasets))
     loader = DatasetLoader(study, terminal, len(loaded))

@@ -9,13 +9,14 @@ import tomli_w
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from widebench.analysis.cohort.clinical import OperatingPoint
-from widebench.data.blocks import with_block_files
+from widebench.data.blocks import block_files, with_block_files
 from widebench.data.cache import write_whole
 from widebench.data.options import ReadOptions, as_list
 from widebench.data.reading.load import absolute
 from widebench.data.toml_files import read_toml
 from widebench.datasets.access import Access, using
 from widebench.datasets.load import is_remote
+from widebench.datasets.registry.released import RELEASED_ENTRIES
 from widebench.datasets.sources.uris import is_uri, parse_uri
 from widebench.engine.cluster.connecting import Cluster
 from widebench.errors import UserError, listed, require_known, suggestion
@@ -25,6 +26,7 @@ from widebench.store.database import MANIFEST
 from widebench.store.manifest import read_manifest
 from widebench.store.records import POINT
 from widebench.tasks import METRIC_CHOICES
+from widebench.workflows.release.opening import is_named_release
 from widebench.workflows.run.amounts import parse_bytes, parse_duration, parse_shard
 
 STUDY_FILE = "study.toml"
@@ -196,7 +198,7 @@ def read_study(path: Path, overrides: Mapping[str, Any]) -> Study:
 def saved_study(folder: Path) -> Study | None:
     """Return the study in a run's folder, or None if it has none that can be read, as a release has not."""
     try:
-        return _in_file(folder / STUDY_FILE)
+        return None if (folder / MANIFEST).is_file() else _in_file(folder / STUDY_FILE)
     except UserError:
         return None
 
@@ -233,7 +235,7 @@ def _change_paths(study: Study, change: Callable[[str], str]) -> None:
     """Replace each path of a study but its datasets' `data`, which need not be files."""
     for options in (study, *study.datasets):
         for key in ("labels", "out", "baseline", "weights"):
-            if place := getattr(options, key, None):
+            if (place := getattr(options, key, None)) and not (key == "baseline" and is_named_release(place)):
                 setattr(options, key, change(place))
         if options.blocks:
             options.blocks = with_block_files(options.blocks, change)
@@ -271,10 +273,25 @@ def _explain(problem: Mapping[str, Any]) -> str:
     return f"{key} cannot be {problem['input']!r}. {problem['msg'].replace('Input should', 'It should')}."
 
 
+def names_no_folder(spec: Mapping[str, Any]) -> bool:
+    """Return whether any files of a dataset are plain ones in the working directory, as `export` names them."""
+    options = make_study({"datasets": [spec]}, "the release's manifest").datasets[0]
+    files = [options.labels, *map(str, block_files(options.blocks or ()).values())]
+    files.append(None if is_uri(options.data) else options.data)
+    return all(Path(file).name == file and not file.startswith((".", "~")) for file in files if file)
+
+
+def registries_of(folder: Path) -> list[str]:
+    """Return the registries with the entries of a run's or a release's datasets."""
+    if (folder / MANIFEST).is_file():
+        return [str(folder.resolve() / RELEASED_ENTRIES)] if RELEASED_ENTRIES in read_manifest(folder)["files"] else []
+    return (saved_study(folder) or Study()).registry
+
+
 def saved_datasets(folder: Path) -> list[dict[str, Any]]:
     """Return the options with which a run, or a release, read each of its datasets."""
     if (folder / MANIFEST).is_file():
-        return read_manifest(folder).get("reading", [])
+        return [spec for spec in read_manifest(folder).get("reading", []) if names_no_folder(spec)]
     try:
         tables = read_toml(folder / STUDY_FILE, "study").get("datasets", [])
     except UserError:

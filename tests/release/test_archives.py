@@ -1,0 +1,122 @@
+"""A release that stands alone: its archive, its address and its entries, and what a stranger's may not do."""
+
+import shutil
+import tomllib
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import tomli_w
+from hosts import Host, sha256
+from support import cohort
+
+import widebench as wb
+from widebench.store.manifest import read_manifest, write_manifest
+
+pytestmark = pytest.mark.usefixtures("no_page")
+ENTRIES = "released-entries.toml"
+ABOUT = {"title": "t", "modality": "m", "task": "classification", "target": "y", "split_unit": "row"}
+ABOUT |= {"licence": "MIT", "citation": "c"}
+JOIN = ["--models", "linear", "--jobs", 1, "--out", "mine"]
+
+
+@pytest.fixture
+def host(monkeypatch):
+    server = Host()
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("WIDEBENCH_MIRRORS", server.mirrors)
+    monkeypatch.delenv("WIDEBENCH_OFFLINE", raising=False)
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def release(host, cli, monkeypatch):
+    """A keeper's release of two entries. The test then goes on as a newcomer, in another folder with another cache."""
+    entries = []
+    for name, classes in {"one": 2, "two": 0}.items():
+        host.routes[f"https://lab.test/{name}.csv"] = cohort(classes=classes).to_csv(index=False)
+        source = {"kind": "url", "url": f"https://lab.test/{name}.csv?token=SECRET"}
+        entries.append(ABOUT | {"id": name, "source": source} | ({} if classes else {"task": "regression"}))
+    Path("lab.toml").write_text(tomli_w.dumps({"datasets": entries}))
+    options = ["--registry", "lab.toml", "--models", "knn", "--folds", 3, "--repeats", 1, "--jobs", 1, "--out", "lab"]
+    assert cli("run", "one", "two", *options).code == 0
+    folder = wb.export("lab", "v1").resolve()
+    host.routes["https://lab.test/v1/release.zip"] = (folder / "release.zip").read_bytes()
+    Path("newcomer").mkdir()
+    monkeypatch.chdir("newcomer")
+    monkeypatch.setenv("WIDEBENCH_CACHE", str(Path("cache").resolve()))
+    return folder
+
+
+def resealed(release, **changes):
+    content = {key: value for key, value in read_manifest(release).items() if key not in ("sha256", "files")}
+    write_manifest(release, content | changes)
+
+
+def test_a_newcomer_needs_only_the_address(release, cli, host):
+    for place in (release / "release.zip", "https://lab.test/v1/", "https://lab.test/v1/index.html#files"):
+        assert wb.verify(place) == wb.verify(release)
+    address = "https://lab.test/v1/release.zip"
+    outcome = cli("run", "--baseline", address, *JOIN)
+    assert (outcome.code, "linear takes place" in outcome.out) == (0, True)
+    assert "6 of them are already in" in cli("run", "mine/study.toml", "--offline").err
+    assert cli("analyze", address).out == cli("analyze", release).out.replace(str(release), address)
+    assert cli("merge", address, "mine", "--out", "both").code == 0
+    pd.testing.assert_frame_equal(wb.open_run("both").scores(), wb.open_run("mine").scores())
+
+    entries = tomllib.loads((wb.export("both", "v2") / ENTRIES).read_text())["datasets"]
+    table = "https://lab.test/one.csv"
+    assert entries[0]["source"] == {"kind": "url", "url": table, "sha256": sha256(host.routes[table])}
+    host.routes[address] = Path("v2/release.zip").read_bytes()
+    assert "linear" in wb.open_run(address).models  # not the copy in the cache
+
+
+def test_the_archive_is_the_folder_and_the_readme_describes_each_file(release):
+    shutil.unpack_archive(release / "release.zip", "unzipped")
+    assert wb.verify("unzipped") == wb.verify(release)
+    text = (release / "README.md").read_text()
+    assert all(f"`{file.relative_to(release).as_posix()}` |" in text for file in release.rglob("*.*"))
+    with zipfile.ZipFile(release / "release.zip", "a") as archive:
+        archive.writestr("predictions/09-more.parquet", "")
+    assert list(wb.verify(release).problems) == ["release.zip"]
+
+
+def test_an_archive_gives_nothing_but_a_releases_files(release, cli):
+    def refusal(name, content="", method=zipfile.ZIP_DEFLATED):
+        with zipfile.ZipFile(shutil.copy(release / "release.zip", "bad.zip"), "a", method) as archive:
+            archive.writestr(name, content)
+        outcome = cli("analyze", "bad.zip")
+        assert (outcome.code, list(Path("cache").rglob("*.*"))) == (2, [])
+        return outcome.err
+
+    for name in ("../up.csv", str(Path("whole.csv").resolve()), "predictions/../../1-a.parquet", "study.toml"):
+        assert "which no release does" in refusal(name)
+    assert "far more than a release" in refusal("predictions/9-a.parquet", bytes(70_000_000))
+    assert "not a release's archive" in refusal("predictions/9-a.parquet", method=zipfile.ZIP_BZIP2)
+    Path("cut.zip").write_bytes((release / "release.zip").read_bytes()[:-100])
+    assert "not a whole zip archive" in cli("verify", "cut.zip").err
+
+
+def test_a_release_cannot_point_at_the_newcomers_files_or_code(release, cli):
+    cohort().to_csv(private := release.parent / "private.csv", index=False)
+    pinned = {"kind": "url", "url": "https://lab.test/one.csv", "sha256": "0" * 64}
+    wheel = {"package": "a", "version": "1", "sha256": "0" * 64}
+    for change, message in [
+        ({"source": {"kind": "file", "path": str(private), "sha256": sha256(private.read_bytes())}}, "outside the"),
+        ({"source": pinned, "reading": {"labels": "../private.csv"}}, "outside the"),
+        ({"source": pinned, "reading": {"blocks": ["a=../private.csv"]}}, "outside the"),
+        ({"source": {"kind": "url", "url": pinned["url"]}}, "does not give the SHA-256"),
+        ({"source": {"kind": "wheel", "wheel": wheel, "members": [], "layout": "sdf"}}, "pip"),
+    ]:
+        (release / ENTRIES).write_text(tomli_w.dumps({"datasets": [ABOUT | {"id": "one"} | change]}))
+        resealed(release)
+        assert message in cli("run", "--baseline", release, *JOIN).err
+
+    (release / ENTRIES).unlink()
+    (release / "study.toml").write_text('datasets = ["khan"]\nmodels = ["theirs.py:model"]')
+    resealed(release, reading=[{"data": str(private), "name": "one", "target": "y"}])
+    assert "neither here nor in the registry" in cli("run", "--baseline", release, *JOIN).err
+    saved = (wb.merge([release], "merged").folder / "study.toml").read_text()
+    assert ("theirs.py" in saved, "private" in saved) == (False, False)
