@@ -5,14 +5,21 @@ import tomllib
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import tomli_w
 from hosts import Host, sha256
+from hypothesis import given
+from hypothesis.extra.numpy import arrays
+from hypothesis.strategies import floats
+from scipy.stats import rankdata
 from support import cohort
 
 import widebench as wb
 from widebench.store.manifest import read_manifest, write_manifest
+from widebench.store.rounding import rounded_predictions
+from widebench.tasks.predictions import Predictions
 
 pytestmark = pytest.mark.usefixtures("no_page")
 ENTRIES = "released-entries.toml"
@@ -120,3 +127,23 @@ def test_a_release_cannot_point_at_the_newcomers_files_or_code(release, cli):
     assert "neither here nor in the registry" in cli("run", "--baseline", release, *JOIN).err
     saved = (wb.merge([release], "merged").folder / "study.toml").read_text()
     assert ("theirs.py" in saved, "private" in saved) == (False, False)
+
+
+def test_a_compact_release_verifies_and_keeps_every_score_that_goes_by_rank(small_run):
+    archive = wb.export(small_run, "compact", compact=True) / "release.zip"
+    assert wb.verify(archive).recomputed
+    assert wb.verify("compact").problems == {}
+    exact, short = small_run.scores(), wb.open_run(archive).scores()
+    by_rank = ["macro_f1", "auroc", "spearman"]
+    pd.testing.assert_frame_equal(short[by_rank], exact[by_rank], check_exact=True)
+    assert 0 < (short[["rmse", "log_loss"]] / exact[["rmse", "log_loss"]] - 1).abs().max(axis=None) < 2e-3
+
+
+@given(arrays(float, 12, elements=floats(0, 1)), arrays(float, 12, elements=floats(-1e99, 1e99)))
+def test_rounding_changes_no_rank(chances, values):
+    chances[:3], values[:2] = [1 - 1e-15, 1 - 2e-15, 1], [values[2], np.nextafter(values[2], np.inf)]
+    short = rounded_predictions(Predictions(values, chances[:, None]))
+    assert rankdata(short.predicted).tolist() == rankdata(values).tolist()
+    assert rankdata(short.probabilities).tolist() == rankdata(chances).tolist()
+    np.testing.assert_allclose(short.probabilities[:, 0], chances, rtol=2e-3)
+    np.testing.assert_allclose(1 - short.probabilities[:, 0], 1 - chances, rtol=2e-3)

@@ -17,13 +17,16 @@ def export(
     no_samples: Annotated[
         bool, typer.Option("--no-samples", help="Leave out each sample's truth and predictions.")
     ] = False,
+    compact: Annotated[
+        bool, typer.Option("--compact", help="For a small download: rounded predictions, and no page.")
+    ] = False,
 ) -> None:
     """Write a release: tables, the site, a manifest of digests, and all of them in release.zip."""
     from widebench.report.terminal.printing import Terminal
     from widebench.store.manifest import read_manifest
     from widebench.workflows.release.export import export as write_release
 
-    folder = write_release(run, out, samples=not no_samples)
+    folder = write_release(run, out, samples=not no_samples, compact=compact)
     manifest, terminal = read_manifest(folder), Terminal()
     terminal.say(manifest.get("note", "It holds each sample's truth and predictions. --no-samples leaves those out."))
     if not manifest["complete"]:

@@ -23,7 +23,7 @@ _BLOCK = 1 << 14  # which bounds what LZMA makes of one read
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
 
 
-def pack(folder: Path, names: Iterable[str], method: int = zipfile.ZIP_DEFLATED) -> None:
+def pack(folder: Path, names: Iterable[str], method: int) -> None:
     """Write the archive of these files into their folder. It has no dates, so that its bytes follow from theirs."""
     with zipfile.ZipFile(folder / ARCHIVE, "w") as archive:
         for name in names:

@@ -25,9 +25,10 @@ from widebench.store.records import (
     UnitRecord,
     pack_artifact,
 )
+from widebench.store.rounding import rounded, rounded_predictions
 from widebench.store.run import Run
 from widebench.tasks import TASKS, TaskName
-from widebench.tasks.task import Task
+from widebench.tasks.task import Blobs, Task
 from widebench.version import __version__
 
 _LOCK = "run.lock"
@@ -170,6 +171,21 @@ class Writer:
             seal(db, ["dataset"])
             seal(db, FITS, [key for (key,) in db.execute("SELECT key FROM fits WHERE status = 'failed'")])
         self._connection.execute("VACUUM")
+
+    def round_results(self) -> None:
+        """Round every prediction, time and size, so that the file compresses well."""
+        with self._connection as db:
+            for key, *blobs in db.execute("SELECT * FROM predictions").fetchall():
+                task = self._task_of(key)
+                shorter = task.pack(rounded_predictions(task.unpack(Blobs(*blobs))))
+                db.execute(
+                    "UPDATE predictions SET (predicted, probabilities, decisions) = (?, ?, ?) WHERE key = ?",
+                    (*shorter, key),
+                )
+            db.create_function("short", 1, lambda cost: cost and float(rounded(cost, cost, 6)))
+            for cost in ("fit_seconds", "predict_seconds", "peak_memory_mb"):
+                db.execute(f"UPDATE fits SET {cost} = short({cost})")
+            seal(db, FITS)
 
     def add(self, fits: Sequence[FitRecord]) -> None:
         """Store fits that have ended."""

@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
+from zipfile import ZIP_DEFLATED, ZIP_LZMA
 
 import pyarrow
 import pyarrow.parquet
@@ -22,6 +23,7 @@ from widebench.datasets.registry.entries import BUILT_IN, registry
 from widebench.datasets.registry.released import RELEASED_ENTRIES, public_table
 from widebench.datasets.sources.uris import is_uri, parse_uri
 from widebench.datasets.sources.wheel import WheelTable
+from widebench.errors import UserError
 from widebench.report.page.html import render_page
 from widebench.report.page.release import WITHOUT_SAMPLES, guide, readme
 from widebench.report.tables import to_csv
@@ -35,30 +37,37 @@ from widebench.store.writer import Writer
 from widebench.version import __version__
 from widebench.workflows.analyze import analyze
 from widebench.workflows.release.merge import RunLike, as_run, new_folder
-from widebench.workflows.release.tables import prediction_blocks, prediction_files, summary_tables
+from widebench.workflows.release.tables import LEADERBOARDS_FILE, prediction_blocks, prediction_files, summary_tables
 from widebench.workflows.run.study import DatasetSpec, registries_of, saved_datasets
 
 PUBLIC_OPTIONS = {"name", "modality", *(name for name, flag in FLAGS.items() if not flag.private)}
 _ENTRY_OR_ACCESSION = re.compile(r"[\w.-]+@\d+|\w+:\w[\w./ -]*(\?[\w.,=&+ -]*)?")
 _PLAIN_PATH = re.compile(r"[^:?#]+")
+_COMPACT = "This release holds each sample's truth, and its predictions to about three digits. It has no page."
 
 
-def export(run: RunLike, out: str | PathLike[str], *, samples: bool = True) -> Path:
+def export(run: RunLike, out: str | PathLike[str], *, samples: bool = True, compact: bool = False) -> Path:
     """Write a release: the run's tables, its page, a manifest of digests, and release.zip with all of them.
 
     With `samples=False`, it has no sample's truth or prediction. It then cannot be recomputed, or be a baseline.
+    A `compact` one has its predictions to about three digits, and none of the large files that follow from them.
     """
+    if compact and not samples:
+        raise UserError("A compact release is little more than its predictions. Leave out --compact or --no-samples.")
     original = copy(as_run(run))
     original.datasets = {name: _with_public_addresses(record) for name, record in original.datasets.items()}
     with new_folder(out) as draft:
         # Everything is made from one copy, so that it agrees even if the run is still being written.
         with closing(Writer(draft, original.settings)) as writer:
             writer.copy_from(original)
+            if compact:
+                writer.round_results()
             writer.remove_private_details()
         snapshot = Run(draft)
         analysis = analyze(snapshot)
         for name, table in summary_tables(snapshot, analysis).items():
-            (draft / name).write_bytes(to_csv(table).encode())
+            if not compact or name == LEADERBOARDS_FILE:
+                (draft / name).write_bytes(to_csv(table).encode())
         content: dict[str, Any] = {
             "widebench": __version__,
             "name": snapshot.settings.name,
@@ -68,20 +77,23 @@ def export(run: RunLike, out: str | PathLike[str], *, samples: bool = True) -> P
             "samples": samples,
         }
         reading, entries = _public_reading(original), _public_entries(original)
+        if compact:
+            content["note"] = _COMPACT
         if entries:
             (draft / RELEASED_ENTRIES).write_bytes(tomli_w.dumps({"datasets": list(entries.values())}).encode())
         if samples:
-            content |= {"predictions": _write_predictions(snapshot, draft), "reading": reading}
+            content |= {"predictions": {} if compact else _write_predictions(snapshot, draft), "reading": reading}
         else:
             content["note"] = WITHOUT_SAMPLES
-        files = [PAGE, *(name for name in release_files(draft) if samples or name != DATABASE)]
+        files = [name for name in release_files(draft) if samples or name != DATABASE] + [PAGE] * (not compact)
         told = guide(files, content.get("predictions", {}), _not_fetched(snapshot, reading, entries))
         (draft / README).write_bytes(readme(content["name"], len(snapshot.datasets), told).encode())
-        (draft / PAGE).write_bytes(render_page(analysis, told).encode())
+        if not compact:
+            (draft / PAGE).write_bytes(render_page(analysis, told).encode())
         if not samples:
             (draft / DATABASE).unlink()
         write_manifest(draft, content)
-        pack(draft, [MANIFEST, *release_files(draft)])
+        pack(draft, [MANIFEST, *release_files(draft)], ZIP_LZMA if compact else ZIP_DEFLATED)
     return Path(out).expanduser()
 
 

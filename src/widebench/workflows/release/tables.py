@@ -12,6 +12,8 @@ from widebench.protocol.grid import main_cell
 from widebench.report.tables import file_names
 from widebench.store.run import Run
 
+LEADERBOARDS_FILE = "leaderboards.csv"
+
 
 def summary_tables(run: Run, analysis: Result) -> dict[str, pd.DataFrame]:
     """Return the tables by file name. None says anything of a single sample.
@@ -32,7 +34,7 @@ def summary_tables(run: Run, analysis: Result) -> dict[str, pd.DataFrame]:
     return {
         SCORES_FILE: run.scores(),
         UNITS_FILE: run.units().drop(columns="message"),  # which can quote the data
-        "leaderboards.csv": under_each_policy(Result.grid),
+        LEADERBOARDS_FILE: under_each_policy(Result.grid),
         "frontiers.csv": under_each_policy(Result.grid_frontier),
         "fallbacks.csv": pd.concat(needed) if needed else fallbacks[0],
     }
