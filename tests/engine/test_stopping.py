@@ -33,12 +33,12 @@ RUN = ["run", "cohort.csv", "--target", "y", "--folds", "3", "--jobs", "1"]
 
 
 @contextmanager
-def stopped_in_the_second_repeat(render_page):
+def stopped_in_the_second_repeat(render_page=None):
     """Yields the command, just after Ctrl-C. `render_page` stands in for the slow drawing of the page."""
     cohort().to_csv("cohort.csv", index=False)
     Path("stuck.py").write_text(STUCK)
     code = "import time\nfrom widebench.cli.app import main\nfrom widebench.workflows import report\n"
-    code += f"report.render_page = lambda analysis: {render_page}\nmain()"
+    code += f"report.render_page = lambda analysis: {render_page}\nmain()" if render_page else "main()"
     command = [sys.executable, "-c", code, *RUN, "--models", "knn,stuck.py:Stuck"]
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, process_group=0, **streams) as running:

@@ -21,7 +21,7 @@ from widebench.report.figures.dataset import confusion_matrix
 from widebench.report.figures.ranking import ranges
 from widebench.report.figures.style import family_colours
 from widebench.report.page.files import picture
-from widebench.report.page.sections import answer, datasets, methods
+from widebench.report.page.sections import datasets, methods
 from widebench.report.page.settings import PageSettings
 from widebench.report.verdict import verdict
 from widebench.report.verdict.tables import best_by_dataset
@@ -110,8 +110,8 @@ def test_the_figures_have_captions_and_numbers_and_failed_fits_are_marked(sites)
     made = sites.predictions().query("model == @model").groupby("fold").filter(lambda fold: fold["truth"].nunique() > 1)
     areas = [roc_auc_score(fold["truth"] == "tumour", fold["probability_tumour"]) for _, fold in made.groupby("fold")]
     drawn = pd.read_csv(f"f/{own}/cohorts-numbers.csv")
-    np.testing.assert_allclose(drawn["value"], [np.nan, *areas, np.mean(areas)], atol=1e-4)
-    assert f"is {analysis.estimate['apparent'].item():.3f}" in captions[f"{own}/roc"]
+    np.testing.assert_allclose(drawn["value"], [np.nan, *areas, analysis.estimate["corrected"].item()], atol=1e-4)
+    assert f"AUROC {analysis.estimate['apparent'].item():.3f}" in Path(f"f/{own}/roc.svg").read_text("utf-8")
     assert "not for the next one" in captions[f"{own}/cohorts"]
 
     assert pd.read_csv(f"f/{own}/differences.csv", index_col="model")["failed_fits"].to_dict().items() >= {
@@ -142,7 +142,7 @@ def test_figures_replace_their_own_files_and_remove_no_others():
 
 def test_control_characters_reach_neither_a_figure_nor_a_terminal(cli, monkeypatch):
     names = ["a\x1b[31m", "b\x00\x07"]
-    assert rb"a\x1b[31m" in picture(confusion_matrix(np.eye(2, dtype=int), names), "svg")
+    assert rb"a\x1b[31m" in picture(confusion_matrix(np.eye(2, dtype=int), np.eye(2), names), "svg")
     long_errors(NOISE[:1, :2] + 1, names).to_parquet("t.parquet")
     assert "\x07" in cli("analyze", "t.parquet", "--format", "csv").out
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
@@ -152,7 +152,7 @@ def test_control_characters_reach_neither_a_figure_nor_a_terminal(cli, monkeypat
 
 def test_long_names_are_never_cut_until_they_look_the_same():
     names = [f"Invasive ductal carcinoma of type {kind}, treated before the biopsy" for kind in "AB"]
-    drawn = picture(confusion_matrix(np.eye(2, dtype=int), names), "svg").decode()
+    drawn = picture(confusion_matrix(np.eye(2, dtype=int), np.eye(2), names), "svg").decode()
     assert len(set(re.findall(r">(Invasive[^<]*)</text>", drawn))) == 2
 
 
@@ -193,12 +193,11 @@ def test_a_page_that_opens_on_one_modality_has_its_corrected_score(small_run):
     assert re.search(r"has RMSE [\d.]+ \(95% interval", page)
 
 
-def test_a_page_says_where_it_has_no_corrected_score(grid):
+@pytest.mark.parametrize(("most_cells", "held"), [(4, 4 * 5), (3, 4 + 5 - 1)])
+def test_every_setting_that_a_page_holds_has_a_verdict(grid, monkeypatch, most_cells, held):
+    monkeypatch.setattr("widebench.report.page.settings._MOST_CELLS_IN_FULL", most_cells)
     settings = PageSettings(wb.analyze(grid))
-    held = {(state["cell"], state["metric"]): settings.at(state) for state in settings.states("cell", "metric")}
-    assert sum(map(settings.has_estimates, held.values())) == 4 + 5 - 1
-    _, said, *_ = answer.answer(held["5x20", "auroc"], with_estimates=False)
-    assert said.paragraphs[-1].endswith("--cell 5x20 --metric auroc")
+    assert [settings.has_estimates(settings.at(state)) for state in settings.states("cell", "metric")] == [True] * held
 
 
 @pytest.mark.parametrize("stopped", [False, True])
@@ -320,7 +319,7 @@ def test_the_verdict_names_the_cap_that_its_numbers_are_from(grid):
 
 def test_what_ignores_the_threshold_says_so(grid):
     analysis = wb.analyze(grid, threshold=0.3, metric="macro_f1")
-    assert "ignore any threshold" in dict(datasets.predictions(analysis, 0))["linear"][0].caption
+    assert "called at the threshold" in dict(datasets.predictions(analysis, 0))["linear"][0].caption
     assert "ignores the threshold" in verdict(analysis).answers["Score to quote"]
     for other in (wb.analyze(grid, metric="macro_f1"), wb.analyze(grid, threshold=0.3, metric="auroc")):
         assert "threshold" not in verdict(other).answers["Score to quote"]

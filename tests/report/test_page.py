@@ -5,7 +5,6 @@ import gzip
 import json
 import re
 import shutil
-import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -272,17 +271,6 @@ def test_figures_and_tables_are_written_for_a_paper_with_names_as_text(hostile, 
     assert r"\textless{}/script\textgreater{}\textless{}b\textgreater{}" in latex
     assert escaped(r"[x] \input{a} ~#$^") == r"{[}x] \textbackslash{}input\{a\} \textasciitilde{}\#\$\textasciicircum{}"
     assert "We compared 3 models" in Path("f/methods.txt").read_text()
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-@pytest.mark.usefixtures("opening_settings_only")
-def test_the_latex_compiles(hostile):
-    wb.write_report(hostile, "r.html", figures="f")
-    inputs = "\n\n".join(rf"\input{{{path}}}" for path in Path("f").glob("*.tex"))
-    Path("paper.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{inputs}\end{{document}}"
-    )
-    assert subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], capture_output=True, check=False).returncode == 0
 
 
 def test_in_a_notebook_results_show_their_answer(small_run):

@@ -61,7 +61,7 @@ def test_the_stability_of_lists_is_kunchevas_index_where_they_have_one_size():
 
 def test_select_stores_a_signature_that_needs_no_data(panels):
     table = wb.signature(panels)
-    assert "@top" in table.attrs["model"]
+    assert table.attrs["model"] == wb.analyze(panels).estimate["model"].item()
     assert table.attrs["stability"] > 0.3
     assert set(table["feature"][:4]) == {*PLANTED, "twin"}
     assert table["stable"][:4].all()

@@ -26,6 +26,7 @@ class AnalysisOptions:
     exact_ties: bool = False
     modality: str | None = None
     point: OperatingPoint = field(default_factory=OperatingPoint)
+    model: str | None = None  # to describe in place of the chosen one
     every_unit: bool = False  # also those of unfinished comparisons and spoilt datasets, as a release records them
 
     def __post_init__(self) -> None:

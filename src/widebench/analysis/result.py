@@ -12,7 +12,7 @@ from widebench.analysis.benchmark import comparing, curves, diagnostics, members
 from widebench.analysis.benchmark.cell_results import CellResults
 from widebench.analysis.benchmark.standings import Standings, possible_tests
 from widebench.analysis.cohort import feature_value, tables
-from widebench.analysis.cohort.choice import COMPARISONS, Choice, ScoreToQuote, choose
+from widebench.analysis.cohort.choice import COMPARISONS, Choice, ScoreToQuote, choose, choose_or_take
 from widebench.analysis.cohort.signature import FEATURES, Signature, stored_signatures
 from widebench.analysis.inputs.fallbacks import adaptive_units
 from widebench.analysis.inputs.partial import GO_ON, Partial, opening_cell, progress, whole_part
@@ -42,7 +42,7 @@ def main_table(method: Callable[[Any], pd.DataFrame]) -> cached_property[pd.Data
 
 
 class Result:
-    """Tables about one set of results, each computed when asked for. docs/results.md describes their columns.
+    """Tables about one set of results, each computed when asked for. docs/results.md describes them.
 
     `stored` is all that was read. `result_set` is what the tables rest on: the whole comparisons, on the datasets that
     no finding spoils. If all are spoilt it keeps them, `is_spoilt` is true, and the tables have no scores.
@@ -84,6 +84,7 @@ class Result:
         return {
             "cell": options.cell and str(options.cell),
             "metric": standings.metric,
+            "model": options.model,
             "test": options.test,
             "alpha": options.alpha,
             "anchor": standings.anchor,
@@ -251,6 +252,11 @@ class Result:
         return self._by_dataset(tables.measures, tables.MEASURES)
 
     @main_table
+    def classes(self) -> pd.DataFrame:
+        """Each class's sensitivity, specificity and predictive values with intervals, where there are more than two."""
+        return self._by_dataset(tables.classes, tables.CLASSES)
+
+    @main_table
     def operating_points(self) -> pd.DataFrame:
         """The positive class, threshold and prevalence that `clinical` refers to."""
         return self._by_dataset(tables.operating_point, tables.OPERATING_POINTS)
@@ -335,7 +341,7 @@ class Result:
     def scores(self) -> pd.DataFrame:
         """A row for each dataset and model: its mean over folds, their spread, and its standing against the best."""
         scores = self.standings.scores
-        best = self.only_choice
+        best = self.only_choice and (self.only_choice.in_place_of or self.only_choice)
         if best and best.cell != self.options.cell:
             best = choose(self._whole, best.dataset, self.options, only_this_cell=True)
         if best:  # one cohort has one standing for a model: that of its verdict
@@ -487,7 +493,7 @@ class Result:
     def _every_choice(self) -> list[Choice]:
         def make() -> list[Choice]:
             names = sorted(self._whole.datasets.index)
-            return list(filter(None, (choose(self._whole, name, self.options) for name in names)))
+            return list(filter(None, (choose_or_take(self._whole, name, self.options) for name in names)))
 
         return self._keep(("choices", replace(self.options, test=None, anchor=None, failures="strict")), make)
 

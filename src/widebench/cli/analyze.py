@@ -11,6 +11,7 @@ from widebench.cli.common import (
     FormatOption,
     HorizonOption,
     MetricOption,
+    ModelOption,
     PrevalenceOption,
     SpecificityOption,
     ThresholdOption,
@@ -24,15 +25,27 @@ from widebench.cli.common import (
 from widebench.errors import UserError, listed
 
 _ALSO = {"cells": " grid, or choose one cell with --cell", "since": " history"}
+_SHOW = (
+    "Tables to print. For one cohort: estimate, comparisons, clinical, classes, cohorts, added-value, calibration or "
+    "risk-groups. For several datasets: leaderboard, frontier, scores, pairs, cost and more."
+)
 
 
 def analyze(
     results: Annotated[list[str], typer.Argument(help="Runs, a release, or tables of per-fold results.")],
-    show: Annotated[list[str] | None, list_option("T,T", "Tables to print, such as estimate, scores or pairs.")] = None,
+    model: ModelOption = None,
+    metric: MetricOption = None,
+    threshold: ThresholdOption = None,
+    specificity: SpecificityOption = None,
+    prevalence: PrevalenceOption = None,
+    horizon: HorizonOption = None,
+    time_unit: TimeUnitOption = None,
+    show: Annotated[list[str] | None, list_option("T,T", _SHOW)] = None,
+    report: Annotated[Path | None, option("FILE", "Also write the report, opening under these options.")] = None,
+    output: FormatOption = Format.table,
     adds: Annotated[str | None, option("MODEL", "Print what this model adds to the frontier of the rest.")] = None,
     cell: Annotated[str | None, option("FxS", "Default: 10000x100 if it was run, else the largest.")] = None,
     cells: Annotated[list[str] | None, list_option("FxS,FxS", "For tables over the grid. Default: all.")] = None,
-    metric: MetricOption = None,
     modality: Annotated[str | None, option("M", "Rank on the datasets of one modality.")] = None,
     test: Annotated[
         str | None, option("T", "wilcoxon (the paper's), corrected-t or calibrated. Default: the strictest possible.")
@@ -57,15 +70,11 @@ def analyze(
     value_column: Annotated[str | None, option("C", "A table's column of scores or errors.")] = None,
     model_info: Annotated[Path | None, option("FILE", "A table of model, family, released, method, variant.")] = None,
     dataset_info: Annotated[Path | None, option("FILE", "A table of dataset, modality, task.")] = None,
-    threshold: ThresholdOption = None,
-    specificity: SpecificityOption = None,
-    prevalence: PrevalenceOption = None,
-    horizon: HorizonOption = None,
-    time_unit: TimeUnitOption = None,
-    report: Annotated[Path | None, option("FILE", "Also write the report, opening under these options.")] = None,
-    output: FormatOption = Format.table,
 ) -> None:
-    """Say which model to use and what score to quote; over many datasets, rank models by Elo and the frontier."""
+    """Say which model to use and what score to quote; over many datasets, rank models by Elo and the frontier.
+
+    One cohort seldom needs more than the options down to --format. The rest are for benchmarks and tables of scores.
+    """
     from widebench.analysis.result import TABLES
     from widebench.workflows.analyze import analyze as run_analysis
     from widebench.workflows.report import write_report
@@ -81,7 +90,7 @@ def analyze(
         **{"unit": unit, "failures": failures, "test_share": test_share, "direction": direction},
         **{"model_info": model_info, "dataset_info": dataset_info, "exact_ties": exact_ties, "modality": modality},
         **{"threshold": threshold, "specificity": specificity, "prevalence": prevalence, "horizon": horizon},
-        "time_unit": time_unit,
+        **{"time_unit": time_unit, "model": model},
         **{key: split(names) or () for key, names in roles.items()},
     }
     point_to_releases(results)
@@ -90,7 +99,7 @@ def analyze(
     tables = _tables(analysis, shown, cells=split(cells), since=since)
     if adds:
         tables["contribution"] = analysis.contribution(adds)
-    print_analysis(analysis, output, tables, results[0] if len(results) == 1 else "RUN")
+    print_analysis(analysis, output, tables, results[0])
     if report:
         write_report(analysis, report)
 

@@ -40,6 +40,9 @@ MetricOption = Annotated[
         "Default: the run's; for one table, AUROC, macro-F1, RMSE or concordance.",
     ),
 ]
+ModelOption = Annotated[
+    str | None, typer.Option(metavar="M", help="Describe this model of a run in place of the chosen one.")
+]
 ThresholdOption = Annotated[
     float | None, typer.Option(metavar="P", help="Call a sample positive from this probability.")
 ]
@@ -102,7 +105,7 @@ def print_frames(frames: Mapping[str, "pd.DataFrame"], output: Format) -> None:
 
 
 def print_analysis(
-    analysis: "Analysis", output: Format, tables: Mapping[str, "pd.DataFrame"] | None = None, run: str = "RUN"
+    analysis: "Analysis", output: Format, tables: Mapping[str, "pd.DataFrame"] | None = None, run: str = "."
 ) -> None:
     """Print the verdict, or else the `tables`. JSON always has the verdict and the main tables as well."""
     from widebench.report.terminal.printing import console, plain, print_verdict, print_warnings

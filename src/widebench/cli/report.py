@@ -8,6 +8,7 @@ import typer
 from widebench.cli.common import (
     HorizonOption,
     MetricOption,
+    ModelOption,
     PrevalenceOption,
     SpecificityOption,
     ThresholdOption,
@@ -28,6 +29,7 @@ def report(
         Path | None, typer.Option(metavar="DIR", help="Also write the figures, and the tables as CSV and LaTeX.")
     ] = None,
     figure_format: Annotated[list[str] | None, list_option("F,F", "svg (default), png or pdf.")] = None,
+    model: ModelOption = None,
     cell: Annotated[str | None, typer.Option(metavar="FxS", help="The cell that the page opens at.")] = None,
     metric: MetricOption = None,
     threshold: ThresholdOption = None,
@@ -47,6 +49,7 @@ def report(
     point_to_releases(results)
     analysis = analyze(
         results,
+        model=model,
         cell=cell,
         metric=metric,
         threshold=threshold,

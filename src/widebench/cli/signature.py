@@ -10,7 +10,7 @@ from widebench.cli.common import Format, FormatOption, MetricOption, option, pri
 
 def signature(
     run: Annotated[Path, typer.Argument(help="A run's folder, or a release.")],
-    model: Annotated[str | None, option("M", "Default: the best panel of --select, or else the chosen model.")] = None,
+    model: Annotated[str | None, option("M", "Default: the chosen model, which the verdict names.")] = None,
     top: Annotated[int, option("N", "How many features to show.")] = 20,
     dataset: Annotated[str | None, option("NAME", "Which dataset. Default: all.")] = None,
     data: Annotated[Path | None, option("FILE", "The training table, if it has moved.")] = None,

@@ -12,6 +12,12 @@ from widebench.models.steps import KINDS, steps_in
 from widebench.protocol.splits import COHORTS, tuning_groups
 from widebench.tasks import TaskName
 
+STABLE_SHARE = 0.75  # of the half samples, in which a stable feature is among the strongest
+# On these rests the bound of one false stable feature. Print them wherever it is printed.
+BOUND_ASSUMES = (
+    "the samples or their groups are independent, features unrelated to the outcome are all about equally likely to "
+    "be picked, and how often each is picked has a distribution with one peak"
+)
 _BY_TASK: dict[TaskName, dict[str, str]] = {
     "classification": {
         "regression": "logistic regression",

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from widebench.models.descriptions import STABLE_SHARE
 from widebench.models.estimators.correlations import Subsets, targets_of
 from widebench.models.estimators.covariates import covariate_fill
 from widebench.models.estimators.holdout import inner_folds
@@ -15,12 +16,6 @@ from widebench.models.steps.ranking import added_scores, strongest_first
 from widebench.tasks import TASKS, TaskName
 
 PAIRS = 50
-STABLE_SHARE = 0.75
-# On these rests the bound of one false stable feature. Print them wherever it is printed.
-BOUND_ASSUMES = (
-    "the samples or their groups are independent, features unrelated to the outcome are all about equally likely to "
-    "be picked, and how often each is picked has a distribution with one peak"
-)
 _FEWEST_UNUSUAL = 10  # samples that differ from a feature's median
 _VALUES_RANKED_IN_FULL = 1_000_000
 _SHORTLISTED = 4  # times as many features as are picked, in a larger table

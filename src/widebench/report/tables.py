@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -10,10 +11,19 @@ import pandas as pd
 
 from widebench.report.wording import ABSENT, decimals_for, number, rating, yes_or_no
 
+_SIGNS = "αβγδεζηθικλμµνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ≤≥±×"  # noqa: RUF001
+_NAMES_OF_SIGNS = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu mu nu xi pi rho sigma tau upsilon varphi "
+    "chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega leq geq pm times"
+)
+_NOT_IN_LATEX = re.compile(r"[^ -~À-ÏÑ-Ýß-ïñ-ýÿČčĚěŁłŃńŇňŐőŒœŘřŚśŞşŠšŰűŹ-žĆćĞğ]")  # in its default fonts
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "²": r"\textsuperscript{2}"}
+    | {sign: rf"\ensuremath{{\{name}}}" for sign, name in zip(_SIGNS, _NAMES_OF_SIGNS.split(), strict=True)}
+    | {"`": r"\textasciigrave{}", "\N{MINUS SIGN}": "-", "\N{EN DASH}": r"\textendash{}"}
+    | {"\N{RIGHT SINGLE QUOTATION MARK}": "'", "°": r"\textdegree{}"}
     # After a row's end, these two would be read as its options.
     | {"[": "{[}", "*": "{*}"}
     | dict.fromkeys([*map(chr, range(32)), "\x7f"], " ")
@@ -53,8 +63,14 @@ def frame_table(title: str, frame: pd.DataFrame, note: str = "") -> TextTable:
 
 
 def escaped(text: str) -> str:
-    """Return the text so that LaTeX prints it as it is."""
-    return text.translate(_ESCAPES).replace("--", "-{}-").strip()
+    """Return the text so that LaTeX prints it as it is. A character that pdflatex would stop at is spelt out."""
+
+    def spelt(found: re.Match[str]) -> str:
+        plain = unicodedata.normalize("NFKD", found[0])[0]
+        return plain if plain.isascii() and plain.isalnum() else f"(U+{ord(found[0]):04X})"
+
+    known = unicodedata.normalize("NFC", text).translate(_ESCAPES).replace("--", "-{}-").strip()
+    return _NOT_IN_LATEX.sub(spelt, known)
 
 
 def to_latex(table: TextTable) -> str:

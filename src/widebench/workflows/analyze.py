@@ -72,6 +72,7 @@ class Analysis(Result):
 def analyze(
     results: Any,
     *,
+    model: str | None = None,
     cell: str | None = None,
     metric: str | None = None,
     modality: str | None = None,
@@ -96,13 +97,15 @@ def analyze(
     horizon: float | None = None,
     time_unit: str | None = None,
 ) -> Analysis:
-    """Rank models by Elo and place them on the frontier.
+    """Say which model to use and what score to quote; over many datasets, rank models by Elo and the frontier.
 
     Parameters
     ----------
     results : run, data frame, path, fitted scikit-learn search or its cv_results_; or a list of them
         A path is a run, a table of per-fold results, a folder of tables, or tabbench-bio's results.sqlite.
         A release may also be given by its archive or its address.
+    model : str, optional
+        One of a run's models, to describe in place of the chosen one. Its score is not corrected for your choice.
     cell : str, optional
         Such as "10000x100", which is the default where it was run. Otherwise the default is the largest.
     metric : str, optional
@@ -181,7 +184,19 @@ def analyze(
         return replace(part, for_metric=lambda metric: selected(other(metric)))
 
     point = _with_kept(point, (result_set.description or {}).get("point", {}))
-    return Analysis(selected(result_set), replace(options, point=point, anchor=anchor and stored_name(anchor)))
+    options = replace(options, point=point, anchor=anchor and stored_name(anchor), model=model and stored_name(model))
+    analysis = Analysis(selected(result_set), options)
+    if options.model:
+        _require_scores(analysis, options.model)
+    return analysis
+
+
+def _require_scores(analysis: Analysis, model: str) -> None:
+    if analysis.stored.held_out is None:
+        raise UserError(f"--model needs a run's predictions, and {analysis.stored.name} has none. Leave it out.")
+    require_known("ranked model in this run named", model, analysis.stored.ranked)
+    if analysis.estimate.empty:
+        analysis.choice(analysis.result_set.datasets.index[0], model)  # which says why it has no score
 
 
 def _with_kept(given: OperatingPoint, kept: Mapping[str, Any]) -> OperatingPoint:

@@ -78,6 +78,7 @@ class Choice:
     model: str
     cell: Cell
     found: Estimate  # even where it is spoilt, so show `estimate`
+    in_place_of: "Choice | None" = None  # the best, if the user named this model instead
 
     @property
     def dataset(self) -> str:
@@ -186,6 +187,8 @@ class Choice:
                 continue
             behind = test.interval(at, chosen, alpha)  # as errors
             gap, (low, high) = scores[at] - scores[chosen], np.sort(np.clip(sign * np.array(behind), -span, span))
+            if self.in_place_of and behind[1] < 0:
+                by_test = "better"
             standing = "failed" if failed[at] else self._standing(by_test, roles[at], behind[0])
             row |= {"standing": standing, "difference": gap, "low": low, "high": high, "p": p}
             rows.append(row)
@@ -245,6 +248,15 @@ def choose(
         result_set = replace(result_set, cells=[options.cell])
     folds = Folds(result_set, dataset, options.cell)
     return _best(folds, options, METRICS[result_set.datasets.loc[dataset, "metric"]]) if folds.labels else None
+
+
+def choose_or_take(result_set: ResultSet, dataset: str, options: AnalysisOptions) -> Choice | None:
+    """Return the best candidate, or the model that the options name, with the score that it would have alone."""
+    best = choose(result_set, dataset, options)
+    if best is None or options.model in (None, best.model):
+        return best
+    alone = choose(result_set, dataset, options, [str(options.model)])
+    return alone and replace(alone, folds=best.folds, in_place_of=best)
 
 
 def _best(folds: Folds, options: AnalysisOptions, metric: Metric) -> Choice | None:

@@ -4,13 +4,13 @@ Each function takes one model's predictions as repeats of folds. New samples are
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from widebench.analysis.cohort import time_to_event
+from widebench.analysis.cohort import time_to_event, within_groups
 from widebench.analysis.cohort.calibration import calibration_line
 from widebench.analysis.cohort.pooling import (
     UNCOUNTED,
@@ -37,6 +37,7 @@ _LABELS = {
     "specificity": "specificity",
     "ppv": "positive predictive value",
     "npv": "negative predictive value",
+    within_groups.MEASURE: "Pearson correlation within groups",
     "horizon_auroc": "AUROC at the horizon",
     "horizon_brier": "Brier score at the horizon",
     "observed_over_expected": "observed over expected events",
@@ -96,6 +97,40 @@ def measures_by_fold(folds: Sequence[HeldOut], point: OperatingPoint) -> list[pd
         _measures([[fold]], (), [None if calls is None else calls[_fold_of_row(folds) == at]], None, horizon, 1)
         for at, fold in enumerate(folds)
     ]
+
+
+def measures_by_class(repeats: Repeats) -> list[pd.DataFrame]:
+    """Return each class's sensitivity, specificity and predictive values against the rest, by the model's labels."""
+    labels, tables = [joined(folds).fits[0].predicted for folds in repeats], []
+    for code in range(repeats[0][0].classes):
+        calls = [predicted == code for predicted in labels]
+        found = _at_threshold([_seeking(code, folds) for folds in repeats], calls, None, CONSTANTS.interval_variance)
+        tables.append(pd.DataFrame([(name, *interval) for name, interval in found.items()], columns=MEASURE_COLUMNS))
+    return tables
+
+
+def confusion(repeats: Repeats, point: OperatingPoint) -> tuple[NDArray, NDArray]:
+    """Return the counts of true class x called class over all repeats, and each one's share of its true class.
+
+    Samples are called and weighted as for the measures, so the diagonal of the shares is each class's sensitivity.
+    """
+    classes, positive = repeats[0][0].classes, repeats[0][0].positive
+    counts, weighted = np.zeros((classes, classes), int), np.zeros((classes, classes))
+    for folds in repeats:
+        rows = joined(folds)
+        called = rows.fits[0].predicted.astype(int)
+        if classes == 2 and positive is not None and (calls := _cross_validated_calls(folds, point)) is not None:
+            called = np.where(calls, positive, 1 - positive)
+        for code in range(classes):
+            members = rows.truth == code
+            counts[code] += np.bincount(called[members], minlength=classes)
+            weighted[code] += np.bincount(called, members * _matching_weights(_seeking(code, folds)), classes)
+    weighted = np.where(weighted.any(1, keepdims=True), weighted, counts)
+    return counts, weighted / np.maximum(weighted.sum(1, keepdims=True), np.finfo(float).tiny)
+
+
+def _seeking(code: int, folds: Sequence[HeldOut]) -> list[HeldOut]:
+    return [replace(fold, positive=code) for fold in folds]
 
 
 def validation_measures(
@@ -244,6 +279,8 @@ def _measures(
     found = {
         name: scored(repeats, METRICS[name]).inflated(inflation).interval(0, METRICS[name].bounds) for name in metrics
     }
+    if "pearson" in metrics:
+        found[within_groups.MEASURE] = within_groups.correlation(repeats, inflation)
     wholes = [joined(folds) for folds in repeats]
     if wholes[0].is_censored:
         found |= time_to_event.horizon_measures(repeats, horizon_of(repeats, horizon), inflation)

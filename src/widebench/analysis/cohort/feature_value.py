@@ -52,12 +52,13 @@ def ranked_steps(results: ResultSet) -> dict[str, Steps]:
 
 
 def added_value(choice: Choice) -> pd.DataFrame:
-    """Return what the best model gains over that of the covariates alone, corrected for having been chosen."""
-    row = _added(choice, choice.folds.result_set.ranked)
+    """Return what the model gains over that of the covariates alone, corrected for having been chosen."""
+    row = _added(choice, [choice.model] if choice.in_place_of else choice.folds.result_set.ranked, choice.model)
     return pd.DataFrame([row] if row else [])
 
 
-def _added(choice: Choice, models: Collection[str]) -> dict[str, Any] | None:
+def _added(choice: Choice, models: Collection[str], model: str | None = None) -> dict[str, Any] | None:
+    """Return the gain of the best of these models, or that of `model`, less the luck of a choice among them."""
     results = choice.folds.result_set
     if not choice.facts.covariates or COVARIATES_ONLY not in results.models.index:
         return None
@@ -65,6 +66,8 @@ def _added(choice: Choice, models: Collection[str]) -> dict[str, Any] | None:
     # A shifted threshold can raise macro-F1, and better calibration can lower a loss, with no help from a feature.
     for view in [results.for_metric("auroc"), results] if choice.facts.classes else [results]:
         best = choose(view, choice.dataset, choice.options, set(models) - {COVARIATES_ONLY}, [COVARIATES_ONLY])
+        if best and model and model not in (best.model, COVARIATES_ONLY) and _row_of(best, model):
+            best = replace(best, model=model, cell=choice.cell)
         if best is None or (alone := _row_of(best, COVARIATES_ONLY)) is None:
             continue
         luck = best.optimism if best.metric.higher_is_better else -best.optimism

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from widebench.analysis.cohort.choice import choose
-from widebench.analysis.cohort.feature_value import PANEL_SIZES, panel_sizes, ranked_steps
+from widebench.analysis.cohort.feature_value import PANEL_SIZES, panel_sizes
 from widebench.protocol.grid import Cell, parse_cell
 
 if TYPE_CHECKING:
@@ -55,18 +55,10 @@ class Signature:
         return cls(**facts)
 
 
-def default_model(result: "Result", dataset: str, only: str | None = None) -> tuple[str, Cell] | None:
-    """Return the best panel with its cell, or in a run with none the chosen model, or else the `only` one's best cell.
-
-    It is None if no such model has finished without a failure.
-    """
-    results = result.result_set
-    steps = ranked_steps(results)
-    panels = [name for name in steps if steps[name].top]
-    for models in [[only]] if only else [panels, list(steps)]:
-        if models and (choice := choose(results, dataset, result.options, models)):
-            return choice.model, choice.cell
-    return None
+def model_and_cell(result: "Result", dataset: str, only: str | None = None) -> tuple[str, Cell] | None:
+    """Return the chosen model, or the `only` one, with its best cell. It is None if that has not finished."""
+    choice = choose(result.result_set, dataset, result.options, [only] if only else None)
+    return choice and (choice.model, choice.cell)
 
 
 def stored_signature(result: "Result", dataset: str, model: str) -> Signature | None:
@@ -84,14 +76,19 @@ def stored_signature(result: "Result", dataset: str, model: str) -> Signature | 
 
 
 def stored_signatures(result: "Result") -> list[Signature]:
-    """Return a signature for each dataset that has any: the default model's, or else that of the best-scoring one."""
+    """Return a signature for each dataset that has any: the chosen model's, or else that of the best-scoring one.
+
+    If the options name a model, it is that model's or none.
+    """
     stored = (result.result_set.description or {}).get("signatures", {})
     found = []
     for dataset in sorted(stored.keys() & set(result.result_set.datasets.index)):
         errors = result.units[result.units["dataset"] == dataset].groupby("model")["error"].mean()
         models = [name for name in errors.sort_values(kind="stable").index if name in stored[dataset]]
-        if len(models) > 1 and (default := default_model(result, dataset)):
-            models.insert(0, default[0])
+        if result.options.model:
+            models = [result.options.model]
+        elif len(models) > 1 and (chosen := model_and_cell(result, dataset)):
+            models.insert(0, chosen[0])
         if first := next(filter(None, (stored_signature(result, dataset, model) for model in models)), None):
             found.append(first)
     return found

@@ -118,6 +118,18 @@ def measures(choice: Choice) -> pd.DataFrame:
     return _of_the_model(choice, table.assign(corrected=chosen_by))
 
 
+CLASSES = ["model", "class", "samples", *clinical.MEASURE_COLUMNS]
+
+
+def classes(choice: Choice) -> pd.DataFrame:
+    """Return each class's measures against all the others, if there are more than two."""
+    if len(choice.facts.classes) <= 2:
+        return pd.DataFrame()
+    pairs = zip(choice.facts.classes, clinical.measures_by_class(choice.predictions), strict=True)
+    table = pd.concat([part.assign(**{"class": one.label}, samples=one.samples) for one, part in pairs])
+    return table.assign(model=choice.model).astype({"class": object})
+
+
 CALIBRATION = ["model", *clinical.CALIBRATION_COLUMNS, "positive"]
 
 

@@ -36,10 +36,10 @@ def fold_scores(models: Sequence[str], scores: NDArray, means: Sequence[float], 
     return chart({"model": models, "mean": means, "folds": by_model}, layers, height=20 * len(models))
 
 
-def confusion_matrix(counts: NDArray, labels: Sequence[str]) -> Spec:
+def confusion_matrix(counts: NDArray, shares: NDArray, labels: Sequence[str]) -> Spec:
     """Draw counts of true class x predicted class, with their shares of each true class."""
     actual, called = np.indices(counts.shape).reshape(2, -1)
-    shares = (counts / np.maximum(1, counts.sum(1, keepdims=True))).ravel()
+    shares = shares.ravel()
     table = {
         "true": [labels[code] for code in actual],
         "predicted": [labels[code] for code in called],
@@ -62,18 +62,21 @@ def confusion_matrix(counts: NDArray, labels: Sequence[str]) -> Spec:
     return chart(table, layers, width={"step": step}, height={"step": step})
 
 
-def roc(steps: NDArray, rates: Mapping[str, NDArray]) -> Spec:
-    """Draw a curve for each class in `rates`."""
+def roc(steps: NDArray, curves: Mapping[str, tuple[NDArray, float]]) -> Spec:
+    """Draw each class's true positive rates, and name their area."""
+    labels = [f"{name}: AUROC {area:.3f}" for name, (_, area) in curves.items()]
     table = {
-        "class": list(rates),
-        "false": [np.append(0, steps).round(3).tolist()] * len(rates),
-        "true": [np.append(0, rate).round(3).tolist() for rate in rates.values()],
+        "class": list(curves),
+        "auroc": [area for _, area in curves.values()],
+        "label": labels,
+        "false": [np.append(0, steps).round(3).tolist()] * len(curves),
+        "true": [np.append(0, rate).round(3).tolist() for rate, _ in curves.values()],
     }
     unit = {"scale": {"domain": [0, 1]}}
     place = {"x": amount("false", "False positive rate", **unit), "y": amount("true", "True positive rate", **unit)}
-    colours = colour("class", dict(zip(rates, PALETTE, strict=False)), columns=2)
-    tint = {"color": colours} if len(rates) <= len(PALETTE) else {"detail": {"field": "class"}}
-    lines = layer("line", place | tint | {"order": {"value": None}, "tooltip": tips("class")})
+    colours = colour("label", dict(zip(labels, PALETTE, strict=False)), columns=1, symbolType="stroke")
+    tint = {"color": colours} if len(curves) <= len(PALETTE) else {"detail": {"field": "class"}}
+    lines = layer("line", place | tint | {"order": {"value": None}, "tooltip": tips("class", "auroc")})
     layers = [diagonal(0, 1), lines | {"transform": [{"flatten": ["false", "true"]}]}]
     return chart(table, layers, width=SIDE, height=SIDE)
 

@@ -19,10 +19,19 @@ from widebench.report.figures.style import (
     names,
     tips,
 )
+from widebench.report.wording import decimals_for, number, span
 
 
 def forest(table: pd.DataFrame, title: str, reference: float) -> Spec:
-    """Draw values with their intervals, and a line at `reference`. `table` has name, value, low, high and summary."""
+    """Draw values with their intervals, and a line at `reference`. Each row ends with them as text.
+
+    `table` has name, value, low, high and summary, and may have covariates_alone.
+    """
+    decimals = decimals_for(pd.Series([reference, *table[["value", "low", "high"]].to_numpy(float).ravel()]))
+    labels = [
+        number(row.value, decimals) + ("" if pd.isna(row.low) else f" ({span(row.low, row.high, decimals)})")
+        for row in table.itertuples()
+    ]
     row = {"y": names("name", table["name"].tolist(), grid=True)}
     across = {"scale": {"zero": False, "padding": 12, "nice": False}}
     dot = row | {"x": amount("value", title, **across), "tooltip": tips("name", "value", "low", "high")}
@@ -35,7 +44,12 @@ def forest(table: pd.DataFrame, title: str, reference: float) -> Spec:
         layers.append(
             layer("point", dot, "datum.summary", shape="diamond", filled=True, color="black", size=170, opacity=1)
         )
-    return chart(table, layers, height=24 * len(table))
+    if "covariates_alone" in table:
+        alone = row | {"x": amount("covariates_alone", title), "tooltip": tips("name", "covariates_alone")}
+        layers.append(layer("point", alone, shape="square", color=PALETTE[1], size=50, opacity=1))
+    text = {"expr": "narrow ? split(datum.label, ' ')[0] : datum.label"}
+    layers.append(layer("text", row | {"x": {"value": "width"}}, text=text, align="left", dx=10, fontSize=12))
+    return chart(table.assign(label=labels), layers, height=24 * len(table))
 
 
 def calibration(table: pd.DataFrame) -> Spec:

@@ -32,11 +32,11 @@ from widebench.version import __version__
 _CHARACTERS_A_PACK = 600_000  # large enough to compress well, small enough to open unnoticed
 _STALE = (
     b'<p class="warnings" role="alert"><strong>This page may be out of date.</strong> The run has been worked on since '
-    b"it was written. Finish the run, or write the page again with: widebench report RUN</p>"
+    b"it was written. Finish the run, or write the page again with 'widebench report'.</p>"
 )
 _ADDRESSES_FOR_V8 = 65 * 2**30  # it reserves 64 GiB, and uses next to none of them
 CANNOT_DRAW = "The library that draws needs 65 GB of address space, which is more than 'ulimit -v' allows here."
-NO_FIGURES = f"The report has no figures. {CANNOT_DRAW} To add them, run this without that limit: widebench report RUN"
+NO_FIGURES = f"The report has no figures. {CANNOT_DRAW} To add them, run 'widebench report' without that limit."
 
 
 @cache

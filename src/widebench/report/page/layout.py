@@ -113,7 +113,17 @@ class Layout:
         ]
         worth = [self._of_chosen("added", features.beside_covariates), self._of_chosen("blocks", features.by_block)]
         signature = self._of_each_dataset("signature", features.signatures)
-        if alone:
+        if self.settings.is_of_one_cohort:  # which has no means over folds, as they would be a second score
+            middle = [
+                Section("leaderboard", "Scores", [differences]),
+                Section("worth", "Added value", worth),
+                Section("cohorts", "Other sites", [cohorts]),
+                Section("measures", "Measures", [*measures, self._of_chosen("predictions", estimates.own_predictions)]),
+                Section("signature", "Signature", [signature]),
+                Section("grid", "Learning curves", [curves]),
+                Section("datasets", "Dataset", [Slot("facts", ("dataset",), self._facts)]),
+            ]
+        elif alone:
             middle = [
                 Section("leaderboard", "Scores", [differences, *boards]),
                 Section("worth", "Added value", worth),
@@ -125,9 +135,6 @@ class Layout:
                 Section("datasets", "Dataset", by_dataset),
                 Section("frontier", "Frontier", frontiers),
             ]
-            if self.settings.is_of_one_cohort:  # the rest would give its models a second score, a mean over folds
-                rest = [section for section in middle[1:] if section.name not in ("pairs", "cost", "frontier")]
-                middle = [Section("leaderboard", "Scores", [differences]), *rest]
         else:
             quoted = Section("estimates", "Scores to quote", [self._at_opening("estimates", estimates.on_each_dataset)])
             ranking = Section("leaderboard", "Leaderboard", boards)

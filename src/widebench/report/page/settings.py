@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from typing import Any
 
@@ -15,6 +15,7 @@ from widebench.tasks import BY_TASK, TASK_OF_METRIC, TASKS, TaskName, metric_for
 
 ALL = ""  # of the modalities
 _MOST_RESULTS_IN_FULL = 2_500  # cells x datasets x models, up to which every metric is held at every cell
+_MOST_CELLS_IN_FULL = 4  # the same for one cohort, where every setting has its own verdict and figures
 # Each metric on offer adds the same time to writing a page. These are seldom ranked by, and are among the measures.
 _OFFERED_ONLY_IF_OPENING = {"average_precision", "brier", "pearson", "spearman", "mae"}
 
@@ -45,6 +46,10 @@ class PageSettings:
         """The controls that choose an analysis, by name."""
         options, result_set = self.opening.options, self._result_set
         cells = {name: cell.describe(briefly=True) if cell else "" for name, cell in self._cells.items()}
+        metrics = self._metrics()
+        if self.is_of_one_cohort:  # offer only what has a verdict
+            cells = {name: cells[name] for name in cells if if_any(partial(self.whole.varied, cell=self._cells[name]))}
+            metrics = {name: metrics[name] for name in metrics if if_any(self._under, name)}
         modalities = sorted(set(result_set.datasets["modality"].dropna()))
         several = len(set(result_set.datasets["modality"].fillna(ALL))) > 1 or options.modality
         test = str(options.test)
@@ -52,7 +57,7 @@ class PageSettings:
         policies = ["strict", "adaptive"] if self._starved else [options.failures]
         return {
             "cell": Control("Features x samples", cells, str(options.cell or "")),
-            "metric": Control("Metric", self._metrics(), self._opening_metric),
+            "metric": Control("Metric", metrics, self._opening_metric),
             "modality": Control(
                 "Modality", {ALL: "all"} | {name: name for name in modalities if several}, options.modality or ALL
             ),
@@ -74,6 +79,8 @@ class PageSettings:
     def is_whole(self) -> bool:
         """If not, only the opening cell has the other metrics, or another test within a modality."""
         result_set = self._result_set
+        if self.is_of_one_cohort:
+            return len(self._cells) <= _MOST_CELLS_IN_FULL
         return len(self._cells) * len(result_set.datasets) * len(result_set.models) <= _MOST_RESULTS_IN_FULL
 
     def states(self, *names: str) -> Iterator[dict[str, str]]:
@@ -96,7 +103,7 @@ class PageSettings:
             cell, metric, modality, failures, test = key
             options = {"cell": self._cells[cell], "modality": modality or None, "failures": failures, "test": test}
             opening = self._key({name: control.opening for name, control in self.controls.items()})
-            estimated = key[:3] == opening[:3] if len(self.datasets) > 1 else cell == opening[0] or metric == opening[1]
+            estimated = len(self.datasets) == 1 or key[:3] == opening[:3]
             if not estimated:  # or its warnings alone would compute every measure
                 options["point"] = OperatingPoint()
             self._known[key] = if_any(lambda: self._under(metric).varied(**options))
@@ -116,7 +123,7 @@ class PageSettings:
     def has_estimates(self, result: Result) -> bool:
         """Return whether the page may use the estimates of an analysis from `at`, which take long to compute.
 
-        For one dataset it has them where the cell or the metric is as it opens, and for several only as it opens.
+        For one dataset it has them under every setting that it holds, and for several only as it opens.
         """
         return result.result_set.held_out is None or result in self._estimated
 

@@ -17,6 +17,7 @@ from widebench.engine.fitting import Fit
 from widebench.engine.plan import Plan
 from widebench.engine.pool import Pool
 from widebench.errors import counted, listed
+from widebench.models.builtin import BuiltinModel
 from widebench.models.spec import ModelSpec
 from widebench.models.user import Model
 from widebench.protocol.grid import Cell, main_cell
@@ -164,15 +165,14 @@ def _warn_of_slow_models(
         return
     already_named.update(slow)
     names = shlex.quote(",".join(model.reference or model.name for model in rest))
+    advice = f"To go without, press Ctrl-C (finished fits are kept) and run with --models {names}."
+    if any(isinstance(model.base, BuiltinModel) and model.base.preference for model in models if model.name in slow):
+        advice = (
+            "It is usually the best, so let it run. After one whole repeat, Ctrl-C gives a verdict on what is done."
+        )
     theirs = sum(seconds[name] for name in slow)
     times = f"roughly {duration(theirs)}, against {duration(max(1, sum(seconds.values()) - theirs))} for the rest"
-    print_warnings(
-        [
-            f"{listed(slow)} will take most of the time: {times}. To go without, press "
-            f"Ctrl-C (finished fits are kept) and run with --models {names}. Or cap the width: --features 2000."
-        ],
-        terminal.output,
-    )
+    print_warnings([f"{listed(slow)} will take most of the time: {times}. {advice}"], terminal.output)
 
 
 def what_is_left(units: pd.DataFrame) -> str | None:

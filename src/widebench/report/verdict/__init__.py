@@ -41,7 +41,7 @@ class Verdict:
         return [*self.alerts, *self.answers.values(), *self.sentences, *self.fixes]
 
 
-def verdict(result: Result, run: str = "RUN", with_estimates: bool = True) -> Verdict:
+def verdict(result: Result, run: str = ".", with_estimates: bool = True) -> Verdict:
     """Return the words and the tables that suit the number of datasets. `run` is for the command to give next.
 
     Without the estimates, which take long, it says only what follows from the means over folds.

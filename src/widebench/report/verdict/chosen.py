@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from widebench.analysis.cohort.choice import Choice, ScoreToQuote
+from widebench.analysis.cohort.feature_value import COVARIATES_ONLY
 from widebench.analysis.cohort.time_to_event import groups_at
 from widebench.analysis.result import Result
 from widebench.data.facts import DatasetFacts
@@ -97,6 +98,12 @@ class Chosen:
     def rows_of_the_model(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return the chosen model's rows of a table."""
         return table[(table["dataset"] == self.dataset) & (table["model"] == self.model)]
+
+    @property
+    def covariates_by_cohort(self) -> pd.Series:
+        """The score of the covariates alone in each held-out cohort, if there are both."""
+        cohorts = self.rows(self.result.cohorts)
+        return cohorts[cohorts["model"] == COVARIATES_ONLY].set_index("cohort")["score"].dropna()
 
     def score(self, value: float) -> str:
         """Return a value of the metric as text."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from widebench.analysis.cohort.clinical import measure_label
+from widebench.analysis.cohort.feature_value import COVARIATES_ONLY
 from widebench.analysis.result import Result
 from widebench.errors import listed
 from widebench.report.tables import TextTable
@@ -12,6 +13,7 @@ from widebench.report.verdict.chosen import Chosen, horizon_in_words, horizon_of
 from widebench.report.verdict.labels import failures_note, model_labels
 from widebench.report.wording import (
     ABSENT,
+    at_time,
     capitalised,
     counted_range,
     decimals_for,
@@ -24,6 +26,8 @@ from widebench.report.wording import (
     yes_or_no,
 )
 from widebench.tasks import METRICS
+
+ALL_COHORTS = "All cohorts"
 
 
 def _table(title: str, rows: Sequence[Sequence[str]], heads: Sequence[str], text: int, note: str) -> TextTable:
@@ -99,35 +103,57 @@ def comparisons_table(chosen: Chosen, most_rivals: int | None = None) -> TextTab
         note += " The standings allow for Holm's correction."
     if len(table.query("role != 'ranked' and standing == 'tied' and low * high > 0")):
         note += " A lead over an unranked model counts only if it outlasts the correction for the choice."
-    return _table(f"Each model{chosen.cap} against the chosen one", rows, heads, 2, note + failures_note(result))
+    versus = chosen.model if chosen.choice.in_place_of else "the chosen one"
+    return _table(f"Each model{chosen.cap} against {versus}", rows, heads, 2, note + failures_note(result))
 
 
 def cohorts_table(chosen: Chosen) -> TextTable:
-    """Return the chosen model's score on each held-out cohort, and their mean."""
-    cohorts = chosen.rows_of_the_model(chosen.result.cohorts)
+    """Return the chosen model's score on each held-out cohort and on all, beside that of any covariates."""
+    cohorts, found = chosen.rows_of_the_model(chosen.result.cohorts), chosen.estimate
+    heads = ["Cohort", "Samples", chosen.metric, "95% interval"]
+    scores = [*cohorts[["cohort", "samples", "score", "low", "high"]].itertuples(index=False)]
+    scores.append(
+        (ALL_COHORTS, cohorts["samples"][cohorts["score"].notna()].sum(), found.corrected, found.low, found.high)
+    )
     rows = [
-        (str(row.cohort), f"{row.samples:,}", chosen.score(row.score), span(row.low, row.high, chosen.decimals))
-        for row in cohorts.itertuples()
+        [str(name), f"{samples:,}", chosen.score(score), span(low, high, chosen.decimals)]
+        for name, samples, score, low, high in scores
     ]
-    note = f"{chosen.model}, trained each time on the other cohorts, and not corrected for having been chosen."
-    for mean in chosen.rows_of_the_model(chosen.result.cohort_means).itertuples():
-        rows.append(
-            (f"Mean of {mean.cohorts}", "", chosen.score(mean.mean), span(mean.low, mean.high, chosen.decimals))
-        )
-        if pd.notna(mean.sd):
-            note += f" The standard deviation between cohorts is {chosen.score(mean.sd)}."
-    note = f"{note} {chosen.unscored_cohorts()}".strip()
-    return _table("Held-out cohorts", rows, ["Cohort", "Samples", chosen.metric, "95% interval"], 1, note)
+    if len(alone := chosen.covariates_by_cohort):
+        heads.append("Covariates alone")
+        overall = chosen.choice.comparisons.set_index("model")["score"].get(COVARIATES_ONLY)
+        for row, score in zip(rows, [*cohorts["cohort"].map(alone), overall], strict=True):
+            row.append(chosen.score(score))
+    note = (
+        f"{chosen.model}, trained each time on the other cohorts. The last row is the score to quote, in which larger "
+        f"cohorts weigh more. {chosen.unscored_cohorts()}"
+    )
+    return _table("Held-out cohorts", rows, heads, 1, note.strip())
 
 
 def cohort_measures_table(measures: pd.DataFrame) -> TextTable:
     """Return a row for each cohort, with its measures and their 95% intervals."""
-    texts = [f"{number(row.value, 2)} ({span(row.low, row.high, 2)})" for row in measures.itertuples()]
-    wide = measures.assign(text=texts).pivot(index="cohort", columns="measure", values="text")
-    wide = wide.loc[measures["cohort"].unique(), measures["measure"].unique()].fillna(ABSENT)
-    heads = ["Cohort", *(capitalised(measure_label(name)) for name in wide)]
     note = " ".join(["With 95% intervals. Every cohort has the same rule for its threshold.", *collapses(measures)])
-    return _table("Each cohort", wide.reset_index().to_numpy().tolist(), heads, 1, note)
+    return _measures_by(["cohort"], "Each cohort", measures, 2, note)
+
+
+def classes_table(chosen: Chosen) -> TextTable:
+    """Return a row for each class, with its measures against the others and their 95% intervals."""
+    note = (
+        f"{chosen.model} on {chosen.dataset}, {chosen.where_scored}, with 95% intervals. Each class is set against all "
+        "the others, by the model's own labels. Predictive values hold for the shares that the classes have here."
+    )
+    return _measures_by(["class", "samples"], "Each class", chosen.rows(chosen.result.classes), 3, note)
+
+
+def _measures_by(keys: list[str], title: str, measures: pd.DataFrame, decimals: int, note: str) -> TextTable:
+    """Return a table with a column for each measure."""
+    texts = [f"{number(row.value, decimals)} ({span(row.low, row.high, decimals)})" for row in measures.itertuples()]
+    long = measures.assign(text=texts).astype(dict.fromkeys(keys, str))
+    long["text"] = long["text"].mask(long["value"].isna(), ABSENT)
+    wide = long.pivot_table("text", keys, "measure", aggfunc="first", fill_value=ABSENT, sort=False)
+    heads = [capitalised(name) for name in (*keys, *map(measure_label, wide))]
+    return _table(title, wide.reset_index().to_numpy().tolist(), heads, 1, note)
 
 
 def collapses(measures: pd.DataFrame) -> Iterator[str]:
@@ -165,10 +191,9 @@ def clinical_table(chosen: Chosen) -> TextTable:
         notes.append(horizon_in_words(chosen))
         if "observed_over_expected" in texts:
             notes.append("At it, a calibration slope of 1 and as many events as expected are ideal.")
-        notes.append(f"Uno's concordance and the integrated Brier score look as far as time {horizon.limit:,.4g}.")
-    if chosen.facts.classes and point is None:
-        notes.append("For sensitivity and the like, name one class with --positive when running.")
-    if chosen.estimate.metric in texts:
+        limit = at_time(float(f"{horizon.limit:.4g}"), chosen.result.options.point.time_unit)
+        notes.append(f"Uno's concordance and the integrated Brier score look as far as {limit}.")
+    if chosen.estimate.metric in texts and not chosen.choice.in_place_of:
         notes.append(f"Only the {chosen.metric} is corrected for the choice of the model.")
     else:
         notes.append("None is corrected for the choice of the model.")

@@ -46,7 +46,8 @@ def whether_features_add(chosen: Chosen) -> Iterator[str]:
     interval = f"{interval_name(chosen.result.options.alpha)} {span(row.low, row.high, decimals)}"
     yield (
         f"The covariates alone have {metric_label(row.metric)} {alone}. With the features, {row.model} changes that by "
-        f"{gain} ({'too few groups for an interval' if pd.isna(row.low) else interval}), corrected for its choice."
+        f"{gain} ({'too few groups for an interval' if pd.isna(row.low) else interval})"
+        f"{'' if chosen.choice.in_place_of else ', corrected for its choice'}."
     )
 
 
@@ -128,9 +129,12 @@ def signature_of(chosen: Chosen) -> Signature | None:
 def which_features(chosen: Chosen) -> Iterator[str]:
     """Yield the stable features, and the smallest panel that does as well as any."""
     if (signature := signature_of(chosen)) is None:
-        yield "Not listed yet. 'widebench signature' lists them, and --select tries small panels."
+        flag = f" --model {chosen.model}" if chosen.choice.in_place_of else ""
+        yield f"Not listed yet. 'widebench signature{flag}' lists them, and --select tries small panels."
         return
     stable = signature.features["feature"][signature.features["stable"].astype(bool)].tolist()
+    if signature.model != chosen.model:
+        yield f"The run holds the signature of {signature.model}; 'widebench signature' adds that of {chosen.model}."
     yield how_many_are_stable(signature)
     if stable:
         lead = "They are" if len(stable) <= _MOST_NAMED else "The strongest are"

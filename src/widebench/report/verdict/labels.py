@@ -41,6 +41,12 @@ def explained(result: Result, model: str) -> str:
     return f"{model} ({identity['variant of']} on {describe_steps(identity)})"
 
 
+def in_words(result: Result, model: str) -> str:
+    """Return a model's name, or for a variant what it means, followed by its name."""
+    identity = result.result_set.identity(model)
+    return f"{identity['variant of']} on {describe_steps(identity)} ({model})" if "variant of" in identity else model
+
+
 def models_and_variants(result: Result, models: Iterable[str]) -> str:
     """Return how many of these are plain models and how many variants, or nothing if none is a variant."""
     is_variant = [base_of(result, name) != name for name in models]

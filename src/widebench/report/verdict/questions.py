@@ -5,27 +5,33 @@ from collections.abc import Callable, Iterator
 
 import pandas as pd
 
+from widebench.analysis.cohort import within_groups
 from widebench.analysis.cohort.clinical import measure_label
 from widebench.errors import counted, listed
+from widebench.models.catalogue import builtin_named
 from widebench.protocol.grid import main_cell
 from widebench.report.verdict.advice import doubts, quickest
 from widebench.report.verdict.chosen import Chosen, horizon_in_words, how_risk_groups_fare
 from widebench.report.verdict.estimate_tables import collapses, measure_texts
 from widebench.report.verdict.features import added_by, whether_features_add, which_blocks, which_features
-from widebench.report.verdict.labels import explained, models_and_variants, passed_over
+from widebench.report.verdict.labels import base_of, in_words, models_and_variants, passed_over
 from widebench.report.verdict.statements import limits, more_samples
-from widebench.report.wording import evidence_in, score_to_quote, with_interval
+from widebench.report.wording import evidence_in, number, score_to_quote, span, with_interval
 
 _LEADING_MEASURES = ("sensitivity", "specificity", "auroc", "pearson", "mae", "horizon_auroc", "observed_over_expected")
 _AT_A_PREVALENCE = ("ppv", "npv")
 _MOST_RIVALS_NAMED = 5
+_MOST_CLASSES_NAMED = 4
 
 
 def what_to_use(chosen: Chosen) -> Iterator[str]:
     """Yield the chosen model, and those that would do as well."""
     result, model = chosen.at_its_cell, chosen.model
     lacks_models = result.partial and result.partial.models_left_out
-    if chosen.estimate.ranks_well:
+    if best := chosen.choice.in_place_of:
+        yield f"The run chose {best.model}, but you asked for {in_words(result, model)}{chosen.cap}."
+        yield from _against_rivals(chosen)
+    elif chosen.estimate.ranks_well:
         yield f"No model can be recommended by {chosen.metric}. Choose with --metric {chosen.estimate.ranking_metric}."
         if chosen.choice.point is not None:
             yield "Then set the threshold with --threshold or --specificity."
@@ -33,7 +39,7 @@ def what_to_use(chosen: Chosen) -> Iterator[str]:
         yield f"No model can be recommended {'yet' if result.partial else 'on this evidence'}."
     else:
         use = "Of the models that have finished, use" if lacks_models else "Use"
-        yield f"{use} {explained(result, model)}{chosen.cap}."
+        yield f"{use} {in_words(result, model)}{chosen.cap}."
         yield from _against_rivals(chosen)
         if (added := added_by(chosen)) and not added.adds:
             yield "The covariates alone may do as well."
@@ -45,9 +51,11 @@ def what_to_use(chosen: Chosen) -> Iterator[str]:
 def _against_rivals(chosen: Chosen) -> Iterator[str]:
     result, model = chosen.at_its_cell, chosen.model
     tied, untested = chosen.choice.rivals("tied"), chosen.choice.rivals("too few groups")
+    if better := chosen.choice.rivals("better"):
+        yield f"It is clearly behind {_rivals(better)}."
     if tied:
         yield f"These data cannot tell it from {_rivals(tied)}."
-        if ahead := chosen.choice.preferred_to:
+        if not chosen.choice.in_place_of and (ahead := chosen.choice.preferred_to):
             yield f"It is preferred to {_rivals(ahead)}, as so small a lead seldom holds on new samples."
         yield from quickest(result, [model, *tied])
     if untested:
@@ -67,8 +75,15 @@ def _rivals(names: list[str]) -> str:
 def what_to_quote(chosen: Chosen) -> Iterator[str]:
     """Yield the corrected score, and whether it is better than chance."""
     estimate = chosen.estimate
-    yield score_to_quote(estimate, chosen.model + chosen.cap, chosen.choice.holds_out_cohorts, _among_them(chosen))
-    yield chosen.against_chance()
+    who, by_cohort = chosen.model + chosen.cap, chosen.choice.holds_out_cohorts
+    if chosen.choice.in_place_of:
+        score = with_interval(estimate.corrected, estimate.low, estimate.high, chosen.decimals)
+        yield f"{who} has {chosen.metric} {score}{' within a held-out cohort' if by_cohort else ''}."
+        yield chosen.against_chance()
+        yield "It is not corrected for your choice of the model, and is too good if you picked it for that score."
+    else:
+        yield score_to_quote(estimate, who, by_cohort, _among_them(chosen))
+        yield chosen.against_chance()
     if chosen.at_its_cell is not chosen.result:
         yield "The choice was among all the caps on features that were tried."
     if chosen.choice.metric.counts_labels and (point := chosen.choice.point) and pd.notna(point.threshold):
@@ -103,19 +118,43 @@ def in_other_terms(chosen: Chosen) -> Iterator[str]:
         yield f"With 95% intervals, and not corrected: {', '.join(found)}."
 
 
+def which_classes_are_found(chosen: Chosen) -> Iterator[str]:
+    """Yield each class's sensitivity, or of many classes the lowest, if there are more than two."""
+    if (table := chosen.rows(chosen.result.classes).query("measure == 'sensitivity'").dropna(subset="value")).empty:
+        return
+    lead = "The sensitivity is"
+    if len(table) > _MOST_CLASSES_NAMED:
+        lead, table = "The lowest sensitivities are", table.nsmallest(_MOST_CLASSES_NAMED, "value")
+    rows = table[["class", "value", "low", "high"]].itertuples(index=False)
+    yield f"{lead} {listed(f'{number(value)} ({span(low, high)}) for {label}' for label, value, low, high in rows)}."
+    yield "The page and --show classes add the specificity and the predictive values."
+
+
+def how_it_does_within_groups(chosen: Chosen) -> Iterator[str]:
+    """Yield how well a measurement is predicted among the samples of one group, if enough groups allow it."""
+    if texts := measure_texts(chosen).get(within_groups.MEASURE):
+        groups, samples = within_groups.evidence(chosen.choice.predictions[0])
+        yield (
+            f"Among the samples of one group, the Pearson correlation is {texts[0]} (95% interval {texts[1]}), from "
+            f"{samples:,} samples in {groups:,} groups. Quote this if you will choose within a group, such as a "
+            "family. It is for a group that the model has not seen."
+        )
+
+
 def whether_it_travels(chosen: Chosen) -> Iterator[str]:
-    """Yield how the chosen model did on cohorts that it had not seen."""
+    """Yield how the chosen model did on cohorts that it had not seen, beside the covariates alone."""
     if not chosen.choice.holds_out_cohorts:
         yield "Not tested. If the samples come from several sites or studies, run with --cohort COLUMN."
         return
-    for mean in chosen.rows_of_the_model(chosen.result.cohort_means).itertuples():
-        scored = chosen.rows_of_the_model(chosen.result.cohorts).dropna(subset="score").sort_values("score")
-        low, high = (f"{chosen.score(row.score)} ({row.cohort})" for row in scored.iloc[[0, -1]].itertuples())
-        yield (
-            f"On {counted(mean.cohorts, 'held-out cohort')}, the {chosen.metric} of {chosen.model} was from {low} to "
-            f"{high}, with a mean of {with_interval(mean.mean, mean.low, mean.high, chosen.decimals)}."
-        )
-        yield "That interval speaks for these cohorts, not for the next one."
+    scores = chosen.rows_of_the_model(chosen.result.cohorts).set_index("cohort")["score"].dropna().sort_values()
+    if len(scores):
+        alone = {
+            name: f"; covariates alone {chosen.score(score)}" for name, score in chosen.covariates_by_cohort.items()
+        }
+        low, high = (f"{chosen.score(scores[name])} ({name}{alone.get(name, '')})" for name in scores.index[[0, -1]])
+        scored = f"from {low} to {high}" if len(scores) > 1 else low
+        yield f"On {counted(len(scores), 'held-out cohort')}, the {chosen.metric} of {chosen.model} was {scored}."
+        yield "The interval of the score to quote speaks for these cohorts, not for the next one."
     yield from collapses(chosen.rows(chosen.result.cohort_measures))
     if unscored := chosen.unscored_cohorts():
         yield unscored
@@ -137,6 +176,8 @@ QUESTIONS: list[tuple[str, Callable[[Chosen], Iterator[str]]]] = [
     ("What to use", what_to_use),
     ("Score to quote", what_to_quote),
     ("Other measures", in_other_terms),
+    ("Each class", which_classes_are_found),
+    ("Within groups", how_it_does_within_groups),
     ("Risk groups", how_risk_groups_fare),
     ("Covariates", whether_features_add),
     ("Blocks", which_blocks),
@@ -153,18 +194,29 @@ def answers(chosen: Chosen) -> dict[str, str]:
 
 
 def what_to_run_next(chosen: Chosen, run: str) -> str:
-    """Return the next step. `run` is the run's folder, as the user would type it."""
-    result, folder = chosen.result, shlex.quote(run)
+    """Return the next step. `run` is the run's folder, as the user would type it. A page has no path."""
+    result, folder, where = chosen.result, shlex.quote(run), ", in the run's folder" if run == "." else ""
     if result.partial:
         return "Finish the run, by giving its command again."
     if chosen.estimate.recommended:
-        return f"To keep the model: {shlex.join(['widebench', 'freeze', run, *_unkept_flags(chosen)])} --out model.wb"
+        command = shlex.join(["widebench", "freeze", run, *_unkept_flags(chosen), "--out", "model.wb"])
+        return f"{_what_is_kept(chosen)}{where}: {command}"
     if chosen.estimate.ranks_well:
         metric = chosen.estimate.ranking_metric
-        return f"To choose by the order of the samples: widebench analyze {folder} --metric {metric}"
+        return f"To choose by the order of the samples{where}: widebench analyze {folder} --metric {metric}"
     if "failed" in set(result.stored.statuses()["status"]):
-        return f"To see why fits failed: widebench status {folder}"
+        return f"To see why fits failed{where}: widebench status {folder}"
     return "To test whether the table has any signal, give the same data and --target to: widebench check"
+
+
+def _what_is_kept(chosen: Chosen) -> str:
+    """Return words for what `freeze` writes, which unasked is no model that holds the samples."""
+    base = builtin_named(base_of(chosen.result, chosen.model))
+    if not (base and base.holds_rows):
+        return "To keep the model"
+    if "--model" in _unkept_flags(chosen):
+        return "To keep the model, which holds the samples' rows and so needs --keep-rows"
+    return f"To keep a tied model that holds no sample's row, or with --keep-rows {chosen.model} itself"
 
 
 def _unkept_flags(chosen: Chosen) -> Iterator[str]:
@@ -174,7 +226,8 @@ def _unkept_flags(chosen: Chosen) -> Iterator[str]:
     flags = {name: value for name, value in vars(chosen.result.options.point).items() if value != kept.get(name)}
     if len(results.facts) > 1:
         flags["dataset"] = chosen.dataset
-    if set(results.ranked) != {name for name, about in description["models"].items() if about["role"] == "ranked"}:
+    ranked = {name for name, about in description["models"].items() if about["role"] == "ranked"}
+    if chosen.result.options.model or set(results.ranked) != ranked:
         flags["model"] = chosen.model
     if results.chosen_metric != results.kept_metric:
         flags["metric"] = chosen.estimate.metric

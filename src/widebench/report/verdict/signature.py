@@ -8,6 +8,7 @@ import pandas as pd
 
 from widebench.analysis.cohort.signature import Signature
 from widebench.errors import counted
+from widebench.models.descriptions import BOUND_ASSUMES
 from widebench.report.tables import TextTable, frame_table
 from widebench.report.wording import decimals_for, metric_label, number, span
 
@@ -15,9 +16,11 @@ from widebench.report.wording import decimals_for, metric_label, number, span
 def features_table(signature: Signature) -> TextTable:
     """Return a row for each listed feature."""
     features = signature.features
-    columns = {"Feature": features["feature"], "Weight": features["weight"].where(features["in_model"].astype(bool))}
+    in_model, decimals = features["in_model"].astype(bool), decimals_for(features["weight"])
+    weights = [number(weight, decimals) for weight in features["weight"].where(in_model)]
+    columns = {"Feature": features["feature"], "Weight": weights}
     if "hazard_ratio" in features:
-        columns["Hazard ratio"] = features["hazard_ratio"].where(features["in_model"])
+        columns["Hazard ratio"] = features["hazard_ratio"].where(in_model)
     columns |= {"Points to": features["direction"], "Chosen": features["selected_share"].map("{:.0%}".format)}
     columns["Stable"] = features["stable"]
     if features["correlates"].any():
@@ -27,13 +30,11 @@ def features_table(signature: Signature) -> TextTable:
         f"the {signature.picked:,} strongest."
     )
     if signature.stable > 1:
-        from widebench.models.stability import BOUND_ASSUMES  # which loads scikit-learn
-
         note += f" That at most one is stable by chance assumes that {BOUND_ASSUMES}."
     if signature.weighted:
         note += " Points to: by itself. A weight of the other sign offsets those of correlated features."
     table = frame_table(f"Signature of {signature.model} on {signature.dataset}", pd.DataFrame(columns), note)
-    return replace(table, numeric=table.numeric | {"Chosen"})
+    return replace(table, numeric=table.numeric | {"Weight", "Chosen"})
 
 
 def sizes_table(signature: Signature) -> TextTable:

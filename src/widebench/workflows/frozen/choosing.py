@@ -59,9 +59,10 @@ def without_rows(
 
 def _replaced(run: Run, wanted: Choice, held: Holds, choice: Choice) -> str:
     instead = f"so the best tied model that needs no rows is frozen: {choice.model}."
+    to_see = f"For its page or its signature, give report or signature --model {choice.model}."
     if needs_weights(builtin_behind(run, wanted.model)):
-        return f"The run's choice, {wanted.model}, cannot be kept in a file, {instead}"
-    return f"The run's choice, {wanted.model}, {_WOULD_HOLD[held]}, {instead} (--keep-rows undoes this.)"
+        return f"The run's choice, {wanted.model}, cannot be kept in a file, {instead} {to_see}"
+    return f"The run's choice, {wanted.model}, {_WOULD_HOLD[held]}, {instead} (--keep-rows undoes this.) {to_see}"
 
 
 def _question(model: str, held: Holds, was_chosen: bool, others: list[str]) -> OpenQuestions:

@@ -26,7 +26,7 @@ from widebench.workflows.run.amounts import parse_bytes, parse_duration
 from widebench.workflows.run.prepare import PreparedStudy, prepare
 from widebench.workflows.run.racing import Race, Stage
 from widebench.workflows.run.study import Study
-from widebench.workflows.signatures.signature import store_best_panels
+from widebench.workflows.signatures.signature import store_signatures
 
 
 class Stopped(KeyboardInterrupt):
@@ -111,7 +111,7 @@ def _carry_out(
             if stage.fits and time.monotonic() >= deadline:
                 break
     if study.select and not study.shard and time.monotonic() < deadline:
-        store_best_panels(writer, Run(folder), prepared.datasets, models, terminal)
+        store_signatures(writer, Run(folder), prepared.datasets, models, terminal)
 
 
 def analyze_main_cell(run: Run, plan: Plan) -> Analysis:

@@ -1,5 +1,6 @@
 """A run's signatures: those that it stores, and those that are made from its data and then stored."""
 
+import shlex
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -12,7 +13,7 @@ import pandas as pd
 
 from widebench.analysis.caveats import how_to_finish
 from widebench.analysis.cohort.feature_value import panel_sizes
-from widebench.analysis.cohort.signature import Signature, default_model, stored_signature, stored_signatures
+from widebench.analysis.cohort.signature import Signature, model_and_cell, stored_signature, stored_signatures
 from widebench.data.dataset import Dataset
 from widebench.errors import UserError, listed, require_known
 from widebench.models.catalogue import name_among, named
@@ -48,7 +49,7 @@ def signature(
     ----------
     run : run, or the path of a run or a release
     model : name, estimator or Model, optional
-        The default is the best panel of `select`, or in a run with none, the chosen model.
+        The default is the chosen model, which the verdict names.
     top : int or None
         The most rows for each dataset. None gives all that are stored, which are at most 1,000.
     dataset : str, optional
@@ -56,7 +57,7 @@ def signature(
     data : Dataset or path, optional
         The training data, if it has moved, or if it came from Python and `run` is a path. It must be unchanged.
     metric : str, optional
-        As for `analyze`. It decides which panel is best.
+        As for `analyze`. It decides which model is chosen.
     progress : bool
         Whether to report on standard error.
     """
@@ -105,7 +106,7 @@ def signatures(
         datasets = sorted(set(analysis.units["dataset"]))
         if dataset is not None or data is not None:
             datasets = [dataset_name(opened, dataset, data)]
-        choices = {each: choice for each in datasets if (choice := default_model(analysis, each, name))}
+        choices = {each: choice for each in datasets if (choice := model_and_cell(analysis, each, name))}
         if unfinished := [each for each in datasets if each not in choices]:
             who = "No model has" if name is None else f"Model {name!r} has not"
             problem = f"{who} finished every fold of {listed(unfinished)} without a failure, so there is no signature."
@@ -160,7 +161,9 @@ def _found_or_made(
         except (UserError, OSError, OperationalError):
             terminal.warn_at_the_end(f"The signature is not stored, as {run.folder} is in use or write-protected.")
         else:
-            terminal.say(f"The signature is now in {run.folder}, with its features' names, for the report to show.")
+            is_chosen = model_and_cell(analysis, dataset) == (model, cell)
+            command = shlex.join(["widebench", "report", str(run.folder), *(() if is_chosen else ("--model", model))])
+            terminal.say(f"The signature is now in {run.folder}, with its features' names. For its page: {command}")
     return made
 
 
@@ -188,22 +191,22 @@ def _made(
     return Signature.from_content(made.to_content())  # so that it is the same when it is read again
 
 
-def store_best_panels(
+def store_signatures(
     writer: Writer, run: Run, datasets: Sequence[Dataset], models: Sequence[ModelSpec], terminal: Terminal
 ) -> None:
-    """Store the signature of each dataset's best panel, at the end of a run. Trouble with one is only a warning."""
+    """Store each chosen model's signature, at the end of a run with panels. Trouble with one is only a warning."""
     try:
         analysis = analyze(run)
     except UserError:  # nothing can be ranked, which the verdict will say
         return
     # A model for a GPU is not loaded into the coordinator unasked.
-    panels = {model.name: model for model in models if model.top and not model.gpu}
+    usable = {model.name: model for model in models if not model.gpu}
     for dataset in datasets:
-        choice = default_model(analysis, dataset.name)
-        if choice is None or choice[0] not in panels or _stored(analysis, dataset.name, *choice):
+        choice = model_and_cell(analysis, dataset.name)
+        if choice is None or choice[0] not in usable or _stored(analysis, dataset.name, *choice):
             continue
         try:
-            made = _made(run, analysis, panels[choice[0]], dataset, dataset.name, choice[1], terminal)
+            made = _made(run, analysis, usable[choice[0]], dataset, dataset.name, choice[1], terminal)
         except UserError as error:
             terminal.warn_at_the_end(str(error))
         else:

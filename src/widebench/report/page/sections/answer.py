@@ -49,7 +49,10 @@ def answer(result: Result, with_estimates: bool = True) -> Iterator[Block]:
     elif with_estimates or not result.is_one_cohort:
         yield Text(said.sentences, "answer")
     else:
-        yield Text(["This page has no corrected score for these settings.", f"For one: {_command(result)}"], "answer")
+        yield Text(
+            ["This page has no corrected score for these settings.", f"For one, give analyze: {_flags(result)}"],
+            "answer",
+        )
     if result.cautions:
         yield _ordered(result.cautions, result)
     if said.next_step:
@@ -65,11 +68,11 @@ def terms_in(words: str) -> Facts:
     return Facts({capitalised(term): text for term, text in _TERMS.items() if term in words}, "terms")
 
 
-def _command(result: Result) -> str:
+def _flags(result: Result) -> str:
     options = result.options
     modality = f" --modality {shlex.quote(options.modality)}" if options.modality else ""
     metric = result.result_set.chosen_metric or result.standings.metric
-    return f"widebench analyze RUN --cell {options.cell} --metric {metric}{modality}"
+    return f"--cell {options.cell} --metric {metric}{modality}"
 
 
 def metric_terms(labels: list[str]) -> str:

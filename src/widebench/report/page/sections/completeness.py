@@ -24,6 +24,8 @@ def completeness(result: Result) -> Iterator[Block]:
     if not result_set.metrics:
         units["status"] = units["status"].mask((units["status"] == "ok") & units["error"].isna(), "absent")
     counts = units["status"].value_counts()
+    if len(result_set.datasets) == 1 and result.is_one_cohort and set(counts.index) <= {"ok", "dropped"}:
+        return  # its verdict and its methods say all that there is
     said = [f"{counts[status]:,} {words}" for status, words in _STATUSES.items() if status in counts]
     paragraph = "A unit is one model on one fold of one dataset"
     paragraph += ", in one cell. " if len(result_set.cells) > 1 else ". "

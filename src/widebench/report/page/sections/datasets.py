@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from widebench.analysis.cohort import evidence
+from widebench.analysis.cohort import clinical, evidence
 from widebench.analysis.inputs.result_set import flip
 from widebench.analysis.result import Result
 from widebench.data.facts import CovariateRow, DatasetFacts
@@ -162,8 +164,8 @@ def fold_scores(result: Result, dataset: int) -> Iterator[Block]:
     yield Chart("fold-scores", f"Scores on each fold of {about.name}", caption, spec)
 
 
-def predictions(result: Result, dataset: int) -> Iterator[tuple[str, list[Block]]]:
-    """Yield each model that has predictions on the dataset, with the figures of them."""
+def predictions(result: Result, dataset: int, only: str | None = None) -> Iterator[tuple[str, list[Block]]]:
+    """Yield each model that has predictions on the dataset, or the `only` one, with the figures of them."""
     results = result.standings.compared
     if results.held_out is None:
         return
@@ -175,8 +177,15 @@ def predictions(result: Result, dataset: int) -> Iterator[tuple[str, list[Block]
     fallbacks: Any = result.fallbacks() if results.substituted[dataset].any() else None
     for at, column in enumerate(np.flatnonzero(results.present[dataset])):
         model = results.models.index[column]
+        if only not in (None, model):
+            continue
         where = f"{explained(result, model)} on {name} ({sizes_used(result, name, model)})."
-        folds = [fold for fold, failed in zip(every_fold, results.failed[dataset, column], strict=False) if not failed]
+        ended_well = np.flatnonzero(~results.failed[dataset, column, : len(every_fold)])
+        repeats = [
+            [replace(every_fold[fold], fits=[every_fold[fold].fits[at]]) for fold in of_repeat]
+            for _, of_repeat in groupby(ended_well, lambda fold: fold // about.folds)
+        ]
+        folds = [fold for of_repeat in repeats for fold in of_repeat]
         if lost := len(every_fold) - len(folds):
             where += f" Its fit failed in {lost} of {len(every_fold)} folds, which have no predictions."
         if smaller := results.substituted[dataset, column].sum():
@@ -188,10 +197,11 @@ def predictions(result: Result, dataset: int) -> Iterator[tuple[str, list[Block]
         if not folds:
             yield model, [Text([where], "note")]
         elif about.classes:
-            yield model, list(_classes(folds, at, about, where, is_whole=not lost))
+            point = clinical.OperatingPoint() if lost else result.options.point
+            yield model, list(_classes(repeats, about, where, point))
         else:
             caption = f"{where} Each dot counts the held-out predictions near it. On the dashed line they are right."
-            spec = charts.predicted_against_true(*evidence.predicted_against_true(folds, at))
+            spec = charts.predicted_against_true(*evidence.predicted_against_true(folds))
             yield model, [Chart("predicted-against-true", "Predicted against true", caption, spec)]
 
 
@@ -207,30 +217,31 @@ def _positive(about: DatasetFacts) -> int | None:
     return positive_class([one.label for one in classes], [one.samples for one in classes], about.positive)
 
 
-def _classes(folds: Any, model: int, about: DatasetFacts, where: str, is_whole: bool) -> Iterator[Block]:
+def _classes(
+    repeats: clinical.Repeats, about: DatasetFacts, where: str, point: clinical.OperatingPoint
+) -> Iterator[Block]:
     labels = [one.label for one in about.classes]
     if len(labels) > MOST_CLASSES_DRAWN:
         yield Text([f"{len(labels)} classes are too many for a confusion matrix or ROC curves."], "note")
         return
-    counts, texts, positive = evidence.confusion(folds, model), list(map(str, labels)), _positive(about)
+    texts, positive = list(map(str, labels)), _positive(about)
     caption = f"{where} Each row shows how a true class was predicted when held out, with counts in brackets."
     if about.splits == COHORTS:
-        caption += " The cohorts are pooled, so telling them apart can flatter it."
-    if (repeats := -(-len(folds) // about.folds)) > 1:
-        caption += f" Each sample is counted once in each of {repeats} repeats."
+        caption += " The shares, unlike the counts, weigh the cohorts so that telling them apart earns nothing."
+    if len(repeats) > 1:
+        caption += f" Each sample is counted once in each of {len(repeats)} repeats."
     if positive is not None:
-        caption += " These are the model's own labels, and ignore any threshold that was set."
-    yield Chart("confusion", "Confusion matrix", caption, charts.confusion_matrix(counts, texts))
+        follows = len(labels) == 2 and clinical.kept_threshold(repeats, point) is not None
+        caption += " Samples are called at the threshold." if follows else " These are the model's own labels."
+    spec = charts.confusion_matrix(*clinical.confusion(repeats, point), texts)
+    yield Chart("confusion", "Confusion matrix", caption, spec)
 
     codes = range(len(labels)) if positive is None else [positive]
-    rates = {texts[code]: rate for code in codes if (rate := evidence.mean_roc(folds, model, code)) is not None}
-    if rates:
+    if curves := {texts[code]: curve for code in codes if (curve := evidence.mean_roc(repeats, code))}:
         sought = "each class" if positive is None else texts[positive]
         caption = (
-            f"{where} As the threshold moves: the share of {sought} that "
-            "is found, against the share of the rest mistaken for it. The mean over folds; the dashed line is chance."
+            f"{where} As the threshold moves: the share of {sought} that is found, against the share of the rest "
+            f"mistaken for it, averaged over the held-out {'cohorts' if about.splits == COHORTS else 'folds'}. The "
+            "dashed line is chance. The AUROC is the area under the curve, before any correction for the choice."
         )
-        if is_whole and np.isfinite(area := evidence.area(folds, model, about.folds)):
-            over = ", over all classes" if len(labels) > 2 else ""
-            caption += f" The AUROC of all held-out samples{over} is {number(area)}, not corrected for any choice."
-        yield Chart("roc", "ROC curve", caption, charts.roc(evidence.ROC_STEPS, rates))
+        yield Chart("roc", "ROC curve", caption, charts.roc(evidence.ROC_STEPS, curves))

@@ -7,8 +7,11 @@ import pandas as pd
 from widebench.analysis.result import Result
 from widebench.report.figures import estimates as charts
 from widebench.report.page.sections.blocks import Block, Chart, SortableTable, Text
+from widebench.report.page.sections.datasets import predictions
 from widebench.report.verdict.chosen import Chosen, chosen_models, horizon_of, how_risk_groups_fare
 from widebench.report.verdict.estimate_tables import (
+    ALL_COHORTS,
+    classes_table,
     clinical_table,
     cohort_measures_table,
     cohorts_table,
@@ -63,14 +66,17 @@ def cohorts(chosen: Chosen) -> Iterator[Block]:
     if (scores := chosen.rows_of_the_model(result.cohorts)).empty:
         return
     rows = [(f"{row.cohort} (n = {row.samples:,})", row.score, row.low, row.high, False) for row in scores.itertuples()]
-    for mean in chosen.rows_of_the_model(result.cohort_means).itertuples():
-        rows.append(("Mean", mean.mean, mean.low, mean.high, True))
-        points = pd.DataFrame(rows, columns=["name", "value", "low", "high", "summary"])
+    if pd.notna((found := chosen.estimate).corrected):
+        rows.append((ALL_COHORTS, found.corrected, found.low, found.high, True))
+        points, squares = pd.DataFrame(rows, columns=["name", "value", "low", "high", "summary"]), ""
+        if len(alone := chosen.covariates_by_cohort):
+            points["covariates_alone"] = [*scores["cohort"].map(alone), float("nan")]
+            squares = " A square is the score of the covariates alone."
         caption = (
             f"{chosen.subject}, trained each time on the other cohorts. Lines are 95% intervals, the diamond is the "
-            f"mean, and the dashed line is chance. {' '.join(whether_it_travels(chosen))}"
+            f"score to quote, and the dashed line is chance.{squares} {' '.join(whether_it_travels(chosen))}"
         )
-        spec = charts.forest(points, chosen.metric, float(chosen.estimate.chance))
+        spec = charts.forest(points, chosen.metric, float(found.chance))
         yield Chart("cohorts", "Each cohort, held out once", caption, spec)
     yield SortableTable("cohorts", cohorts_table(chosen), chosen.rows(result.cohorts))
     if len(each := chosen.rows(result.cohort_measures)):
@@ -78,10 +84,18 @@ def cohorts(chosen: Chosen) -> Iterator[Block]:
 
 
 def measures(chosen: Chosen) -> Iterator[Block]:
-    """Yield the table of the chosen model's further measures."""
+    """Yield the tables of the chosen model's further measures, and of each class's."""
     result = chosen.result
     if len(table := chosen.rows(result.clinical)):
         yield SortableTable("clinical", clinical_table(chosen), table)
+    if len(table := chosen.rows(result.classes)):
+        yield SortableTable("classes", classes_table(chosen), table)
+
+
+def own_predictions(chosen: Chosen) -> Iterator[Block]:
+    """Yield the figures of the predictions of one cohort's chosen model."""
+    for _, blocks in predictions(chosen.at_its_cell, 0, chosen.model):
+        yield from blocks
 
 
 def probabilities(chosen: Chosen) -> Iterator[Block]:
@@ -128,7 +142,8 @@ def survival(chosen: Chosen) -> Iterator[Block]:
 
 
 def _calibration(chosen: Chosen, bins: pd.DataFrame, caption: str) -> Chart:
-    if slope := measure_texts(chosen).get("calibration_slope"):
-        where = "The points pool the cohorts. Within cohorts, the" if chosen.choice.holds_out_cohorts else "The"
-        caption += f" {where} calibration slope is {slope[0]} ({slope[1]})."
+    if chosen.choice.holds_out_cohorts:  # whose common slope is not that of these points
+        caption += " The cohorts are pooled here, and the table of cohorts has the calibration of each."
+    elif slope := measure_texts(chosen).get("calibration_slope"):
+        caption += f" The calibration slope is {slope[0]} ({slope[1]})."
     return Chart("calibration", "Calibration", caption, charts.calibration(bins.drop(columns=_NOT_DRAWN)))

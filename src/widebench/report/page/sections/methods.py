@@ -10,20 +10,22 @@ import pandas as pd
 
 from widebench.analysis.benchmark.elo import RESAMPLES
 from widebench.analysis.caveats import failures
+from widebench.analysis.cohort import within_groups
 from widebench.analysis.inputs.origins import baselines, environments_of, taken_from_baselines
 from widebench.analysis.result import Result
 from widebench.data.facts import DatasetFacts
 from widebench.errors import counted, listed
-from widebench.models.descriptions import describe_fit, describe_variants
+from widebench.models.descriptions import BOUND_ASSUMES, STABLE_SHARE, describe_fit, describe_variants
 from widebench.protocol.grid import FULL, Size, size_order
 from widebench.protocol.splits import COHORTS, describe_splits
 from widebench.report.page.sections.blocks import Block, Text
 from widebench.report.page.sections.citations import cited_in
-from widebench.report.verdict.chosen import chosen_models, only_chosen
+from widebench.report.verdict.chosen import Chosen, only_chosen
 from widebench.report.verdict.labels import base_of, explained, models_and_variants
 from widebench.report.verdict.statements import limits
 from widebench.report.wording import (
     TEST_NAMES,
+    at_time,
     block_sizes,
     counted_range,
     filtering,
@@ -300,7 +302,7 @@ def _comparison(result: Result) -> Iterator[str]:
 
 
 def _estimation(result: Result) -> Iterator[str]:
-    if not (each := chosen_models(result)):
+    if not (each := [Chosen(result, choice.in_place_of or choice) for choice in result.choices]):
         return
     candidates = pd.Series([chosen.estimate.candidates for chosen in each])
     yield (
@@ -317,6 +319,11 @@ def _estimation(result: Result) -> Iterator[str]:
         "bootstrap of the candidates' scores, whose constants were set by simulation. Its 95% interval takes samples, "
         "or whole groups of them, as the units."
     )
+    if any(choice.in_place_of for choice in result.choices):
+        yield (
+            f"Here we report {explained(result, str(result.options.model))} instead, whose score is not corrected for "
+            "our choice of it. [Say why it was preferred.]"
+        )
     if any(choice.optimism == 0 and choice.found.corrected != choice.found.apparent for choice in result.choices):
         yield "The correction also allows for the gain from refitting on all samples, which outweighed the optimism."
     if any(choice.holds_out_cohorts for choice in result.choices):
@@ -324,8 +331,15 @@ def _estimation(result: Result) -> Iterator[str]:
             "With held-out cohorts, scores were computed within each cohort, and averaged with weights by their "
             "numbers of samples, or of pairs for a measure that compares samples."
         )
-        yield "The interval of the mean over held-out cohorts refers to those cohorts, and not to a new one."
-    if (chosen := only_chosen(result)) and chosen.choice.point is not None:
+        yield "Intervals refer to those cohorts, and not to a new one."
+    if (chosen := only_chosen(result)) and len(result.classes):
+        yield "Each class's sensitivity, specificity and predictive values were taken against all other classes."
+    if chosen and within_groups.MEASURE in set(result.clinical["measure"]):
+        yield (
+            "The correlation within groups was Pearson's, after each held-out group's mean had been taken from its "
+            "outcomes and from its predictions. Groups with only one value of the outcome were left out of it."
+        )
+    if chosen and chosen.choice.point is not None:
         yield chosen.calling()
         if chosen.choice.point.probabilities:
             yield (
@@ -345,11 +359,12 @@ def _survival(result: Result) -> Iterator[str]:
     )
     if len(horizons := result.horizons):
         times = [
-            f"{row.horizon:,g} in {row.dataset}" + ("" if row.given else " (about the median time of the events)")
+            f"{at_time(row.horizon, result.options.point.time_unit)} in {row.dataset}"
+            + ("" if row.given else " (about the median time of the events)")
             for row in horizons.itertuples()
         ]
         yield (
-            f"Predicted risks were judged at the time {listed(times, _MOST_NAMED)}. Held-out samples were divided into "
+            f"Predicted risks were judged at {listed(times, _MOST_NAMED)}. Held-out samples were divided into "
             "two risk groups at the median risk of their training samples."
         )
 
@@ -358,8 +373,8 @@ def _feature_value(result: Result) -> Iterator[str]:
     if len(added := result.added_value):
         yield (
             f"What the features added to the covariates was the paired difference in "
-            f"{_either(map(metric_label, added['metric']))} between the best model and covariates-only, by the "
-            "calibrated test, with the optimism of the choice taken off it and its interval."
+            f"{_either(map(metric_label, added['metric']))} between the model and covariates-only, by the "
+            "calibrated test, with the optimism of any choice taken off it and its interval."
         )
     if result.block_value["block"].notna().any():
         yield (
@@ -375,8 +390,6 @@ def _feature_value(result: Result) -> Iterator[str]:
             "were picked."
         )
     if signatures:
-        from widebench.models.stability import BOUND_ASSUMES, STABLE_SHARE  # which loads scikit-learn
-
         yield (
             f"A feature was called stable if it was picked in at least {STABLE_SHARE:.0%} of the halves, which were "
             "complementary pairs, so that at most one false feature is expected (Meinshausen and Bühlmann 2010; Shah "

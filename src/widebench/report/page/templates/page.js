@@ -76,8 +76,7 @@ function keepToWhatIsHeld(chosen) {
   const flags = ["cell", "metric", "modality", "failures", "test"].filter((name) => state[name] !== opening[name]);
   notice.textContent =
     `To keep it small, this page has that combination at the cell ${opening.cell} only. For a page that opens with it, ` +
-    `add any options that made this one to: ` +
-    `widebench analyze RUN --report FILE.html ${flags.map((name) => `--${name} ${shellWord(state[name])}`).join(" ")}`;
+    `add this to the command that made it: ${flags.map((name) => `--${name} ${shellWord(state[name])}`).join(" ")}`;
   // Undo one other choice if that is enough, and otherwise as many as it takes.
   const others = ["metric", "test", "modality", "cell"].filter((name) => name !== chosen);
   const enough = others.find((name) => place(slots[0], { ...state, [name]: opening[name] }));
