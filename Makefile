@@ -23,6 +23,7 @@ test-manual: $(VENV)/.dev
 
 test-heavy: $(VENV)-heavy/.all
 	$(VENV)-heavy/bin/pytest -n auto -m heavy
+	PYTHONPATH=$(abspath $(VENV)-heavy/tabpfn-wide) $(VENV)-heavy/bin/pytest -n auto -m heavy -k tabpfn-wide tests/models
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -37,8 +38,10 @@ $(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: pyproject.toml
 	touch $@
 
 # Apart from the other, so that 'make test' shows that the base install needs no torch.
+# TabPFN-Wide and its older TabPFN go in a folder, which stands for a second environment.
 $(VENV)-heavy/.all: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet $(TORCH)
 	$(@D)/bin/python -m pip install --quiet --editable ".[all,dev]" $(TORCH)
+	$(@D)/bin/python -m pip install --quiet --upgrade --no-deps --target $(@D)/tabpfn-wide tabpfnwide==0.4.1 tabpfn==9.0.0
 	touch $@

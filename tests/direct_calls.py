@@ -19,11 +19,11 @@ def outputs(model, y, queries):
     return model.predict_proba(queries) if classifies(y) else model.predict(queries)
 
 
-def tabpfn(classifier, regressor, X, y, queries, seed, folder, n_estimators=8):
+def tabpfn(classifier, regressor, X, y, queries, seed, folder, n_estimators=8, temperature=0.9):
     from tabpfn import TabPFNClassifier, TabPFNRegressor
 
     kind, file = (TabPFNClassifier, classifier) if classifies(y) else (TabPFNRegressor, regressor)
-    settings = {"n_estimators": n_estimators, "softmax_temperature": 0.9, "ignore_pretraining_limits": True}
+    settings = {"n_estimators": n_estimators, "softmax_temperature": temperature, "ignore_pretraining_limits": True}
     return outputs(kind(model_path=folder / file, device="cpu", random_state=seed, **settings).fit(X, y), y, queries)
 
 
@@ -113,6 +113,7 @@ DIRECT = {
         tabpfn, "tabpfn-v2.5-classifier-v2.5_default.ckpt", "tabpfn-v2.5-regressor-v2.5_default.ckpt"
     ),
     "tabpfn-3": partial(tabpfn, "tabpfn-v3-classifier-v3_default.ckpt", "tabpfn-v3-regressor-v3_default.ckpt"),
+    "tabpfn-3.5": partial(tabpfn, *["tabpfn-v3.5-20260909.safetensors"] * 2, n_estimators="auto", temperature="auto"),
     "tabpfn-wide-8k": partial(tabpfn_wide, "8k", n_estimators=1),
     "tabpfn-wide-5k": partial(tabpfn_wide, "5k", n_estimators=3),
     "tabfm": tabfm,

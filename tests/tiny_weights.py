@@ -25,6 +25,7 @@ TABPFN = {
         | {"dist_embed_num_inducing_points": 4, "feat_agg_num_cls_tokens": 2},
     ),
 }
+TABPFN["tabpfn-3.5"] = ("tabpfn_v3_5", TABPFN["tabpfn-3"][1] | {"icl_num_kv_heads_test": None})
 
 
 def write_weights(name, folder):
@@ -59,13 +60,13 @@ def tabpfn_state(name, task):
     architecture, sizes = TABPFN[name]
     config = sizes | {"max_num_classes": BUILTIN[name].class_limit * (task == "classification"), "num_buckets": 50}
     parsed, _ = ARCHITECTURES[architecture].parse_config(config)
-    network = ARCHITECTURES[architecture].get_architecture(parsed, cache_trainset_representation=False)
+    network = ARCHITECTURES[architecture].get_architecture(parsed)
     state = dict(randomised(network).state_dict())
     if task == "regression":
         bars = get_loss_criterion(parsed, estimator_type="regressor", regression_borders=torch.linspace(-4, 4, 51))
         state |= {f"criterion.{key}": value for key, value in bars.state_dict().items()}
     checkpoint = {"architecture_name": architecture, "config": asdict(parsed), "state_dict": state}
-    if name == "tabpfn-3":  # whose checkpoints declare their own limits
+    if name.startswith("tabpfn-3"):  # whose checkpoints declare their own limits
         inference = InferenceConfig.get_default(task.replace("classification", "multiclass"), ModelVersion.V2_5)
         checkpoint["inference_config"] = asdict(inference) | {"MAX_NUMBER_OF_CLASSES": BUILTIN[name].class_limit}
     return checkpoint
@@ -76,6 +77,12 @@ def tabpfn(model, folder):
 
     for task in model.tasks:
         torch.save(tabpfn_state(model.name, task), folder / model.parameters[task])
+
+
+def tabpfn_for_both_tasks(model, folder):
+    from tabpfn.checkpoint import save_as_safetensors
+
+    save_as_safetensors(tabpfn_state(model.name, "classification"), folder / model.weights[0].name)
 
 
 def tabpfn_wide(model, folder):
@@ -143,6 +150,7 @@ def autogluon(model, folder):
 
 WRITERS = dict.fromkeys(TABPFN, tabpfn) | {"tabpfn-wide-8k": tabpfn_wide, "tabpfn-wide-5k": tabpfn_wide}
 WRITERS |= {"tabicl": tabicl, "tabdpt": tabdpt, "tabfm": tabfm, "mitra": mitra, "autogluon": autogluon}
+WRITERS["tabpfn-3.5"] = tabpfn_for_both_tasks
 FOUNDATION = [name for name in WRITERS if name != "autogluon"]
 # Fewer steps of the same kind, where a test does not depend on how well the model learns.
 BRIEF = {

@@ -1,9 +1,13 @@
 """The models that need a large extra, through their real packages."""
 
+import os
 import pickle
 import shutil
 import socket
+import subprocess
+import sys
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -123,7 +127,9 @@ def test_a_run_records_the_weights_and_the_exceeded_limit_and_notices_other_weig
         wb.benchmark(data, ["tabpfn-2"], refit="tabpfn-2", **options)
 
 
-@pytest.mark.parametrize(("name", "task"), [("tabpfn-2.5", "classification"), ("tabpfn-3", "regression")])
+@pytest.mark.parametrize(
+    ("name", "task"), [("tabpfn-2.5", "classification"), ("tabpfn-3", "regression"), ("tabpfn-3.5", "regression")]
+)
 def test_every_column_reaches_tabpfn_at_10000_features(name, task, tiny, monkeypatch):
     """Each column is known by its values, as they enter an estimator's own preprocessing."""
     model = ready(name, tiny)
@@ -198,13 +204,44 @@ def test_tabfms_memory_estimate_covers_what_its_network_allocates(monkeypatch):
     assert weights + max(peaks) < BUILTIN["tabfm"].expected_bytes(work) < 1.5 * (weights + max(peaks))
 
 
+IN_THE_OTHER_ENVIRONMENT = """
+from pathlib import Path
+from tiny_weights import write_weights
+import widebench as wb
+
+weights = write_weights("tabpfn-wide-8k", Path("weights"))
+wb.benchmark(models="tabpfn-wide-8k", baseline="v1/release.zip", weights=weights, out="wide", jobs=1, device="cpu")
+"""
+
+
+def test_the_runs_of_two_environments_with_different_tabpfns_merge(tiny):
+    needs("tabpfn-3.5")
+    if not (older := Path(sys.prefix, "tabpfn-wide")).is_dir():
+        pytest.skip("needs the older TabPFN: run 'make test-heavy'")
+    cohort(24, 4).to_csv("c.csv", index=False)
+    options = {"jobs": 1, "device": "cpu", "progress": False}
+    wb.export(wb.benchmark(wb.load("c.csv", "y"), "knn", folds=2, repeats=1, **options), "v1", compact=True)
+    weights = write_weights("tabpfn-3.5", tiny)
+    wb.benchmark(models="tabpfn-3.5", baseline="v1/release.zip", weights=weights, out="new", **options)
+    with pytest.raises(wb.UserError, match=r"tabpfn==9.0.0 .*\[tabpfn-wide\]"):
+        wb.benchmark(models="tabpfn-wide-8k", baseline="v1/release.zip", **options)
+    path = os.pathsep.join(map(str, [older, Path(__file__).parents[1], Path(wb.__file__).parents[1]]))
+    subprocess.run([sys.executable, "-c", IN_THE_OTHER_ENVIRONMENT], env=os.environ | {"PYTHONPATH": path}, check=True)
+
+    merged = wb.merge(["new", "wide"], "all")
+    assert set(merged.units()["status"]) == {"ok"}
+    assert set(wb.analyze(merged).leaderboard["model"]) == {"knn", "tabpfn-3.5", "tabpfn-wide-8k"}
+    assert merged.models["tabpfn-wide-8k"].versions["tabpfn"] == "9.0.0"
+    assert merged.models["tabpfn-3.5"].versions["tabpfn"].startswith("10.")
+
+
 def test_the_checkpoints_are_those_that_tabpfn_itself_names():
     needs("tabpfn-2")
     from tabpfn.constants import ModelVersion
     from tabpfn.model_loading import ModelType, _get_model_source
 
-    for name, version in {"tabpfn-2": "v2", "tabpfn-2.5": "v2.5", "tabpfn-3": "v3"}.items():
-        for file, kind in zip(BUILTIN[name].weights, ModelType, strict=True):
+    for name, version in {"tabpfn-2": "v2", "tabpfn-2.5": "v2.5", "tabpfn-3": "v3", "tabpfn-3.5": "v3.5"}.items():
+        for file, kind in zip(BUILTIN[name].weights, ModelType, strict=False):
             source = _get_model_source(ModelVersion(version), kind)
             assert file.name in source.filenames
             assert file.origin.endswith(source.repo_id)

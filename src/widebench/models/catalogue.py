@@ -12,7 +12,7 @@ from widebench.models.builtin import BuiltinModel, ModelSetup, Unavailable, for_
 from widebench.models.kernel import KNN, SVM, WIDE_KNN, WIDE_SVM
 from widebench.models.linear import ELASTIC_NET, LASSO, LINEAR, PLS, RIDGE, SHRUNKEN_CENTROID
 from widebench.models.neural import MLP, REALMLP, TABM
-from widebench.models.pretrained import AUTOGLUON, FOUNDATION
+from widebench.models.pretrained import AUTOGLUON, FOUNDATION, TABPFN_3_5
 from widebench.models.spec import ModelSpec
 from widebench.models.trees import CATBOOST, EXTRA_TREES, LIGHTGBM, RANDOM_FOREST, WIDE_BOOSTING, WIDE_FOREST, XGBOOST
 from widebench.models.user import ARGUMENT_OF_TASK, Model, declared_task
@@ -38,7 +38,7 @@ CONSTANT = BuiltinModel(
 _STANDARD = (CONSTANT, LINEAR, KNN, RANDOM_FOREST, EXTRA_TREES, LIGHTGBM, XGBOOST)
 _PAPER = (*_STANDARD, CATBOOST, MLP, REALMLP, TABM, *FOUNDATION, AUTOGLUON)
 _BIO = (LASSO, ELASTIC_NET, SVM, PLS, RIDGE, SHRUNKEN_CENTROID)
-_IN_NO_SET = (WIDE_SVM, WIDE_KNN, WIDE_FOREST, WIDE_BOOSTING, BLEND, BLEND_NO_ROWS)
+_IN_NO_SET = (WIDE_SVM, WIDE_KNN, WIDE_FOREST, WIDE_BOOSTING, BLEND, BLEND_NO_ROWS, TABPFN_3_5)
 BUILTIN = {model.name: model for model in (*_PAPER, *_BIO, *_IN_NO_SET)}
 COVARIATES_ONLY = replace(
     LINEAR,

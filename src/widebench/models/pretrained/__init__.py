@@ -24,7 +24,7 @@ TABICL_FILES = {
 TABDPT_FILE = hub_file("Layer6/TabDPT", "tabdpt1_2.safetensors")
 NORI_FILE = hub_file("Synthefy/Nori-30M", "nori.pt", "nori-30m")
 TABDPT_PACKAGE = "tabdpt>=1.2,<1.3"  # each release reads only its own checkpoint, and the paper's is 1.2
-TABPFN_PACKAGE = "tabpfn>=9,<9.1"  # 9.1 drops the classes that our adapter and TabPFN-Wide hand a network over in
+TABPFN_PACKAGE = "tabpfn>=10.5,<11"
 _UNSEEN_COLUMNS = "TabPFN's 8 estimators saw only some of the columns of a wide table"
 
 
@@ -68,7 +68,7 @@ def _from_prior_labs(generation: str, path: Path) -> None:
     from tabpfn.constants import ModelVersion
     from tabpfn.model_loading import download_model
 
-    which: Any = "classifier" if "-classifier-" in path.name else "regressor"
+    which: Any = "regressor" if "-regressor-" in path.name else "classifier"
     if (errors := download_model(path, version=ModelVersion(generation), which=which, model_name=path.name)) != "ok":
         raise errors[0]
 
@@ -98,7 +98,8 @@ def _tabpfn_wide(size: str, estimators: int) -> BuiltinModel:
         _attention(2e-3 * estimators),
         summary=f"TabPFN-Wide, trained on up to {size} features; {counted(estimators, 'estimator')}",
         released="2025-10",
-        requires=("tabpfnwide>=0.4.1", TABPFN_PACKAGE),
+        requires=("tabpfnwide>=0.4.1", "tabpfn==9.0.0"),
+        extra="tabpfn-wide",
         licence="Prior Labs License 1.1",
         class_limit=10,
         weights=(file, _V2_CLASSIFIER),  # it builds TabPFN v2, then replaces the weights
@@ -216,6 +217,22 @@ FOUNDATION = (
             "feat_shuffle_method": "latin",
         },
     ),
+)
+
+_V3_5 = _tabpfn_file("v3.5", "tabpfn_3_5", "tabpfn-v3.5-20260909.safetensors")
+TABPFN_3_5 = _foundation(  # later than the paper. Its checkpoint serves both tasks, and brings its own settings.
+    "tabpfn-3.5",
+    "tabpfn",
+    _covering(2e-3),
+    summary="TabPFN v3.5; its makers' settings, with enough estimators to see every column",
+    released="2026-09",
+    requires=(TABPFN_PACKAGE,),
+    licence="non-commercial, gated",
+    commercial_use=False,
+    feature_limit=20_000,
+    class_limit=160,
+    weights=(_V3_5,),
+    parameters={"classification": _V3_5.name, "regression": _V3_5.name},
 )
 
 

@@ -1,4 +1,4 @@
-"""TabPFN v2, v2.5 and v3."""
+"""TabPFN v2, v2.5, v3 and v3.5."""
 
 import warnings
 from functools import cache, partial
@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 from tabpfn import TabPFNClassifier, TabPFNRegressor
-from tabpfn.base import ClassifierModelSpecs, RegressorModelSpecs, initialize_tabpfn_model
+from tabpfn.base import ModelSpecs, initialize_tabpfn_model
 
 from widebench.models.neural.seeding import seeded
 from widebench.models.pretrained.base import InContext
@@ -30,14 +30,14 @@ class Covering(InContext):
 
     def fit(self, X: NDArray, y: NDArray) -> Self:
         with seeded(self.seed), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", r"Running \d+ estimators covers at most")
+            warnings.filterwarnings("ignore", r"Running \d+ estimators covers at most|Auto-scaling n_estimators")
             self.model_ = self.make().fit(X, y)
             while (share := _share_seen(self.model_)) < 1:
-                self.model_ = self.make(n_estimators=ceil(self.model_.n_estimators / share)).fit(X, y)
+                self.model_ = self.make(n_estimators=ceil(self.model_.n_estimators_ / share)).fit(X, y)
         return self
 
     def chosen_settings(self) -> dict[str, int]:
-        return {"estimators": self.model_.n_estimators}
+        return {"estimators": self.model_.n_estimators_}
 
 
 def _share_seen(fitted: Any) -> float:
@@ -51,10 +51,8 @@ def _share_seen(fitted: Any) -> float:
 def _network(task: TaskName, checkpoint: Path) -> Any:
     checkpoint.stat()  # or TabPFN would download it
     which = "classifier" if task == "classification" else "regressor"
-    (network,), (architecture,), criterion, inference = initialize_tabpfn_model(checkpoint, which, "fit_preprocessors")
-    if task == "classification":
-        return ClassifierModelSpecs(network, architecture, inference)
-    return RegressorModelSpecs(network, architecture, inference, criterion)
+    (network,), (architecture,), criterion, inference = initialize_tabpfn_model(checkpoint, which)
+    return ModelSpecs(network, architecture, inference, criterion)
 
 
 def _make(task: TaskName, checkpoint: Path, **settings: Any) -> Any:
