@@ -12,6 +12,8 @@ from .workflows.load import load as load
 from .workflows.load import load_new as load_new
 from .workflows.release.export import export as export
 from .workflows.release.merge import merge as merge
+from .workflows.release.offer import offer as offer
+from .workflows.release.review import review as review
 from .workflows.release.verify import verify as verify
 from .workflows.report import write_report as write_report
 from .workflows.results import Run as Run

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import tomli_w
-from hosts import Host, sha256
+from hosts import sha256
 from hypothesis import given
 from hypothesis.extra.numpy import arrays
 from hypothesis.strategies import floats
+from release.keeper import ABOUT
 from scipy.stats import rankdata
 from support import cohort
 
@@ -23,38 +24,12 @@ from widebench.tasks.predictions import Predictions
 
 pytestmark = pytest.mark.usefixtures("no_page")
 ENTRIES = "released-entries.toml"
-ABOUT = {"title": "t", "modality": "m", "task": "classification", "target": "y", "split_unit": "row"}
-ABOUT |= {"licence": "MIT", "citation": "c"}
 JOIN = ["--models", "linear", "--jobs", 1, "--out", "mine"]
 
 
 @pytest.fixture
-def host(monkeypatch):
-    server = Host()
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setenv("WIDEBENCH_MIRRORS", server.mirrors)
-    monkeypatch.delenv("WIDEBENCH_OFFLINE", raising=False)
-    yield server
-    server.stop()
-
-
-@pytest.fixture
-def release(host, cli, monkeypatch):
-    """A keeper's release of two entries. The test then goes on as a newcomer, in another folder with another cache."""
-    entries = []
-    for name, classes in {"one": 2, "two": 0}.items():
-        host.routes[f"https://lab.test/{name}.csv"] = cohort(classes=classes).to_csv(index=False)
-        source = {"kind": "url", "url": f"https://lab.test/{name}.csv?token=SECRET"}
-        entries.append(ABOUT | {"id": name, "source": source} | ({} if classes else {"task": "regression"}))
-    Path("lab.toml").write_text(tomli_w.dumps({"datasets": entries}))
-    options = ["--registry", "lab.toml", "--models", "knn", "--folds", 3, "--repeats", 1, "--jobs", 1, "--out", "lab"]
-    assert cli("run", "one", "two", *options).code == 0
-    folder = wb.export("lab", "v1").resolve()
-    host.routes["https://lab.test/v1/release.zip"] = (folder / "release.zip").read_bytes()
-    Path("newcomer").mkdir()
-    monkeypatch.chdir("newcomer")
-    monkeypatch.setenv("WIDEBENCH_CACHE", str(Path("cache").resolve()))
-    return folder
+def release(published):
+    return published
 
 
 def resealed(release, **changes):
@@ -62,7 +37,7 @@ def resealed(release, **changes):
     write_manifest(release, content | changes)
 
 
-def test_a_newcomer_needs_only_the_address(release, cli, host):
+def test_a_newcomer_needs_only_the_address(release, cli, lab):
     for place in (release / "release.zip", "https://lab.test/v1/", "https://lab.test/v1/index.html#files"):
         assert wb.verify(place) == wb.verify(release)
     address = "https://lab.test/v1/release.zip"
@@ -75,8 +50,8 @@ def test_a_newcomer_needs_only_the_address(release, cli, host):
 
     entries = tomllib.loads((wb.export("both", "v2") / ENTRIES).read_text())["datasets"]
     table = "https://lab.test/one.csv"
-    assert entries[0]["source"] == {"kind": "url", "url": table, "sha256": sha256(host.routes[table])}
-    host.routes[address] = Path("v2/release.zip").read_bytes()
+    assert entries[0]["source"] == {"kind": "url", "url": table, "sha256": sha256(lab.routes[table])}
+    lab.routes[address] = Path("v2/release.zip").read_bytes()
     assert "linear" in wb.open_run(address).models  # not the copy in the cache
 
 

@@ -2,6 +2,7 @@ import shutil
 from functools import partial
 
 import pytest
+from release.keeper import lab, published  # noqa: F401
 
 from widebench.report.page import html
 

@@ -26,7 +26,7 @@ app = typer.Typer(
 for command in (
     *(run.run, check.check, run.demo, run.status, analyze.analyze, report.report, models.models),
     *(signature.signature, frozen.freeze, frozen.predict, frozen.validate),
-    *(release.export, release.verify, release.merge, embed.embed),
+    *(release.export, release.verify, release.merge, release.offer, release.review, embed.embed),
 ):
     app.command()(command)
 app.add_typer(datasets.app, name="datasets")

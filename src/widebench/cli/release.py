@@ -1,4 +1,4 @@
-"""widebench export, verify and merge"""
+"""widebench export, verify, merge, offer and review"""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +9,7 @@ from widebench.cli.common import Format, FormatOption, print_frames
 from widebench.errors import counted, listed
 
 OutOption = Annotated[Path, typer.Option(metavar="DIR", help="A new folder.")]
+LeaderboardOption = Annotated[str, typer.Option(metavar="RELEASE", help="The leaderboard.")]
 
 
 def export(
@@ -88,3 +89,35 @@ def merge(
     if salvage:
         Terminal().say(f"To fit what was lost, repeat the command that made the run with --out {out}")
     typer.echo(merged.folder)
+
+
+def offer(
+    run: Annotated[str, typer.Argument(help="A run.")], out: OutOption, baseline: LeaderboardOption = "open"
+) -> None:
+    """Write what a run adds to a leaderboard, a model or a dataset, as a folder for a pull request."""
+    from widebench.workflows.release.offer import offer as write_offer
+
+    typer.echo(write_offer(run, out, baseline=baseline))
+
+
+def review(
+    offer: Annotated[Path, typer.Argument(help="A folder that 'widebench offer' wrote.")],
+    baseline: LeaderboardOption = "open",
+    units: Annotated[int, typer.Option(metavar="N", min=1, help="How many to fit again.")] = 20,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Which ones. Default: drawn afresh.")] = None,
+) -> None:
+    """Check an offered model or dataset. This runs the model's code. Exits 1 if anything is wrong."""
+    from widebench.report.terminal.printing import console, plain
+    from widebench.workflows.release.review import review as check_offer
+
+    found = check_offer(offer, baseline=baseline, units=units, seed=seed)
+    lines = list(found.problems)
+    if found.ok:
+        lines += [
+            f"The offer of {listed(found.offered)} has all {counted(found.units, 'unit')}, on the leaderboard's folds.",
+            f"Its scores follow from its predictions. Fitting {found.refitted} of its units again gave the same.",
+        ]
+    if found.refitted:
+        lines.append(f"To fit the same units again, pass --seed {found.seed}.")
+    console().print(plain("\n".join(lines)))
+    raise typer.Exit(0 if found.ok else 1)

@@ -171,8 +171,9 @@ def _report(study: "Study", run: "Run", plan: "Plan", terminal: "Terminal", outp
         return
     print_analysis(analysis, output, run=str(run.folder))
     if study.baseline:
-        for model in plan.models:
-            console(stderr=output != Format.table).print(plain(" ".join(placement(analysis, model.name)), "bold"))
+        names, made = [model.name for model in plan.models], run.environments_by_model()
+        for name in [name for name in names if any("baseline" not in one for one in made.get(name, ()))] or names:
+            console(stderr=output != Format.table).print(plain(" ".join(placement(analysis, name)), "bold"))
     terminal.say(f"Report: {refresh_report(run, analysis)}")
     if not vega():
         terminal.say(NO_FIGURES, "yellow")

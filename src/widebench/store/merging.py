@@ -25,7 +25,9 @@ def refuse_disagreement(runs: Sequence[Run], advice: str) -> None:
 
 def _differences(one: Run, other: Run) -> Iterator[str]:
     for name in one.models.keys() & other.models.keys():
-        if one.models[name] != other.models[name]:
+        # The constant model's predictions depend on no library, and every run has it.
+        is_constant = one.models[name].role == "baseline" and one.models[name].identity == other.models[name].identity
+        if one.models[name] != other.models[name] and not is_constant:
             part = "library versions" if one.models[name].identity == other.models[name].identity else "definition"
             yield f"the {part} of model {name!r}"
     for name in one.datasets.keys() & other.datasets.keys():
@@ -61,9 +63,13 @@ def shared_point(runs: Sequence[Run]) -> dict[str, Any]:
 
 
 def copy_results(
-    db: sqlite3.Connection, other: Run, datasets: Collection[str] | None, cells: Collection[Cell] | None
+    db: sqlite3.Connection,
+    other: Run,
+    datasets: Collection[str] | None,
+    cells: Collection[Cell] | None,
+    models: Collection[str] | None,
 ) -> None:
-    """Copy some datasets and cells of a run in any format, in one transaction. None stands for all of them."""
+    """Copy some datasets, cells and models of a run in any format, in one transaction. None stands for all of them."""
     other.require_sound()  # or its damage would be sealed as sound
     # A writer may have added datasets since the run was opened.
     names = [name for name in other.datasets if datasets is None or name in datasets]
@@ -71,7 +77,7 @@ def copy_results(
     try:
         with db:
             db.execute("BEGIN")
-            _choose_units(db, {"dataset": names, "features || 'x' || samples": cells})
+            _choose_units(db, {"dataset": names, "features || 'x' || samples": cells, "model": models})
             _refuse_other_fits(db, other)
             _choose_environments(db, other)
             for (name,) in db.execute("SELECT DISTINCT dataset FROM wanted").fetchall():

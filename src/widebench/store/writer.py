@@ -158,10 +158,14 @@ class Writer:
             seal(db, ["signatures"])
 
     def copy_from(
-        self, other: Run, datasets: Collection[str] | None = None, cells: Collection[Cell] | None = None
+        self,
+        other: Run,
+        datasets: Collection[str] | None = None,
+        cells: Collection[Cell] | None = None,
+        models: Collection[str] | None = None,
     ) -> None:
         """Copy the results of another run, which must agree with this one. None stands for all."""
-        copy_results(self._connection, other, datasets, cells)
+        copy_results(self._connection, other, datasets, cells, models)
 
     def remove_private_details(self) -> None:
         """Remove what can hold a sample's id, a value of the data, or a path on this machine."""

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from pydantic import Field
 
@@ -191,7 +191,17 @@ def _beside(file: Path, relative: str) -> str:
     return os.path.normpath(file.resolve().parent / Path(relative.strip()).expanduser())
 
 
-def matching(entries: Sequence[Entry], only: Sequence[str], where: str) -> list[Entry]:
+class _OfAKind(Protocol):
+    @property
+    def modality(self) -> str: ...
+    @property
+    def task(self) -> str: ...
+
+
+E = TypeVar("E", bound=_OfAKind)
+
+
+def matching(entries: Sequence[E], only: Sequence[str], where: str) -> list[E]:
     """Return the entries of any modality named, and of any task named."""
     modalities = sorted({entry.modality for entry in entries})
     wanted = {_folded(word): word for word in only}

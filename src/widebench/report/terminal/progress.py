@@ -27,6 +27,7 @@ from widebench.store.records import FitRecord, UnitRecord
 from widebench.store.run import Run
 from widebench.tasks import metric_for
 
+_MOST_DATASETS_NAMED = 8
 _SECONDS_OF_A_LONG_RUN = 120
 _SECONDS_BETWEEN_FORECASTS = 0.5
 _SECONDS_BETWEEN_LOG_LINES = 30  # where there is no terminal to draw a bar on
@@ -76,8 +77,13 @@ def _skips(units: Sequence[UnitRecord]) -> Iterator[str]:
         if unit.fit is None and unit.skip_reason != "cell":
             what = unit.model if unit.skip_reason == "task" else unit.samples
             skipped[unit.dataset, unit.skip_reason, unit.skip_message].add(what)
+    datasets: dict[tuple[str, str], list[str]] = defaultdict(list)  # by what is skipped, and why
+    many = len({dataset for dataset, _, _ in skipped}) > _MOST_DATASETS_NAMED
     for (dataset, reason, why), which in sorted(skipped.items()):
-        yield f"Skipped on {dataset}: {'' if reason == 'task' else '--samples '}{listed(sorted(which))}, as {why}."
+        what = f"{'' if reason == 'task' else '--samples '}{listed(sorted(which))}"
+        datasets[what, "there are too few rows" if many and reason != "task" else why].append(dataset)
+    for (what, why), names in datasets.items():
+        yield f"Skipped on {counted(len(names), 'dataset') if many else listed(names)}: {what}, as {why}."
 
 
 def announce_estimates(

@@ -54,8 +54,7 @@ def export(run: RunLike, out: str | PathLike[str], *, samples: bool = True, comp
     """
     if compact and not samples:
         raise UserError("A compact release is little more than its predictions. Leave out --compact or --no-samples.")
-    original = copy(as_run(run))
-    original.datasets = {name: _with_public_addresses(record) for name, record in original.datasets.items()}
+    original = with_public_addresses(as_run(run))
     with new_folder(out) as draft:
         # Everything is made from one copy, so that it agrees even if the run is still being written.
         with closing(Writer(draft, original.settings)) as writer:
@@ -76,11 +75,11 @@ def export(run: RunLike, out: str | PathLike[str], *, samples: bool = True, comp
             "run": describe([snapshot]),
             "samples": samples,
         }
-        reading, entries = _public_reading(original), _public_entries(original)
+        reading, entries = _public_reading(original), public_entries(snapshot, original.folder)
         if compact:
             content["note"] = _COMPACT
         if entries:
-            (draft / RELEASED_ENTRIES).write_bytes(tomli_w.dumps({"datasets": list(entries.values())}).encode())
+            write_entries(entries, draft)
         if samples:
             content |= {"predictions": {} if compact else _write_predictions(snapshot, draft), "reading": reading}
         else:
@@ -97,9 +96,14 @@ def export(run: RunLike, out: str | PathLike[str], *, samples: bool = True, comp
     return Path(out).expanduser()
 
 
-def _public_entries(run: Run) -> dict[str, dict[str, Any]]:
-    """Return the registry entry of each dataset that has one, as it may be published."""
-    places = [place for place in registries_of(run.folder) if Path(place).exists()]
+def write_entries(entries: dict[str, dict[str, Any]], folder: Path) -> None:
+    """Write some `public_entries` as a release's registry."""
+    (folder / RELEASED_ENTRIES).write_bytes(tomli_w.dumps({"datasets": list(entries.values())}).encode())
+
+
+def public_entries(run: Run, origin_folder: Path) -> dict[str, dict[str, Any]]:
+    """Return each dataset's entry as it may be published, from the registries of the run in `origin_folder`."""
+    places = [place for place in registries_of(origin_folder) if Path(place).exists()]
     with using(Access(tuple(places))):
         known = registry()
     tables = {}
@@ -135,8 +139,14 @@ def _write_predictions(run: Run, folder: Path) -> dict[str, str]:
     return written
 
 
-def _with_public_addresses(record: DatasetRecord) -> DatasetRecord:
-    """Return the record without its downloads' query strings, which runs of format 1 kept, tokens and all."""
+def with_public_addresses(run: Run) -> Run:
+    """Return the run without its downloads' query strings, which runs of format 1 kept, tokens and all."""
+    public = copy(run)
+    public.datasets = {name: _public_record(record) for name, record in run.datasets.items()}
+    return public
+
+
+def _public_record(record: DatasetRecord) -> DatasetRecord:
     provenance = record.facts.provenance
     public = {file.url: public_address(file.url) for file in provenance.inputs if file.url}
     provenance = replace(

@@ -110,8 +110,9 @@ def _corrected_metrics(run: Run, manifest: dict[str, Any]) -> tuple[str, ...]:
 
 
 def _unreproduced(run: Run, manifest: dict[str, Any], corrected: tuple[str, ...]) -> Iterator[tuple[str, str]]:
-    folder, tables = run.folder, summary_tables(run, analyze(run))
-    if manifest["metric"] in corrected:  # every ranking follows from it
+    folder = run.folder
+    tables = {SCORES_FILE: run.scores()} if "offered" in manifest else summary_tables(run, analyze(run))
+    if manifest.get("metric") in corrected:  # every ranking follows from it
         tables = {name: tables[name] for name in (SCORES_FILE, UNITS_FILE)}
     for name, table in tables.items():
         if name not in manifest["files"]:  # a compact release has only some

@@ -1,20 +1,23 @@
 """A release as the starting point of a run, so that only new models are fitted."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from widebench.data.dataset import Dataset
 from widebench.datasets.access import Access, using
 from widebench.datasets.addresses import public_address
-from widebench.datasets.load import is_remote
+from widebench.datasets.registry.entries import matching, registry
+from widebench.datasets.sources.uris import is_uri
 from widebench.engine.changes import data_change
 from widebench.engine.plan import model_record
 from widebench.errors import UserError, listed
 from widebench.models.spec import ModelSpec
 from widebench.protocol.grid import Cell
+from widebench.report.terminal.printing import Terminal
 from widebench.store.database import DATABASE, MANIFEST
 from widebench.store.manifest import read_manifest, require_intact
 from widebench.store.records import same_data
@@ -24,12 +27,17 @@ from widebench.workflows.release.opening import local_path
 from widebench.workflows.run.study import (
     DatasetSpec,
     Study,
-    names_no_folder,
     registries_of,
     repeat_settings,
     saved_datasets,
 )
 from widebench.workflows.run.tabbench_baseline import TabBenchBaseline
+
+
+class _Kind(NamedTuple):
+    name: str
+    modality: str
+    task: str
 
 
 class ReleaseBaseline:
@@ -55,8 +63,15 @@ class ReleaseBaseline:
         for name, record in self._run.datasets.items():
             origin = record.facts.provenance
             data = f"{origin.id}@{origin.version}" if origin.id else name
-            specs.setdefault(name, DatasetSpec(data=data if names_no_folder({"data": data}) else "?", name=name))
+            # A stranger chose these words, so they must not pass for a path.
+            specs.setdefault(name, DatasetSpec(data=re.sub(r"^[.~]|[/\\:]", "_", data), name=name))
         return [specs[name] for name in self.datasets]
+
+    def among(self, only: Sequence[str]) -> list[str]:
+        """Return those of its datasets that have any modality named, and any task named."""
+        facts = {name: record.facts for name, record in self._run.datasets.items()}
+        kinds = [_Kind(name, one.modality or "unknown", one.task) for name, one in facts.items()]
+        return [kind.name for kind in matching(kinds, only, self.name)]
 
     def smallest_class(self, dataset: str) -> int:
         """Return the limit below which a class took no part."""
@@ -92,17 +107,19 @@ def open_baseline(place: str, offline: bool = False) -> Baseline:
     return TabBenchBaseline(path) if path.is_file() and path.name != DATABASE else ReleaseBaseline(path)
 
 
-def on_baseline(study: Study, baseline: Baseline, has_data: bool) -> Study:
+def on_baseline(study: Study, baseline: Baseline, has_data: bool, terminal: Terminal) -> Study:
     """Return the study with the baseline's folds, and with its data if the study names none."""
     _refuse_other_folds(study.model_dump(include={"folds", "repeats", "seed"}, exclude_unset=True), baseline)
     settings: dict[str, Any] = {"folds": baseline.folds, "seed": baseline.seed, **repeat_settings(baseline.repeats)}
     if isinstance(baseline, ReleaseBaseline):
         settings["registry"] = [*study.registry, *baseline.registries]
     if not has_data:
-        settings["datasets"] = baseline.dataset_specs()
+        specs = baseline.dataset_specs()
+        if study.only and isinstance(baseline, ReleaseBaseline):
+            chosen, settings["only"] = baseline.among(study.only), []
+            specs = [spec for spec in specs if spec.dataset_name in chosen]
         with using(Access(tuple(settings.get("registry", study.registry)))):
-            for spec in settings["datasets"]:
-                _require_at_hand(spec.data)
+            settings["datasets"] = _at_hand(specs, terminal)
     return study.model_copy(update=settings)
 
 
@@ -116,14 +133,19 @@ def _refuse_other_folds(asked: Mapping[str, Any], baseline: Baseline) -> None:
         )
 
 
-def _require_at_hand(data: str) -> None:
-    """Raise `UserError` unless it is a file or a name. An address counts only in an entry, which pins it."""
-    if "://" in data or not (Path(data).is_file() or is_remote(data)):
-        raise UserError(
-            f"The baseline was run on {public_address(data)}, which is neither here nor in the registry. "
-            "Name that table, and how to read it: widebench run FILE --target COLUMN --baseline ... "
-            "If it is in its keeper's own registry, pass that as --registry."
-        )
+def _at_hand(specs: list[DatasetSpec], terminal: Terminal) -> list[DatasetSpec]:
+    """Return the datasets that are files or names. An address counts only in an entry, which pins it."""
+    known = registry()
+    found = [s for s in specs if "://" not in s.data and (s.data in known or is_uri(s.data) or Path(s.data).is_file())]
+    if absent := [public_address(spec.data) for spec in specs if spec not in found]:
+        lack = f"The baseline was run on {listed(absent)}, which {'is' if len(absent) == 1 else 'are'} neither here nor"
+        if not found:
+            raise UserError(
+                f"{lack} in the registry. Name that table, and how to read it: widebench run FILE --target COLUMN "
+                "--baseline ... If it is in its keeper's own registry, pass that as --registry."
+            )
+        terminal.warn_at_the_end(f"{lack} in the registry. The same command adds any that you put in this folder.")
+    return found
 
 
 def baseline_cells(study: Study, baseline: Baseline) -> list[Cell]:

@@ -99,7 +99,14 @@ def settled(
             smallest_class = PAPERS_SMALLEST_CLASS if is_benchmark else None
         dataset = eligible(dataset, study.smallest_class or smallest_class)
         if baseline:
-            dataset = as_in_baseline(dataset, baseline)
+            try:
+                dataset = as_in_baseline(dataset, baseline)
+            except UserError:  # as when another version of a library reads an entry otherwise
+                if not (dataset.facts.provenance.id and dataset.name in baseline.datasets and (given or datasets)):
+                    raise
+                why = baseline.disagreement(dataset, dataset.name)
+                terminal.warn_at_the_end(f"{dataset.name} took no part, as it is not the baseline's table: {why}.")
+                continue
         if dataset.name in datasets:
             raise UserError(f"Two datasets are named {dataset.name!r}. Rename a file, or give one another name.")
         terminal.describe(dataset)

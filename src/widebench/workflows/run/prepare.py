@@ -14,7 +14,7 @@ from widebench.engine.changes import refuse_changes
 from widebench.engine.outdated import ask_before_replacing, earlier_variants, earlier_versions, fitted_without_groups
 from widebench.engine.plan import Plan, make_plan
 from widebench.errors import UserError, counted, listed, require_known
-from widebench.models.builtin import ModelSetup
+from widebench.models.builtin import BuiltinModel, ModelSetup
 from widebench.models.catalogue import COVARIATES_ONLY, name_among, resolve
 from widebench.models.portfolio import AUTO
 from widebench.models.pretrained import AutoML
@@ -157,7 +157,7 @@ def prepare(
     models = _prepare_models(study, terminal, dry_run) if study.models else None
     baseline = open_baseline(study.baseline, study.offline) if study.baseline else None
     if baseline:
-        study = on_baseline(study, baseline, has_data=bool(loaded or study.datasets))
+        study = on_baseline(study, baseline, bool(loaded or study.datasets), terminal)
     loader = DatasetLoader(study, terminal, len(loaded))
     given = [*loaded, *loader]
     name = study.name or _name(study, [*(dataset.name for dataset in loaded), *loader.names], baseline, models)
@@ -218,9 +218,14 @@ def _new_to(baseline: Run, models: list[ModelSpec], terminal: Terminal) -> list[
     if COVARIATES_ONLY.name in baseline.models:  # like its constant model
         models = [model for model in models if model is not COVARIATES_ONLY]
     outdated = earlier_versions(baseline, models)
+    for model in models:
+        theirs = baseline.models.get(model.name)
+        is_builtin = isinstance(model.base, BuiltinModel) and theirs and "adapter revision" in theirs.identity
+        if is_builtin and theirs and theirs.versions != model.versions():
+            outdated.setdefault(model.name, model)
     if not outdated:
         return models
-    found = f"The baseline has an earlier version of {listed(outdated, most=30)}"
+    found = f"The baseline has an earlier version of {listed(outdated, most=30)}, or one with other libraries"
     standing = {model.name for model in outdated.values()}
     if not (others := [model for model in models if model.name not in standing]):
         raise UserError(f"{found}, and one run cannot hold both. Name another model, or run without --baseline.")

@@ -273,7 +273,7 @@ def _explain(problem: Mapping[str, Any]) -> str:
     return f"{key} cannot be {problem['input']!r}. {problem['msg'].replace('Input should', 'It should')}."
 
 
-def names_no_folder(spec: Mapping[str, Any]) -> bool:
+def _names_no_folder(spec: Mapping[str, Any]) -> bool:
     """Return whether any files of a dataset are plain ones in the working directory, as `export` names them."""
     options = make_study({"datasets": [spec]}, "the release's manifest").datasets[0]
     files = [options.labels, *map(str, block_files(options.blocks or ()).values())]
@@ -291,7 +291,7 @@ def registries_of(folder: Path) -> list[str]:
 def saved_datasets(folder: Path) -> list[dict[str, Any]]:
     """Return the options with which a run, or a release, read each of its datasets."""
     if (folder / MANIFEST).is_file():
-        return [spec for spec in read_manifest(folder).get("reading", []) if names_no_folder(spec)]
+        return [spec for spec in read_manifest(folder).get("reading", []) if _names_no_folder(spec)]
     try:
         tables = read_toml(folder / STUDY_FILE, "study").get("datasets", [])
     except UserError:
