@@ -1,8 +1,9 @@
 """The page of a frozen model on new samples."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from widebench.analysis.cohort import evidence
+from widebench.analysis.cohort import clinical, evidence
 from widebench.errors import counted, listed
 from widebench.frozen.validation import Scores
 from widebench.report.figures import dataset as dataset_charts
@@ -89,10 +90,11 @@ def _classes(scores: Scores) -> Iterator[Block]:
     if len(labels) > MOST_CLASSES_DRAWN:
         return
     codes = range(len(labels)) if rows.positive is None else [rows.positive]
-    models = {labels[code]: (0, code) for code in codes}
-    if len(rows.fits) > 1 and rows.positive is not None:
-        models = {"full model": (0, rows.positive), "covariates alone": (1, rows.positive)}
-    if rates := {name: rate for name, at in models.items() if (rate := evidence.mean_roc([rows], *at)) is not None}:
+    own, *others = ([[replace(rows, fits=[fit])]] for fit in rows.fits)
+    models = {labels[code]: (own, code) for code in codes}
+    if others and rows.positive is not None:
+        models = {"full model": (own, rows.positive), "covariates alone": (others[0], rows.positive)}
+    if curves := {name: curve for name, at in models.items() if (curve := evidence.mean_roc(*at))}:
         sought = "each class" if rows.positive is None else scores.positive
         caption = (
             f"{subject}. As the threshold moves: the share of {sought} that is found, against the share of the rest "
@@ -100,14 +102,14 @@ def _classes(scores: Scores) -> Iterator[Block]:
         )
         if area := measure_with_interval(scores.measures, "auroc"):
             caption += f" The AUROC is {area}."
-        yield Chart("roc", "ROC curve", caption, dataset_charts.roc(evidence.ROC_STEPS, rates))
+        yield Chart("roc", "ROC curve", caption, dataset_charts.roc(evidence.ROC_STEPS, curves))
     caption = f"{subject}. Each row shows how a true class was predicted, with counts in brackets."
     caption += f" {calling_at(scores.card, scores.threshold)}"
     yield Chart(
         "confusion",
         "Confusion matrix",
         caption.strip(),
-        dataset_charts.confusion_matrix(evidence.confusion([rows], 0), labels),
+        dataset_charts.confusion_matrix(*clinical.confusion(own, clinical.OperatingPoint()), labels),
     )
     yield from _calibration(scores, f"the share of samples that are {scores.positive}")
     if len(scores.net_benefit):
@@ -120,7 +122,7 @@ def _classes(scores: Scores) -> Iterator[Block]:
 
 def _values(scores: Scores) -> Iterator[Block]:
     caption = f"{_subject(scores)}. Each dot counts the predictions near it. On the dashed line they are right."
-    spec = dataset_charts.predicted_against_true(*evidence.predicted_against_true([scores.rows], 0))
+    spec = dataset_charts.predicted_against_true(*evidence.predicted_against_true([scores.rows]))
     yield Chart("predicted-against-true", "Predicted against true", caption, spec)
 
 
