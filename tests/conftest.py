@@ -1,3 +1,4 @@
+import os
 import sys
 from dataclasses import dataclass
 from functools import partial
@@ -5,6 +6,7 @@ from functools import partial
 import in_process
 import pytest
 from hypothesis import HealthCheck, settings
+from originals import serve_originals
 from support import cohort
 from threadpoolctl import threadpool_limits
 
@@ -44,6 +46,16 @@ def pytest_runtest_setup(item):
         in_process.install(_PATCH)
     if item.path.parent.name != "report":  # most of a page's time goes to the settings that it does not open at
         _PATCH.setattr(html, "Layout", partial(html.Layout, opening_only=True))
+
+
+@pytest.fixture
+def originals(monkeypatch):
+    """Leads the entries of the suite `open` to a local server with their published files, here and in subprocesses."""
+    host = serve_originals()
+    monkeypatch.setenv("WIDEBENCH_MIRRORS", host.mirrors)
+    monkeypatch.setenv("no_proxy", ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")])))
+    yield host
+    host.stop()
 
 
 @dataclass

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from widebench.data.checks.duplicates import first_copies
+from widebench.data.checks.repairs import kept_together
 from widebench.data.dataset import Dataset
 from widebench.data.findings import Finding
 from widebench.data.options import DatasetOptions
@@ -58,6 +60,9 @@ def load_entry(name: str, options: Mapping[str, Any]) -> tuple[Dataset, Entry]:
 def fetch(entry: Entry, name: str | None = None) -> Dataset:
     """Return an entry's dataset, with a finding if it differs from what the entry expects."""
     dataset = fetch_source(entry.source, entry.options(name))
+    if entry.group_copies:
+        others = [found for found in dataset.findings if not found.kind.endswith("duplicates")]
+        dataset = kept_together(dataset, first_copies(dataset.X).astype(str)).changed(findings=others)
     provenance = replace(
         dataset.prepared.provenance,
         id=entry.id,

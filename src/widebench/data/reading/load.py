@@ -279,8 +279,8 @@ def absolute(path: str | Path) -> Path:
 
 def labels_of(options: DatasetOptions) -> Labels | None:
     """Return the table of --labels, if that was given."""
-    if options.labels is None:
-        return None
+    if options.labels is None or isinstance(options.labels, Labels):
+        return options.labels
     if isinstance(options.labels, pd.DataFrame | pd.Series):
         return labels_from_frame(options.labels, "the labels")
     return read_labels(

@@ -48,6 +48,7 @@ class Entry(Settings):
     time: Text | None = None  # with the event, in the place of the target
     event: Text | None = None
     group: Text | None = None
+    group_copies: bool = False  # rows with the same features also stay together
     split_unit: Text
     licence: Text
     citation: Text

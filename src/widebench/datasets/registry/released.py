@@ -7,7 +7,7 @@ from widebench.data.blocks import block_files, with_block_files
 from widebench.data.facts import Provenance
 from widebench.datasets.addresses import is_address, public_address
 from widebench.datasets.registry.entry import Entry
-from widebench.datasets.sources.files import LocalFile, Url
+from widebench.datasets.sources.files import GitHub, LocalFile, Url, WheelFile
 from widebench.datasets.sources.wheel import WheelTable
 
 RELEASED_ENTRIES = "released-entries.toml"  # wherever it lies, a file of this name is read as a stranger's
@@ -41,9 +41,9 @@ def local_files(entry: Entry) -> list[Path]:
 
 def objection(entry: Entry) -> str | None:
     """Return why a stranger's entry is not followed, or None if it may be."""
-    if isinstance(entry.source, WheelTable):
+    if isinstance(entry.source, WheelTable | WheelFile):
         return "would have pip download a package"
-    if isinstance(entry.source, LocalFile | Url) and not entry.source.sha256:
+    if isinstance(entry.source, LocalFile | Url | GitHub) and not entry.source.sha256:
         return "does not give the SHA-256 of its file"
     if any(path.parent != Path.cwd().resolve() or path.name.startswith(".") for path in local_files(entry)):
         return "would read a file that is hidden, or outside the working directory"

@@ -1,27 +1,31 @@
 """Sources that are one file, which is read as any file of the user's would be."""
 
+import hashlib
 import re
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 from urllib.parse import quote
 
-from pydantic import PositiveInt, StringConstraints
+from pydantic import Field, PositiveInt, StringConstraints
 
 from widebench.data.blocks import block_files, with_block_files
-from widebench.data.cache import cache_folder
+from widebench.data.cache import cache_folder, cache_or_temporary_folder, replacing
 from widebench.data.dataset import Dataset
 from widebench.data.facts import Provenance
 from widebench.data.options import DatasetOptions
 from widebench.data.reading.formats.genotypes import plink_partners
-from widebench.data.reading.formats.labels import clinical_partners
+from widebench.data.reading.formats.labels import clinical_partners, read_labels, side_by_side
 from widebench.data.reading.load import load_local
+from widebench.data.reading.tables.table import Request
 from widebench.datasets.access import Unavailable
 from widebench.datasets.addresses import is_address, public_address
 from widebench.datasets.download.checks import Digests, digests_of
 from widebench.datasets.download.downloader import Downloader
 from widebench.datasets.sources.source import Md5, Sha256, Source, Text
+from widebench.datasets.sources.wheel import Wheel
 from widebench.errors import UserError, listed, require_known
 
+GITHUB = "https://raw.githubusercontent.com"
 ZENODO = "https://zenodo.org/api/records"
 
 
@@ -78,6 +82,51 @@ class Url(OneFile):
 
     def obtain(self, pin: Digests, downloader: Downloader) -> tuple[Path, dict[str, Any]]:
         return downloader.file(self.url, self.file, pin), {}
+
+
+class GitHub(OneFile):
+    """A file as it was at one commit of a repository, with any files of labels from the same commit."""
+
+    kind: Literal["github"] = "github"
+    repository: Annotated[str, StringConstraints(pattern=r"^[\w.-]+/[\w.-]+$")]
+    commit: Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}$")]
+    path: Text
+    labels: dict[Text, Sha256] = Field(default_factory=dict)  # by path
+
+    @property
+    def address(self) -> str:
+        return f"https://github.com/{self.repository}/blob/{self.commit}/{quote(self.path)}"
+
+    def obtain(self, pin: Digests, downloader: Downloader) -> tuple[Path, dict[str, Any]]:
+        return self._file(self.path, pin, downloader), {}
+
+    def load(self, options: DatasetOptions, downloader: Downloader) -> Dataset:
+        if self.labels:
+            request = Request(sheet=options.labels_sheet, encoding=options.encoding)
+            files = [self._file(path, Digests(sha256), downloader) for path, sha256 in self.labels.items()]
+            options = options.model_copy(update={"labels": side_by_side([read_labels(f, request) for f in files])})
+        return super().load(options, downloader)
+
+    def _file(self, path: str, pin: Digests, downloader: Downloader) -> Path:
+        return downloader.file(f"{GITHUB}/{self.repository}/{self.commit}/{quote(path)}", pin=pin)
+
+
+class WheelFile(OneFile):
+    kind: Literal["wheel-file"] = "wheel-file"
+    wheel: Wheel
+    member: Text
+
+    @property
+    def address(self) -> str:
+        return f"the wheel of {self.wheel.package} {self.wheel.version}"
+
+    def obtain(self, pin: Digests, downloader: Downloader) -> tuple[Path, dict[str, Any]]:
+        (content,) = self.wheel.read([self.member], downloader)
+        path = cache_or_temporary_folder(f"wheels/{hashlib.sha256(content).hexdigest()[:16]}") / Path(self.member).name
+        if not path.is_file() or path.read_bytes() != content:
+            with replacing(path) as draft:
+                draft.write_bytes(content)
+        return self._verified(path, pin, downloader), {}
 
 
 class Zenodo(OneFile):

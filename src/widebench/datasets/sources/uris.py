@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl
 from widebench.data.reading.formats.formats import stem_and_format
 from widebench.datasets.addresses import file_name, public_address
 from widebench.datasets.sources.crops import CropPanel
-from widebench.datasets.sources.files import Dryad, LocalFile, Url, Zenodo
+from widebench.datasets.sources.files import Dryad, GitHub, LocalFile, Url, WheelFile, Zenodo
 from widebench.datasets.sources.fusionai import FusionAI
 from widebench.datasets.sources.gdc import Gdc
 from widebench.datasets.sources.geo import Geo
@@ -21,7 +21,7 @@ from widebench.datasets.sources.wheel import WheelTable
 from widebench.errors import UserError
 
 _RECIPES = (Chembl, CropPanel, FusionAI, Gdc, Geo, Metaml, Mgnify, OpenML, Tdc, WheelTable)
-_FILES = (Dryad, LocalFile, Url, Zenodo)
+_FILES = (Dryad, GitHub, LocalFile, Url, WheelFile, Zenodo)
 KINDS: dict[str, type[Source]] = {source.model_fields["kind"].default: source for source in (*_RECIPES, *_FILES)}
 # What follows the colon, and an example. Any other setting of the source may come after a "?".
 _FORMS = {

@@ -1,4 +1,4 @@
-"""Bioconductor's containers, as rdata gives their slots: ExpressionSet, SummarizedExperiment and phyloseq."""
+"""Bioconductor's ExpressionSet, SummarizedExperiment, MultiAssayExperiment and phyloseq, as rdata gives their slots."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -45,7 +45,19 @@ class Experiment:
 def is_experiment(value: Any) -> bool:
     """Return whether an R object is one of these containers, or of a class that extends one."""
     slots = vars(value).keys() if isinstance(value, SimpleNamespace) else set()
-    return bool(slots & {"assayData", "otu_table"}) or {"assays", "colData"} <= slots
+    return isinstance(value, Experiment) or bool(slots & {"assayData", "otu_table"}) or {"assays", "colData"} <= slots
+
+
+def each_experiment(value: Any, _: object) -> dict[str, Experiment]:
+    """Return the experiments of a MultiAssayExperiment, each with what is known of its own samples."""
+    people, links, found = _data_frame(value.colData), _data_frame(value.sampleMap), {}
+    for name, member in value.ExperimentList.listData.items():
+        experiment = _experiment(member) if is_experiment(member) else Experiment({"": member}, pd.DataFrame())
+        own = links[links["assay"] == name]
+        about = people.reindex(own["primary"]).assign(primary=own["primary"].to_numpy()).set_axis(own["colname"])
+        experiment.samples = about.join(experiment.samples.drop(columns=about.columns, errors="ignore"))
+        found[name] = experiment
+    return found
 
 
 def taxa_in_rows(matrix: Any, attributes: Mapping[str, Any]) -> Any:
@@ -56,13 +68,7 @@ def taxa_in_rows(matrix: Any, attributes: Mapping[str, Any]) -> Any:
 def read_experiment(value: Any, path: Path) -> Experiment:
     """Return a container's parts, with its main assay first."""
     with reading(path, "a Bioconductor object"):
-        if hasattr(value, "otu_table"):
-            about = value.sam_data if isinstance(value.sam_data, pd.DataFrame) else pd.DataFrame()
-            experiment = Experiment({"otu_table": value.otu_table}, about)
-        elif hasattr(value, "assayData"):
-            experiment = Experiment(_bindings(value.assayData), value.phenoData.data)
-        else:
-            experiment = Experiment(_assays(value.assays), _data_frame(value.colData), _feature_names(value))
+        experiment = value if isinstance(value, Experiment) else _experiment(value)
     usable = [name for name, matrix in experiment.assays.items() if _is_matrix(matrix)]
     if not usable:
         raise UserError(
@@ -71,6 +77,15 @@ def read_experiment(value: Any, path: Path) -> Experiment:
         )
     experiment.assays = {name: experiment.assays[name] for name in sorted(usable, key=lambda n: n not in _MAIN_ASSAYS)}
     return experiment
+
+
+def _experiment(value: Any) -> Experiment:
+    if hasattr(value, "otu_table"):
+        about = value.sam_data if isinstance(value.sam_data, pd.DataFrame) else pd.DataFrame()
+        return Experiment({"otu_table": value.otu_table}, about)
+    if hasattr(value, "assayData"):
+        return Experiment(_bindings(value.assayData), value.phenoData.data)
+    return Experiment(_assays(value.assays), _data_frame(value.colData), _feature_names(value))
 
 
 def _bindings(holder: Any) -> dict[str, Any]:

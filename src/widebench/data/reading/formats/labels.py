@@ -77,6 +77,20 @@ def read_labels(path: Path, request: Request) -> Labels:
     return _with_cbioportal_partner(labels, path) if "PATIENT_ID" in labels.frame else labels
 
 
+def side_by_side(parts: list[Labels]) -> Labels:
+    """Return several files of labels as one. Vectors go by position, as in R, and tables by their first columns."""
+    frames, where = [part.frame for part in parts], " and ".join(part.where for part in parts)
+    notes = [note for part in parts for note in part.notes]
+    if all(frame.shape == (len(frames[0]), 1) for frame in frames):
+        return Labels(pd.concat(frames, axis=1), where, notes, by_position=True)
+    joined, key = frames[0], frames[0].columns[0]
+    for part in parts[1:]:
+        if part.frame.columns[0] != key or not part.frame[key].is_unique:
+            raise UserError(f"{where} cannot be joined. Each must begin with the column {key!r}, with an id only once.")
+        joined = joined.merge(part.frame, "left", key, suffixes=("", f" of {part.where}")).fillna("")
+    return parts[0] if len(parts) == 1 else Labels(joined, where, notes)
+
+
 def with_header_as_row(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     return pd.DataFrame([list(frame.columns), *frame.to_numpy().tolist()], columns=names, dtype=object)
 

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from widebench.data.names import SAMPLE_ID
-from widebench.data.reading.formats.bioconductor import is_experiment, read_experiment, taxa_in_rows
+from widebench.data.reading.formats.bioconductor import each_experiment, is_experiment, read_experiment, taxa_in_rows
 from widebench.data.reading.formats.libraries import library, named_part, reading, which_part
 from widebench.data.reading.size_limits import require_memory
 from widebench.data.reading.tables.frames import field_texts, table_from_frame
@@ -27,6 +28,8 @@ _TIMES_LARGER = 3
 def read_r(path: Path, request: Request) -> Table:
     """Return the one table in a file of R data, or the one asked for, with what is said of its samples."""
     content = _content(path)
+    if request.sheet:
+        content = _with_splits_joined(content, request.sheet)
     if experiments := {name: value for name, value in _members(content) if is_experiment(value)}:
         assays = {
             f"{name}${assay}".strip("$"): (experiment, assay)
@@ -70,7 +73,9 @@ def _content(path: Path) -> Any:
             raise UserError(
                 f"A data frame in {path.name} repeats a column's name. In R, apply make.unique to its names."
             )
-        return rdata.conversion.DEFAULT_CLASS_MAP["data.frame"](columns, attributes)
+        # What scale() and cbind() leave in a data frame is a matrix of one column.
+        plain = {name: np.ravel(one) if getattr(one, "shape", ())[1:] == (1,) else one for name, one in columns.items()}
+        return rdata.conversion.DEFAULT_CLASS_MAP["data.frame"](plain, attributes)
 
     class Converter(rdata.conversion.SimpleConverter):  # type: ignore[name-defined]
         def _convert_next(self, data: Any) -> Any:
@@ -82,9 +87,27 @@ def _content(path: Path) -> Any:
 
     classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "data.frame": data_frame, "integer64": _integer64}
     classes |= {"Date": lambda days, _: _dates(days, "D"), "POSIXct": lambda seconds, _: _dates(seconds, "s")}
-    classes |= {"sample_data": data_frame, "otu_table": taxa_in_rows}
+    classes |= {"sample_data": data_frame, "otu_table": taxa_in_rows, "MultiAssayExperiment": each_experiment}
     with reading(path, "R data"):
         return Converter(classes).convert(rdata.parser.parse_data(_unpack(path)))
+
+
+def _with_splits_joined(content: Any, sheet: str) -> Any:
+    """Return the members with Xtrain and Xtest as one X, and the same for y, if `sheet` names that X."""
+    members = dict(_members(content))
+    pairs = {
+        found[1]: (value, members[test])
+        for name, value in members.items()
+        if (found := re.fullmatch(r"(.*[^._$])([._]?)train", name)) and found[1] not in members
+        if (test := f"{found[1]}{found[2]}test") in members
+    }
+    if sheet not in pairs or not all(getattr(part, "ndim", 0) == 2 for part in pairs[sheet]):
+        return content
+    joined = {name: np.concatenate(pair) for name, pair in pairs.items() if all(map(_is_vector, pair))}
+    train, test = map(_as_frame, pairs[sheet])
+    if not train.columns.equals(test.columns):
+        raise UserError(f"The training and test parts of {sheet} have different columns. Name one with --sheet.")
+    return joined | {sheet: pd.concat([train, test], ignore_index=not (_has_names(train) and _has_names(test)))}
 
 
 def _main_table(frames: dict[str, pd.DataFrame], request: Request) -> str | None:
@@ -165,6 +188,8 @@ def _aligned(other: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame | None:
     """Return the rows in the order of the frame's: by name where both have names, and else as R would, by position."""
     if not (_has_names(other) and _has_names(frame)) or other.index.equals(frame.index):
         return other.reset_index(drop=True)
+    if list(other.index) == [str(row + 1) for row in range(len(other))] and set(other.index).isdisjoint(frame.index):
+        return other.reset_index(drop=True)  # R's own row numbers, saved as text
     if other.index.is_unique and set(other.index) == set(frame.index):
         return other.loc[frame.index].reset_index(drop=True)
     return None
