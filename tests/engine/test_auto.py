@@ -166,6 +166,16 @@ def test_models_that_are_named_are_never_dropped_and_predict_the_same(raced):
     assert both["probability_1_x"].equals(both["probability_1_y"])
 
 
+def test_where_no_fit_is_cheap_only_the_blends_go_ahead_of_the_first_look(monkeypatch):
+    monkeypatch.setattr("widebench.workflows.run.racing._SECONDS_OF_A_CHEAP_FIT", 0)
+    monkeypatch.setattr("widebench.analysis.cohort.racing._GROUPS_FOR_AN_EARLY_LOOK", 30)
+    run, stages = LocalPool.run, []
+    monkeypatch.setattr(LocalPool, "run", lambda pool, fits, *rest: stages.append(fits) or run(pool, fits, *rest))
+    race("run", repeats=1)
+    folds = pd.Series([fit.model for fit in stages[0]]).value_counts().to_dict()
+    assert folds == dict.fromkeys(PLAIN, 2) | dict.fromkeys(["constant", "blend", "blend-no-rows"], 5)
+
+
 @pytest.mark.parametrize("fits", [3, 31])
 def test_a_run_that_is_resumed_decides_the_same(raced, fits, monkeypatch):
     run, done = LocalPool.run, count()

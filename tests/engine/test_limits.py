@@ -274,3 +274,14 @@ def test_scaling_in_blocks_changes_no_value(columns, monkeypatch):
     whole = scaling.SkewAwareScaler().fit(X[:30]).transform(X)
     monkeypatch.setattr(parts, "_VALUES_A_PART", 7)
     np.testing.assert_array_equal(scaling.SkewAwareScaler().fit(X[:30]).transform(X), whole)
+
+
+def test_cores_that_no_fit_is_waiting_for_are_lent_to_those_that_run():
+    fits = [Fit(str(n), "", "", "m", [], [], [], 0, Workload(1, n, 0, 1), 1, 1) for n in range(5)]
+    schedule, running, lent = Schedule(fits, {"m": None}, 4, []), {}, []
+    while schedule:
+        running |= dict(schedule.starts())
+        lent.append(schedule.threads)
+        slot = next(iter(running))
+        schedule.ended(slot, running.pop(slot).record())
+    assert lent == [1, 1, 1, 2, 4]

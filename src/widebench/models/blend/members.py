@@ -36,7 +36,7 @@ _ROWS_FOR_TEN_FOLDS, _ROWS_FOR_ALL_FOLDS = 150, 750
 _ROWS_TO_SPARE = 10_000  # from which a tenth can be held out for good
 _ROWS_OF_THE_FOREST = 4_000
 _ENOUGH_HELD_OUT, _ENOUGH_OF_A_CLASS = 300, 60
-_ROWS_OF_A_TRIAL, _SHARE_OF_A_TRIAL = (300, 500), 1 / 8
+_ROWS_OF_A_TRIAL, _SHARE_OF_A_TRIAL = (300, 400), 1 / 8
 
 
 class Members(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from widebench.models.builtin import MOST_LANDMARKS
 from widebench.models.estimators.correlations import Subsets, largest
 from widebench.models.estimators.covariates import covariate_fill
 from widebench.models.estimators.parts import gram
@@ -14,6 +15,7 @@ from widebench.models.forms import Fill
 Emphasis = Literal["equal", "relevant", "most relevant", "sparse"]
 
 _MOST_RELEVANT = 2_000  # features, beyond which the weights are too small to be worth their time
+_ROWS_TO_BE_SURE = 1_000  # of the relevance, so that the features which have least can be left out
 _SPARSE_STEPS = (1_500, 400, 150)  # the features that each round of adaptive ridge starts with
 _SPARSE_PENALTY = 0.3  # in a row's mean square
 MANY_ROWS = 400  # above which `sparse` is the lasso itself
@@ -63,11 +65,12 @@ def emphasised(
 
     `weights` are the view's. `targets` are those of the rows that are `trained` on, less what covariates explain.
     """
-    if emphasis == "relevant":
-        return slice(None), _relative(weights * relevance)
-    if emphasis == "most relevant":
-        columns = largest(weights * relevance**2, _MOST_RELEVANT)
-        return columns, _relative(weights[columns] * relevance[columns] ** 2)
+    if emphasis != "sparse":
+        weights, is_sure = weights * relevance ** (1 if emphasis == "relevant" else 2), len(trained) > _ROWS_TO_BE_SURE
+        if emphasis == "relevant" and not is_sure:
+            return slice(None), _relative(weights)
+        columns = largest(weights, MOST_LANDMARKS if is_sure else _MOST_RELEVANT)
+        return columns, _relative(weights[columns])
     if len(features) > MANY_ROWS:
         return _lasso(features, relevance, trained, targets)
     return _sparse(features, weights, np.sqrt(relevance), trained, targets)

@@ -11,14 +11,14 @@ from widebench.data.covariates import FEWEST_TO_SUMMARISE
 from widebench.data.kinds import kind_of
 from widebench.models.estimators.medians import medians
 from widebench.models.estimators.parts import by_columns, by_rows
-from widebench.models.estimators.products import spreads_of
+from widebench.models.estimators.products import landmarks_among, spreads_of
 from widebench.models.forms import Chain, Clip, Fill, Form, Ranks, Scale, Slopes
 from widebench.models.forms.columns import block_members
 from widebench.models.steps.logs import logs_of
 
 _FEWEST_FOR_TOTALS = 200  # features. The total of a panel says little of how deeply a sample was read.
 _MOST_SPREADS = 5.0  # from the mean, so that one wild value cannot decide a prediction
-_MOST_KNOTS = 24
+_MOST_KNOTS, _ROWS_FOR_KNOTS = 24, 1_000
 _SMOOTH = 0.9  # the median correlation of neighbouring features, in a spectrum
 _STEPS_OF_A_CURVE = 200  # across each of which a slope is taken
 
@@ -54,13 +54,14 @@ def standardising(X: NDArray, covariates: int) -> tuple[Chain, NDArray]:
 
 
 def _summary(X: NDArray) -> NDArray:
-    """Return each column's median, the number of rows that differ from it, its mean and its spread."""
-    middles, centres = medians(X), X.mean(0, dtype=float)
+    """Return each column's usual value, the number of rows that differ from it, its mean and its spread."""
+    # If only a few rows differ from the rest, the median of twice as many is that of all.
+    middles, centres = medians(X[: 2 * FEWEST_TO_SUMMARISE + 1]), X.mean(0, dtype=float)
     gappy = np.isnan(centres)
-    centres[gappy] = np.nanmean(X[:, gappy], 0, dtype=float)
+    middles[gappy], centres[gappy] = medians(X[:, gappy]), np.nanmean(X[:, gappy], 0, dtype=float)
     centred = X - centres
     centred[:, gappy] = np.nan_to_num(centred[:, gappy])
-    return np.array([middles, np.count_nonzero(np.abs(X - middles) > 0, axis=0), centres, spreads_of(centred)])
+    return np.array([middles, ((middles < X) | (middles > X)).sum(0), centres, spreads_of(centred)])
 
 
 def logs_for(X: NDArray, covariates: int, blocks: NDArray | None) -> tuple[Form, ...]:
@@ -96,7 +97,8 @@ def views_of(table: NDArray, spreads: NDArray, blocks: NDArray | None, names: Co
         add("standardised", clip, clipped, spreads > 0)
         add("centred", clip, clipped, spreads**2)
     if "ranks" in names:
-        ranks = Ranks(by_columns(_knots, table[:, covariates:]) * (spreads > 0))
+        some = table[landmarks_among(len(table), _ROWS_FOR_KNOTS), covariates:]
+        ranks = Ranks(by_columns(_knots, some) * (spreads > 0))
         add("ranks", ranks, by_rows(ranks, table), np.ones(len(spreads)))
     if "slopes" in names:
         seen = by_rows(slopes := Slopes(spreads / spreads.max(), max(1, len(spreads) // _STEPS_OF_A_CURVE)), table)

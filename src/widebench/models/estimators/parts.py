@@ -15,6 +15,7 @@ from widebench.models.estimators.sharing import SHARED
 
 T = TypeVar("T")
 _VALUES_A_PART = 250_000
+_FEWEST_COLUMNS = 64  # narrower parts are slow to read, and NumPy would sum a lone column in another order
 _OPERATIONS_A_PART = 4 * 10**9  # of a product
 _PRODUCTS_AT_ONCE = 8
 
@@ -28,8 +29,8 @@ def in_parts(work: Callable[[slice], T], parts: Sequence[slice]) -> list[T]:
 
 
 def column_parts(X: NDArray) -> list[slice]:
-    """Return slices of a table's columns. NumPy would sum a lone column in another order, so none is alone."""
-    return _even(X.shape[1], min(X.size // _VALUES_A_PART, X.shape[1] // 2))
+    """Return slices of a table's columns."""
+    return _even(X.shape[1], min(X.size // _VALUES_A_PART, X.shape[1] // _FEWEST_COLUMNS))
 
 
 def by_columns(statistic: Callable[[NDArray], NDArray], X: NDArray) -> NDArray:

@@ -176,5 +176,7 @@ def block_members(blocks: NDArray | None) -> list[NDArray | slice]:
 
 def per_million(counts: NDArray) -> NDArray:
     """Return each value as a part of a million of its row's total."""
-    totals = np.nansum(np.abs(counts), 1, dtype=float, keepdims=True)
+    totals = (sizes := np.abs(counts)).sum(1, dtype=float, keepdims=True)
+    gappy = np.isnan(totals[:, 0])
+    totals[gappy] = np.nansum(sizes[gappy], 1, dtype=float, keepdims=True)
     return counts * (1e6 / np.where(totals > 0, totals, 1)).astype(np.float32)

@@ -21,7 +21,7 @@ def _linear(kind: str, seed: int, **settings: Any) -> Any:
 
 
 def _path_seconds(work: Workload) -> float:
-    return 0.02 + (3e-4 * work.rows + 3e-8 * work.values) * max(1, work.classes - 1)
+    return 0.02 + (3e-4 * min(work.rows, 1_000) + 3e-8 * work.values) * max(1, work.classes - 1)
 
 
 _path_model = partial(

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widebench.data.kinds import sizes_in, span_magnitudes
+from widebench.models.estimators.parts import by_rows
 from widebench.models.estimators.sharing import SHARED
 from widebench.models.forms import Form, Logs
 from widebench.models.forms.columns import block_members, per_million
@@ -55,6 +56,6 @@ def logs_of(X: NDArray, covariates: int, blocks: NDArray | None, of_shares: bool
     for members in block_members(blocks):
         values = features[:, members]
         if blocks is None or span_magnitudes(values):
-            sizes = sizes_in(per_million(values) if of_shares else values)
+            sizes = sizes_in(by_rows(per_million, values, values.dtype) if of_shares else values)
             units[members] = np.quantile(sizes, _LOW) if len(sizes) else 1
     return Logs(units, blocks, of_shares, covariates)

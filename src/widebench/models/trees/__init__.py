@@ -181,5 +181,5 @@ WIDE_BOOSTING = compiled_model(
         "survival": lazily("trees.boosting:BoostedSurvival"),
     },
     parameters={"learning_rate": 0.05, "most_rounds": 3_000, "bins": 16},
-    seconds=lambda work: 0.1 + 1e-8 * work.values + 1.5e-5 * min(work.rows, 2_500) * sqrt(work.columns),
+    seconds=lambda work: 0.1 + 1e-8 * work.values + 1.2e-5 * work.rows * sqrt(work.columns),
 )

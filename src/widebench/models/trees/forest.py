@@ -96,7 +96,7 @@ class OutOfBagForest(_Forest):
     """
 
     def __init__(self, task: TaskName, seed: int, n_covariates: int, is_light: bool) -> None:
-        super().__init__(seed, 120 if is_light else 300, 31 if is_light else 63, n_covariates)
+        super().__init__(seed, 80 if is_light else 300, 31 if is_light else 63, n_covariates)
         self.task, self.is_light = task, is_light
         like = {"classification": ForestClassifier, "regression": ForestRegressor, "survival": ForestSurvival}[task]
         self._least_split, self._least_leaf = like._least_split, like._least_leaf

@@ -16,6 +16,8 @@ from widebench.store.run import Run
 from widebench.store.writer import Writer
 from widebench.tasks import metric_for
 
+_SECONDS_OF_A_CHEAP_FIT = 0.5
+
 
 class Stage(NamedTuple):
     """The fits to do next, and what was decided from those before them."""
@@ -47,9 +49,7 @@ class Race:
         fold_of = {key: fold for (_, fold), key in self._keys.items()}
         sizes = [len(np.unique(self._dataset.held_out(fold, []).groups)) for fold in range(self._folds)]
         waiting, stage = self._plan.fits, Stage([])
-        # Others finish a repeat at a time, so that a run which is cut short has an answer as soon as may be.
-        quickest = min(self._left, key=self._expected_seconds, default=None)
-        raced = set(self._left) - {quickest}
+        raced = set(self._left) - self._going_ahead()
         for end in [*checkpoints(sizes, self._dataset.repeats), self._all_folds]:
             whole_repeats = ceil(end / self._folds) * self._folds
             is_due = {fit.key: fold_of[fit.key] < (end if fit.model in raced else whole_repeats) for fit in waiting}
@@ -60,6 +60,16 @@ class Race:
             names = listed(dict.fromkeys(fit.model for fit in called_off), most=30)  # not those that have every fold
             stage = Stage([], called_off, f"Dropped {why}: {names}.")
             waiting = [fit for fit in waiting if fit.model not in behind]
+
+    def _going_ahead(self) -> set[str]:
+        """Return the candidates that finish a repeat at a time, so that a run which is cut short has an answer.
+
+        That is the quickest. If even its folds are too dear to waste, it is the preferred ones, which seldom drop out.
+        """
+        quickest = sorted(self._left, key=self._expected_seconds)[:1]
+        if sum(map(self._expected_seconds, quickest)) < _SECONDS_OF_A_CHEAP_FIT:
+            return set(quickest)
+        return {model.name for model in self._plan.models if model.identity.get("preference")}
 
     def _expected_seconds(self, model: str) -> float:
         return max((fit.expected_seconds for fit in self._plan.fits if fit.model == model), default=0)

@@ -25,6 +25,20 @@ def table_from_frame(frame: pd.DataFrame, request: Request, where: str, *, with_
         return values.reset_index(drop=True)
 
     numeric = np.array([False] * offset + [dtype.kind in "biuf" for dtype in frame.dtypes], dtype=bool)
+    vocabulary = Vocabulary()
+    for position in np.flatnonzero(~numeric).tolist():
+        fields = pa.array(field_texts(column(position)), pa.large_string())
+        numbers, has_word = parse_fields(fields)
+        table.numbers[:, position] = as_float32(numbers)
+        table.numbers[has_word, position] = vocabulary.encode(fields.filter(has_word))
+    table.words = vocabulary.words()
+    table.exact = {position: column(position) for position in request.exact_columns(names)}
+    if names:
+        asked = {name.casefold() for name in request.exact}
+        for row in (row for row, text in enumerate(field_texts(column(0))) if text.strip().casefold() in asked):
+            table.exact_rows[row] = field_texts([*index.iloc[row], *frame.iloc[[row]].astype(object).iloc[0]])
+    # The numbers come last, and so never take up memory beside the working copies of the text.
+    pa.default_memory_pool().release_unused()
     precision = Precision()
     for part in column_blocks(table.numbers):
         positions = np.arange(len(names))[part][numeric[part]]
@@ -38,18 +52,6 @@ def table_from_frame(frame: pd.DataFrame, request: Request, where: str, *, with_
             precision.see_columns(doubles, positions)
         table.numbers[:, positions] = settled(values)  # no NaN may pass for a word
     table.blurred, table.blurred_rows = precision.blurred()
-    vocabulary = Vocabulary()
-    for position in np.flatnonzero(~numeric).tolist():
-        fields = pa.array(field_texts(column(position)), pa.large_string())
-        numbers, has_word = parse_fields(fields)
-        table.numbers[:, position] = as_float32(numbers)
-        table.numbers[has_word, position] = vocabulary.encode(fields.filter(has_word))
-    table.words = vocabulary.words()
-    table.exact = {position: column(position) for position in request.exact_columns(names)}
-    if names:
-        asked = {name.casefold() for name in request.exact}
-        for row in (row for row, text in enumerate(field_texts(column(0))) if text.strip().casefold() in asked):
-            table.exact_rows[row] = field_texts([*index.iloc[row], *frame.iloc[[row]].astype(object).iloc[0]])
     return table
 
 
