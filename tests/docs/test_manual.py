@@ -23,6 +23,7 @@ from widebench.workflows.run.study import make_study, read_study
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These need a data host, a cluster, large downloads or hours. Their flags are parsed, and no more.
 CANNOT_RUN = r"tabbench-bio --v|geo:|--grid paper|--models paper|--fetch|--scheduler|embed|starter|khan|docs/|demo$"
+CANNOT_RUN += "|--baseline open"
 REAL_COHORTS = (
     r"\b(?:crc_wirbel|leukemia_golub|breast_nki|ovarian_3studies|breast_tcga_multiomics|t2d_2studies|dlbcl_lenz)"
     r"\.parquet"
