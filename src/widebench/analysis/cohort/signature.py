@@ -58,7 +58,7 @@ class Signature:
 def model_and_cell(result: "Result", dataset: str, only: str | None = None) -> tuple[str, Cell] | None:
     """Return the chosen model, or the `only` one, with its best cell. It is None if that has not finished."""
     choice = choose(result.result_set, dataset, result.options, [only] if only else None)
-    return choice and (choice.model, choice.cell)
+    return (choice.model, choice.cell) if choice else None
 
 
 def stored_signature(result: "Result", dataset: str, model: str) -> Signature | None:

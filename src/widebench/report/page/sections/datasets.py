@@ -183,7 +183,7 @@ def predictions(result: Result, dataset: int, only: str | None = None) -> Iterat
         ended_well = np.flatnonzero(~results.failed[dataset, column, : len(every_fold)])
         repeats = [
             [replace(every_fold[fold], fits=[every_fold[fold].fits[at]]) for fold in of_repeat]
-            for _, of_repeat in groupby(ended_well, lambda fold: fold // about.folds)
+            for _, of_repeat in groupby(ended_well.tolist(), lambda fold: fold // about.folds)
         ]
         folds = [fold for of_repeat in repeats for fold in of_repeat]
         if lost := len(every_fold) - len(folds):
