@@ -3,14 +3,22 @@ PYTHON ?= python3
 VENV ?= .venv
 TORCH ?= torch==2.13.0
 BIN := $(VENV)/bin
+RESULTS := src/widebench/datasets/results/open
 # With it, every command and worker that a test starts would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-browsers test-heavy test-manual lint
+.PHONY: demo results test test-browsers test-heavy test-manual lint
 
 demo: $(VENV)/.demo
 	$(BIN)/widebench run khan --select 20
 	$(BIN)/widebench demo
+
+# The results that ship with the package. One job, as the times of its fits are among them.
+results: $(VENV)-heavy/.all
+	$(VENV)-heavy/bin/widebench run $(RESULTS).toml --jobs 1 --out runs/open
+	rm -rf runs/open-release
+	$(VENV)-heavy/bin/widebench export runs/open --compact --out runs/open-release
+	cp runs/open-release/release.zip $(RESULTS).zip
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n auto -m "not heavy and not manual and not browsers"

@@ -283,3 +283,12 @@ def test_a_table_with_nothing_to_show_says_what_it_needs(view, message):
 def test_no_shortlist_is_made_from_too_few_folds():
     with pytest.raises(wb.UserError, match="at most 3 folds"):
         wb.analyze(planted([[1, 2]], folds=3)).smallest_set()
+
+
+def test_ranking_on_some_datasets_is_ranking_their_rows_alone():
+    table = long_errors(np.random.default_rng(0).random((6, 3, 5)))
+    some = ["d01", "d03", "d04"]
+    alone = wb.analyze(table[table["dataset"].isin(some)]).leaderboard
+    pd.testing.assert_frame_equal(wb.analyze(table, datasets=some[::-1]).leaderboard, alone)
+    with pytest.raises(wb.UserError, match="d9"):
+        wb.analyze(table, datasets="d9")

@@ -234,7 +234,7 @@ def test_report_models_and_datasets_answer(cli, small_run):
         "linear",
     ]
     listed = json.loads(cli("datasets", "list", "--format", "json").out)["datasets"]
-    assert sum(entry["suite"] == "starter" for entry in listed) == 34
+    assert sum("starter" in entry["suite"].split() for entry in listed) == 34
     assert 'licence = "BSD"' in cli("datasets", "show", "khan").out
 
 

@@ -1,5 +1,7 @@
 """R's lists and Bioconductor's containers."""
 
+import shutil
+import subprocess
 from pathlib import Path
 from types import SimpleNamespace as Slots
 
@@ -71,3 +73,45 @@ def test_a_time_and_an_event_beside_a_matrix_are_the_outcome(in_a_table):
     assert_array_equal(data.X, X)
     assert_array_equal(data.y["time"], outcome["months"])
     assert_array_equal(data.y["event"], outcome["died"])
+
+
+def test_training_and_test_parts_are_joined_when_their_stem_is_named():
+    frame, about = pd.DataFrame(X.astype(float), IDS, NAMES), pd.DataFrame({"y": pd.Categorical(Y)}, IDS)
+    parts = {"X_train": frame[:16], "X_test": frame[16:], "y_train": about[:16][::-1], "y_test": about[16:]}
+    rdata.write_rds("x.rds", parts)
+    data = wb.load("x.rds", "y", sheet="X")
+    assert_array_equal(data.X, X)
+    assert data.y.tolist() == Y
+    assert len(wb.load("x.rds", "y", sheet="X_train").X) == 16
+
+
+def test_row_numbers_saved_as_text_go_by_position_unless_they_are_the_samples_names():
+    numbers = [str(row + 1) for row in range(len(Y))]
+    about = pd.DataFrame({"y": pd.Categorical(Y)}, numbers)
+    for ids, expected in ((IDS, Y), (numbers[::-1], Y[::-1])):
+        rdata.write_rds("x.rds", {"x": pd.DataFrame(X.astype(float), ids, NAMES), "about": about})
+        assert wb.load("x.rds", "y").y.tolist() == expected
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")
+def test_a_matrix_of_one_column_in_a_data_frame_is_a_column():
+    made = "d <- data.frame(y = rep(c('a', 'b'), 12), u = sin(1:24)); d$v <- cbind(cos(1:24)); saveRDS(d, 'x.rds')"
+    subprocess.run(["Rscript", "-e", made], check=True)
+    assert_array_equal(wb.load("x.rds", "y").X[:, 1], np.cos(np.arange(1, 25)).astype(np.float32))
+
+
+def test_each_assay_of_a_multi_assay_experiment_gets_its_own_samples_labels(monkeypatch):
+    def table(rownames=None, **columns):
+        listed = {name: np.array(values) for name, values in columns.items()}
+        return Slots(rownames=rownames, nrows=[len(next(iter(listed.values())))], listData=listed)
+
+    people, tubes = np.array([f"p{row}" for row in range(24)]), np.array(IDS)
+    values = pd.DataFrame(X.T.astype(float), NAMES, IDS)
+    # The same tube's name stands for another person in each assay.
+    links = table(assay=["rna"] * 24 + ["protein"] * 24, primary=[*people, *people[::-1]], colname=[*tubes, *tubes])
+    assays = Slots(listData={"rna": values, "protein": values})
+    whole = Slots(ExperimentList=assays, colData=table(people, y=Y), sampleMap=links)
+    monkeypatch.setattr(reader, "_content", lambda path: {"all": reader.each_experiment(whole, {})})
+    Path("x.rda").touch()
+    assert wb.load("x.rda", "y", sheet="all$rna").y.tolist() == Y
+    assert wb.load("x.rda", "y", sheet="all$protein").y.tolist() == Y[::-1]

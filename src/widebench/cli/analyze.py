@@ -47,6 +47,7 @@ def analyze(
     cell: Annotated[str | None, option("FxS", "Default: 10000x100 if it was run, else the largest.")] = None,
     cells: Annotated[list[str] | None, list_option("FxS,FxS", "For tables over the grid. Default: all.")] = None,
     modality: Annotated[str | None, option("M", "Rank on the datasets of one modality.")] = None,
+    datasets: Annotated[list[str] | None, list_option("D,D", "Rank on these datasets, or on a suite's.")] = None,
     test: Annotated[
         str | None, option("T", "wilcoxon (the paper's), corrected-t or calibrated. Default: the strictest possible.")
     ] = None,
@@ -90,7 +91,7 @@ def analyze(
         **{"unit": unit, "failures": failures, "test_share": test_share, "direction": direction},
         **{"model_info": model_info, "dataset_info": dataset_info, "exact_ties": exact_ties, "modality": modality},
         **{"threshold": threshold, "specificity": specificity, "prevalence": prevalence, "horizon": horizon},
-        **{"time_unit": time_unit, "model": model},
+        **{"time_unit": time_unit, "model": model, "datasets": split(datasets) or ()},
         **{key: split(names) or () for key, names in roles.items()},
     }
     point_to_releases(results)

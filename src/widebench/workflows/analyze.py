@@ -17,9 +17,11 @@ from widebench.analysis.inputs.long_table import USUAL_NAMES
 from widebench.analysis.inputs.opening import open_results
 from widebench.analysis.inputs.result_set import ResultSet
 from widebench.analysis.inputs.scales import Direction
-from widebench.analysis.inputs.selection import with_facts, with_roles, with_test_share
+from widebench.analysis.inputs.selection import with_datasets, with_facts, with_roles, with_test_share
 from widebench.analysis.options import AnalysisOptions, Failures
 from widebench.analysis.result import MAIN_TABLES, Result
+from widebench.data.options import as_list
+from widebench.datasets.registry.entries import registry
 from widebench.errors import UserError, require_known
 from widebench.models.catalogue import name_among
 from widebench.protocol.grid import parse_cell
@@ -76,6 +78,7 @@ def analyze(
     cell: str | None = None,
     metric: str | None = None,
     modality: str | None = None,
+    datasets: Iterable[str] = (),
     test: TestName | None = None,
     alpha: float = 0.05,
     holm: bool = False,
@@ -113,6 +116,8 @@ def analyze(
         more, RMSE, and concordance.
     modality : str, optional
         Rank on the datasets of this modality alone.
+    datasets : list of str, optional
+        Rank on these datasets alone. A suite, such as "open-unseen", stands for its members.
     test : {"wilcoxon", "corrected-t", "calibrated"}, optional
         The test behind the frontier. The default is the strictest that the results allow, with the paper's counts,
         which are by "wilcoxon", beside it.
@@ -175,9 +180,11 @@ def analyze(
         list(map(stored_name, [names] if isinstance(names, str) else names)) for names in (include, exclude, reference)
     ]
 
+    wanted = _datasets_named(as_list(datasets), list(result_set.datasets.index))
+
     def selected(whole: ResultSet) -> ResultSet:
         part = with_test_share(with_roles(with_facts(whole, *facts), *roles), test_share)
-        part = with_model_warnings(part, inputs)
+        part = with_model_warnings(with_datasets(part, wanted) if wanted else part, inputs)
         other = whole.for_metric
         if other is None:
             return part
@@ -197,6 +204,17 @@ def _require_scores(analysis: Analysis, model: str) -> None:
     require_known("ranked model in this run named", model, analysis.stored.ranked)
     if analysis.estimate.empty:
         analysis.choice(analysis.result_set.datasets.index[0], model)  # which says why it has no score
+
+
+def _datasets_named(names: list[str], known: list[str]) -> list[str]:
+    """Return those of the known datasets that are named, or are in a suite that is."""
+    wanted = set()
+    for name in names:
+        is_suite = name not in known and name in registry().suites
+        for member in [entry.id for entry in registry().members(name)] if is_suite else [name]:
+            require_known("dataset", member, known)
+            wanted.add(member)
+    return [name for name in known if name in wanted]
 
 
 def _with_kept(given: OperatingPoint, kept: Mapping[str, Any]) -> OperatingPoint:

@@ -93,21 +93,17 @@ def _content(path: Path) -> Any:
 
 
 def _with_splits_joined(content: Any, sheet: str) -> Any:
-    """Return the members with Xtrain and Xtest as one X, and the same for y, if `sheet` names that X."""
-    members = dict(_members(content))
-    pairs = {
-        found[1]: (value, members[test])
-        for name, value in members.items()
-        if (found := re.fullmatch(r"(.*[^._$])([._]?)train", name)) and found[1] not in members
-        if (test := f"{found[1]}{found[2]}test") in members
-    }
-    if sheet not in pairs or not all(getattr(part, "ndim", 0) == 2 for part in pairs[sheet]):
-        return content
-    joined = {name: np.concatenate(pair) for name, pair in pairs.items() if all(map(_is_vector, pair))}
-    train, test = map(_as_frame, pairs[sheet])
-    if not train.columns.equals(test.columns):
-        raise UserError(f"The training and test parts of {sheet} have different columns. Name one with --sheet.")
-    return joined | {sheet: pd.concat([train, test], ignore_index=not (_has_names(train) and _has_names(test)))}
+    """Return Xtrain and Xtest as one X, and likewise their labels, if `sheet` names such an X. Else return all."""
+    members, joined = dict(_members(content)), {}
+    for name, first in members.items():
+        if not (found := re.fullmatch(r"(.*[^._$])([._]?)train", name)) or found[1] in members:
+            continue
+        parts = first, members.get(f"{found[1]}{found[2]}test")
+        if all(getattr(part, "ndim", 0) in (1, 2) for part in parts):
+            train, test = (_vector_frame(found[1], part) if _is_vector(part) else _as_frame(part) for part in parts)
+            if train.columns.equals(test.columns):
+                joined[found[1]] = pd.concat([train, test], ignore_index=not (_has_names(train) and _has_names(test)))
+    return joined if sheet in joined else content
 
 
 def _main_table(frames: dict[str, pd.DataFrame], request: Request) -> str | None:
