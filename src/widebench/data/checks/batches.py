@@ -25,7 +25,7 @@ def held_out_batches(dataset: Dataset) -> Iterator[Repair]:
     """Yield a repair for a batch that goes with the target, but not so closely that nothing else is left to learn."""
     if dataset.cohorts is not None:
         return
-    for column, labels in _batches(dataset).items():
+    for column, labels in batches_of(dataset).items():
         tie = association(labels, dataset)
         if not tie.exceeds(NOTABLE) or tie.exceeds(_DECISIVE):
             continue
@@ -46,7 +46,7 @@ def batch_findings(dataset: Dataset) -> list[Finding]:
     has_been_said = any(found.kind == _KIND for found in dataset.findings)
     if dataset.cohorts is not None and not has_been_said:
         findings.append(_of_the_cohort(dataset, dataset.cohorts))
-    for column, labels in _batches(dataset).items():
+    for column, labels in batches_of(dataset).items():
         is_held_out = any(
             codes is not None and not divided_rows(labels, codes)
             for codes in (dataset.group_codes, dataset.cohort_codes)
@@ -60,7 +60,7 @@ def batch_findings(dataset: Dataset) -> list[Finding]:
     return findings
 
 
-def _batches(dataset: Dataset) -> dict[str | None, NDArray]:
+def batches_of(dataset: Dataset) -> dict[str | None, NDArray]:
     """Return the batch that was given, under its column's name if it has one, and the columns named like one."""
     given = {} if dataset.batch is None else {dataset.options.batch: dataset.batch}
     known = [dataset.batch, dataset.y.astype(str) if dataset.has_classes else None]  # "cohort" may repeat the classes

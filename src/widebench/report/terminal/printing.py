@@ -15,6 +15,7 @@ from rich.progress import BarColumn, Progress, ProgressColumn
 from rich.table import Table
 from rich.text import Text
 
+from widebench.analysis.cohort.feature_tests import FeatureTests
 from widebench.analysis.cohort.signature import Signature
 from widebench.data.dataset import Dataset
 from widebench.data.findings import revealed
@@ -23,6 +24,7 @@ from widebench.models.builtin import BuiltinModel
 from widebench.models.spec import ModelSpec
 from widebench.report.tables import TextTable
 from widebench.report.verdict import Verdict
+from widebench.report.verdict.feature_tests import how_many_pass, tests_table
 from widebench.report.verdict.signature import features_table, sentences, sizes_table
 from widebench.tasks import TASKS
 
@@ -169,3 +171,10 @@ def print_signature(signature: Signature, output: Console) -> None:
         print_table(sizes_table(signature), output)
     output.print()
     output.print(plain(" ".join(sentences(signature)), "bold"))
+
+
+def print_tests(tests: FeatureTests, top: int, output: Console) -> None:
+    """Print the features with the least p, and how many pass."""
+    print_table(tests_table(tests, top), output)
+    output.print()
+    output.print(plain(" ".join(how_many_pass(tests)), "bold"))

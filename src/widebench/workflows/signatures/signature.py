@@ -1,7 +1,7 @@
 """A run's signatures: those that it stores, and those that are made from its data and then stored."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from os import PathLike
@@ -27,6 +27,7 @@ from widebench.store.writer import Writer, locked
 from widebench.workflows.analyze import Analysis, analyze
 from widebench.workflows.frozen.recovering import Data, dataset_name, training_data
 from widebench.workflows.run.stored_models import stored_model
+from widebench.workflows.signatures.every_feature import every_feature, tests_summary, write_tests
 
 
 def signature(
@@ -38,6 +39,10 @@ def signature(
     data: Data | None = None,
     metric: str | None = None,
     progress: bool = True,
+    all: bool = False,
+    report: str | PathLike[str] | None = None,
+    figures: str | PathLike[str] | None = None,
+    figure_formats: Iterable[str] | str = "svg",
 ) -> pd.DataFrame:
     """Return a row for each feature behind a model, the stable ones first.
 
@@ -60,12 +65,36 @@ def signature(
         As for `analyze`. It decides which model is chosen.
     progress : bool
         Whether to report on standard error.
+    all : bool
+        Return every feature's own test instead, the least p first, whatever `top` is. The columns begin with dataset,
+        feature, effect, low, high, p and q. `attrs` has each dataset's `methods` text.
+    report, figures, figure_formats
+        With `all`: where to write the page with the volcano plot, and a folder of figures, as for `write_report`.
     """
+    require_options_to_fit(all, top, model, metric, report or figures)
+    if all:
+        tests = every_feature(run, dataset, data, Terminal(quiet=not progress))
+        if report or figures:
+            write_tests(tests, report, figures, figure_formats)
+        facts = tests_summary(tests)
+        table = facts.pop("features")
+        table.attrs = facts
+        return table
     found = signatures(run, model, top, dataset, data, metric, Terminal(quiet=not progress))
     facts = summary(found)
     table = facts["features"]
     table.attrs = {key: facts[key] for key in ("model", "stability")}
     return table
+
+
+def require_options_to_fit(every: bool, top: int | None, model: Any, metric: str | None, files: object) -> None:
+    """Raise `UserError` for an option that would have no effect, with or without --all."""
+    if top is not None and (not isinstance(top, int | np.integer) or top < 1):
+        raise UserError(f"--top cannot be {top!r}. Give a number of features, such as 20.")
+    if every and (model is not None or metric):
+        raise UserError("--all tests each feature by itself, with no model. Leave out --model and --metric.")
+    if files and not every:
+        raise UserError("--report and --figures are for --all. 'widebench report' shows a model's signature.")
 
 
 def summary(found: Sequence[Signature]) -> dict[str, Any]:
@@ -90,8 +119,6 @@ def signatures(
     terminal: Terminal,
 ) -> list[Signature]:
     """Return the signature of each dataset that is meant, cut to `top` features. The rest is as for `signature`."""
-    if top is not None and (not isinstance(top, int | np.integer) or top < 1):
-        raise UserError(f"--top cannot be {top!r}. Give a number of features, such as 20.")
     analysis = analyze(run, metric=metric)
     if analysis.result_set.description is None:
         raise UserError(f"{analysis.result_set.name} is not a run. Name the folder that 'widebench run' wrote.")
