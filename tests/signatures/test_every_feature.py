@@ -80,7 +80,10 @@ def test_a_measurement_has_the_slope_beside_covariates_and_cohorts_and_samples_w
     X = even(rng, 50, 5) + (age + site + y)[:, None].astype(np.float32) / 4
     age[:3] = np.nan
     ours = table_of(X, y, covariates=pd.DataFrame({"age": age}), cohorts=site)
-    theirs = in_r("coef(lm(x ~ scale(k) + age + site, na.omit(d)))[2]", X, k=y, age=age, site=site)
+    X[5] = 6
+    r = """d <- na.omit(d); ends <- sort(d$x)[c(6, 42)]; fences <- ends + c(-1, 1) * diff(ends) / 2
+        coef(lm(pmin(pmax(x, fences[1]), fences[2]) ~ scale(k) + age + site, d))[2]"""
+    theirs = in_r(r, X, k=y, age=age, site=site)
     np.testing.assert_allclose(ours["effect"], theirs[:, 0], rtol=1e-5)
     assert set(ours["samples"]) == {47}
 
@@ -97,7 +100,8 @@ def test_survival_has_the_hazard_ratio_and_the_score_tests_of_coxph():
     theirs = in_r(r, X, "survival", survival=outcomes(event, time), family=family)
     np.testing.assert_allclose(ours[["effect", "p"]], theirs, rtol=1e-3)
     ours = table_of(X, time, family, event=event, covariates=pd.DataFrame({"old": age > 0}), cohorts=family % 3)
-    r = "coef(coxph(Surv(time, event) ~ scale(x) + I(age > 0) + factor(family %% 3), d))[1]"
+    r = """d$site <- factor(d$family %% 3)
+        coef(coxph(Surv(time, event) ~ x + I(age > 0) + site, d))[1] * sigma(lm(x ~ site, d))"""
     theirs = in_r(r, X, "survival", survival=outcomes(event, time), family=family, age=age)
     np.testing.assert_allclose(ours["effect"], theirs[:, 0], atol=2e-3)
 

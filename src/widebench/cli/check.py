@@ -1,10 +1,11 @@
 """widebench check"""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from widebench.cli.common import Format, FormatOption, JobsOption, print_frames, split
+from widebench.cli.common import Format, FormatOption, JobsOption, option, print_frames, split
 from widebench.cli.reading import OfflineOption, RegistryOption, with_reading_flags
 
 
@@ -14,6 +15,7 @@ def check(
     *,
     reading: dict[str, Any],
     quick: Annotated[bool, typer.Option("--quick", help="Read and describe it; fit nothing.")] = False,
+    report: Annotated[Path | None, option("FILE", "Also write a page that shows the samples.")] = None,
     registry: RegistryOption = None,
     offline: OfflineOption = False,
     jobs: JobsOption = None,
@@ -34,7 +36,7 @@ def check(
         dataset = load(data, **reading)
     terminal.describe(dataset.changed(findings=[]))  # those follow, with the rest
     with counting_permutations(terminal.output) as on_progress:
-        result = examine(dataset, quick, jobs, on_progress).with_ids()
+        result = examine(dataset, quick, jobs, on_progress, report).with_ids()
     if output == Format.json:
         print_frames(result.to_dict(), output)
     elif output == Format.csv:
@@ -45,3 +47,5 @@ def check(
         if result.signal:
             screen.print()
             screen.print(plain(describe_signal(result.signal), "bold"))
+    if report:
+        terminal.say(f"The page is {report}. It shows and names single samples, so keep it as private as the table.")

@@ -17,7 +17,7 @@ from widebench.data.blocks import lacks_block
 from widebench.data.covariates import Covariate, each_covariate, read_covariates, summarise
 from widebench.data.detection import settled
 from widebench.data.facts import ClassSize, CovariateTable, DatasetFacts, Preparation, Provenance
-from widebench.data.findings import ALL, Finding, Identifying, anonymous, revealed
+from widebench.data.findings import ALL, MOST_PICTURED, Finding, Identifying, anonymous, revealed
 from widebench.data.kinds import kind_of
 from widebench.data.options import Origin, ReadOptions, as_list, checked_kinds
 from widebench.data.reading.columns import Features
@@ -126,10 +126,11 @@ class Dataset:
         self.cohorts = None if cohorts is None else self._filled(texts(cohorts, "cohorts"), "cohort")
         columns = [(name, column_given(values, "covariates", X, given)[has_target]) for name, values in clinical]
         self.covariates, self.covariate_matrix = self._read_covariates(columns)
-        # Only the checks read these three.
+        # Only the checks read these four.
         self.batch = None if batch is None else texts(batch, "batch")
         self.sample_ids = None if features.ids is None else as_text(pd.Series(features.ids, dtype=object))[self.rows]
         self.aside = {name: as_text(column)[self.rows] for name, column in features.aside.items()}
+        self.removed: dict[str, NDArray] = {}  # the values of some features that were set aside
         self._lock_arrays()
         self._refuse_empty_blocks()
         self.positive = None if positive is None else self._class_named(positive)
@@ -304,6 +305,7 @@ class Dataset:
             batch=None if self.batch is None else self.batch[keep],
             sample_ids=None if self.sample_ids is None else self.sample_ids[keep],
             aside={name: column[keep] for name, column in self.aside.items()},
+            removed={name: column[keep] for name, column in self.removed.items()},
             guarded_notes=[*self.guarded_notes, note],
         )
 
@@ -318,7 +320,9 @@ class Dataset:
                 "If they are real measurements, name them with --keep."
             )
         left = list(compress(self.feature_names, ~columns))
-        return self.changed(X=self.X.compress(~columns, axis=1), feature_names=left, blocks=blocks)
+        removed = {self.feature_names[at]: self.X[:, at].copy() for at in np.flatnonzero(columns)[:MOST_PICTURED]}
+        X = self.X.compress(~columns, axis=1)
+        return self.changed(X=X, feature_names=left, blocks=blocks, removed=self.removed | removed)
 
     def sample_names(self, rows: Sequence[int] | NDArray) -> Identifying:
         """Return a phrase that names these rows by their ids, or else by their places in the input."""

@@ -14,6 +14,7 @@ Severity = Literal["info", "warning", "error"]
 Action = Literal["note", "fix", "ask", "withhold"]
 
 ALL = "all"
+MOST_PICTURED = 2  # features, of one finding
 # What --accept takes: the findings that are acted on, of which the user may know that they are no fault.
 ACCEPTABLE = (
     *("repeated_people", "duplicates", "near_duplicates", "batch_confounding"),
@@ -65,6 +66,7 @@ class Finding(NamedTuple):
     message: str
     action: Action = "note"
     answers: tuple[Answer, ...] = ()  # to a question
+    features: tuple[str, ...] = ()  # the first few that it is about, for a picture. A run does not keep them.
 
     @classmethod
     def stored(cls, kind: str, severity: Severity, message: str, action: Action | None = None) -> Self:

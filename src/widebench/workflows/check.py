@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from os import PathLike
 from typing import Any, Self
 
 from widebench.analysis.caveats import unequal_folds
@@ -17,8 +18,11 @@ from widebench.errors import UserError
 from widebench.models.signal import FOLDS, Signal, measure_signal, signal_findings
 from widebench.protocol.eligibility import eligible
 from widebench.protocol.splits import make_splits
+from widebench.report.page.sections.checkup import check_sections
+from widebench.store.database import DATABASE, MANIFEST
 from widebench.tasks import TASKS, TaskName
 from widebench.workflows.load import load
+from widebench.workflows.report import page_path, write_sections
 
 _GRAVEST_FIRST = ("error", "warning", "info")
 
@@ -60,7 +64,9 @@ class Check:
         return facts | {"findings": findings, "eligible": self.eligible, "reasons": self.reasons}
 
 
-def check(data: Dataset | str, quick: bool = False, *, jobs: int | None = None) -> Check:
+def check(
+    data: Dataset | str, quick: bool = False, *, jobs: int | None = None, report: str | PathLike[str] | None = None
+) -> Check:
     """Look for leaks and faults in a dataset, and test whether it has a signal.
 
     Parameters
@@ -70,6 +76,8 @@ def check(data: Dataset | str, quick: bool = False, *, jobs: int | None = None) 
         Fit nothing, which leaves out the random forest and its permutation test.
     jobs : int, optional
         Cores for the permutation test. The default is all of them.
+    report : path, optional
+        Also write a page that shows the samples and the findings. It names samples, so it cannot go in a run's folder.
 
     Examples
     --------
@@ -80,13 +88,21 @@ def check(data: Dataset | str, quick: bool = False, *, jobs: int | None = None) 
     """
     if not isinstance(data, Dataset | str):
         raise UserError(f"A {type(data).__name__} is not a dataset. Pass wb.Dataset(X, y) or wb.load(...).")
-    return examine(load(data) if isinstance(data, str) else data, quick, jobs, lambda done: None).with_ids()
+    return examine(load(data) if isinstance(data, str) else data, quick, jobs, lambda done: None, report).with_ids()
 
 
-def examine(given: Dataset, quick: bool, jobs: int | None, on_progress: Callable[[int], None]) -> Check:
+def examine(
+    given: Dataset,
+    quick: bool,
+    jobs: int | None,
+    on_progress: Callable[[int], None],
+    report: str | PathLike[str] | None = None,
+) -> Check:
     """Return the check, with its ids still guarded. `on_progress` gets the number of permutations done."""
     if jobs is not None and jobs < 1:
         raise UserError(f"jobs cannot be {jobs}. It should be at least 1.")
+    if report is not None:
+        require_a_place_apart(report)
     given = put_right(given)
     dataset, signal, findings = given, None, []
     try:
@@ -103,7 +119,7 @@ def examine(given: Dataset, quick: bool, jobs: int | None, on_progress: Callable
     findings += [*size_findings(dataset), *quick_findings(dataset)]
     findings += [*outliers(dataset, as_points(dataset.X)), *raw_counts(dataset)]
     task = TASKS[given.task]
-    return Check(
+    result = Check(
         name=given.name,
         samples=given.X.shape[0],
         features=given.X.shape[1],
@@ -114,3 +130,16 @@ def examine(given: Dataset, quick: bool, jobs: int | None, on_progress: Callable
         signal=signal,
         events=task.events(given.y),
     )
+    if report is not None:
+        write_sections(f"A look at {given.name}", check_sections(given, result.findings, signal), report, None, ())
+    return result
+
+
+def require_a_place_apart(report: str | PathLike[str]) -> None:
+    """Raise `UserError` unless the path is that of a page outside any run or release."""
+    for folder in page_path(report).resolve().parents:
+        if (folder / DATABASE).is_file() or all((folder / name).is_file() for name in (MANIFEST, "scores.csv")):
+            raise UserError(
+                f"The page shows single samples, and {folder} is a run or a release, which is made to be shared. "
+                "Choose another place for --report."
+            )

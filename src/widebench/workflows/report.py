@@ -40,7 +40,7 @@ def write_report(
         call wrote there is removed, unless it has been edited.
     figure_formats : any of "svg", "png" and "pdf"
     """
-    target, formats = _page_path(path), _formats(figure_formats)
+    target, formats = page_path(path), _formats(figure_formats)
     analysis = results if isinstance(results, Result) else analyze(results)
     _write(target, render_page(analysis), stems_of(analysis), figures, formats)
     return target
@@ -54,13 +54,14 @@ def write_sections(
     figure_formats: Iterable[str] | str,
 ) -> Path | None:
     """Write the same for a page without controls, or without a `path` only its figures."""
-    target, formats = None if path is None else _page_path(path), _formats(figure_formats)
+    target, formats = None if path is None else page_path(path), _formats(figure_formats)
     named = [(getattr(block, "name", heading.lower()), block) for heading in sections for block in sections[heading]]
     _write(target, render_sections(title, sections) if target else "", named, figures, formats)
     return target
 
 
-def _page_path(path: str | PathLike[str]) -> Path:
+def page_path(path: str | PathLike[str]) -> Path:
+    """Return the path, or raise `UserError` if it is not that of a web page."""
     target = Path(path).expanduser()
     if target.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"The report is a web page, but {target} does not end in .html. Choose such a name.")

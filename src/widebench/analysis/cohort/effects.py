@@ -141,10 +141,13 @@ def linear_effects(values: NDArray, contrasts: NDArray, nuisance: NDArray, group
 
 
 class HazardEffects:
-    """Gives each feature's log hazard ratio for a standard deviation, in a Cox model beside the nuisance."""
+    """Gives each feature's log hazard ratio in a Cox model beside the nuisance.
 
-    def __init__(self, truth: NDArray, nuisance: NDArray, groups: Groups) -> None:
-        self._likelihood, self._nuisance, self._groups = PartialLikelihood(truth), nuisance, groups
+    It is for one standard deviation within the `sites`, which span the cohorts and are part of the nuisance.
+    """
+
+    def __init__(self, truth: NDArray, nuisance: NDArray, sites: NDArray, groups: Groups) -> None:
+        self._likelihood, self._nuisance, self._sites, self._groups = PartialLikelihood(truth), nuisance, sites, groups
         self._risks, columns = np.zeros(len(truth)), nuisance.T
         for _ in range(_MOST_STEPS):
             self._fit = self._likelihood.at(self._risks)
@@ -160,8 +163,11 @@ class HazardEffects:
 
         A gap counts as the value that the nuisance would lead one to expect.
         """
-        basis, rows = _orthonormal(self._nuisance * _present(values)), np.nan_to_num(standardised(values))[:, None]
-        x = (rows - rows @ basis.mT @ basis)[:, 0].T
+        present, rows = _present(values), np.nan_to_num(standardised(values))[:, None]
+        basis, sites = _orthonormal(self._nuisance * present), _orthonormal(self._sites * present)
+        freedom = present.sum((1, 2)) - (sites**2).sum((1, 2))
+        spread = np.sqrt((_dot(rows, rows)[:, 0] - ((rows @ sites.mT) ** 2).sum((1, 2))) / freedom)
+        x = (rows - rows @ basis.mT @ basis)[:, 0].T / np.where(spread > 1e-5, spread, np.inf)
         x = x - self._nuisance.T @ (self._explaining @ x)
         score, information = self._fit.residuals @ x, self._fit.information_of_each(x)
         robust = (self._groups.sums(self._fit.score_residuals(x).T) ** 2).sum(1)

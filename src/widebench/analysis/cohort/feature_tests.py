@@ -135,7 +135,10 @@ class _Design:
             # A patient's samples share one death, so they count as one row.
             is_new = np.append(True, (np.diff(self.codes) != 0) | (self.truth[1:] != self.truth[:-1]))
             means = Groups(is_new.cumsum()).means
-            of_patients = HazardEffects(self.truth[is_new], spanning(means(nuisance)), Groups(self.codes[is_new]))
+            sites = spanning(means(np.vstack([np.ones(len(self.rows)), *self._levels])))
+            of_patients = HazardEffects(
+                self.truth[is_new], spanning(means(nuisance)), sites, Groups(self.codes[is_new])
+            )
             return of_patients if is_new.all() else lambda values: of_patients(means(values))
         if self.classes:
             contrasts = np.array(self._members if len(self.classes) > 2 else self._members[:1], float)

@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from widebench.data.dataset import Dataset
 from widebench.data.detection import filled
-from widebench.data.kinds import kind_of
+from widebench.data.kinds import kind_of, sampled
 
 Unit = Literal["log2", "as given", "standard deviations"]
+_FEW_NEGATIVE = 0.01  # of the values, as subtracting a background leaves. They count as zeros.
 _FEWEST_IN_ALL = 50  # features that every sample has, for a median ratio to rest on
 
 
@@ -28,7 +29,7 @@ class Scale(NamedTuple):
             X = dataset.X[:, columns] if dataset.blocks else dataset.X
             unit: Unit = "as given"
             if (kind := kind_of(X)) in ("counts", "abundances", "intensities"):
-                unit = "standard deviations" if np.fmin.reduce(X, None) < 0 else "log2"
+                unit = "standard deviations" if np.mean(sampled(X) < 0) > _FEW_NEGATIVE else "log2"
             scales[name] = cls(columns, unit, _depths(X) if kind == "counts" else None)
         return scales
 

@@ -51,7 +51,7 @@ def _repaired(dataset: Dataset, checks: Iterable[Callable[[Dataset], Iterable[Re
                 undo = repair.undo or f"--accept {repair.kind}"
                 finding = Finding(repair.kind, "info", sentence(found, f" {repair.done} ({undo} undoes this.)"), "fix")
                 dataset = repair.apply(dataset)
-            dataset = dataset.changed(findings=[*dataset.findings, finding])
+            dataset = dataset.changed(findings=[*dataset.findings, finding._replace(features=repair.features)])
     return dataset
 
 
@@ -60,7 +60,10 @@ def quick_findings(dataset: Dataset) -> list[Finding]:
     if dataset.is_checked:
         return dataset.findings
     findings = [*dataset.findings, *(finding for check in _CHECKS for finding in check(dataset))]
-    return [_accepted(one.kind, one.message) if one.spoils and dataset.accepts(one.kind) else one for one in findings]
+    return [
+        _accepted(one.kind, one.message, one.features) if one.spoils and dataset.accepts(one.kind) else one
+        for one in findings
+    ]
 
 
 def require_answers(dataset: Dataset) -> Dataset:
@@ -76,5 +79,5 @@ def with_people_together(dataset: Dataset) -> Dataset:
     return _repaired(dataset, _OF_PEOPLE)
 
 
-def _accepted(kind: str, message: str) -> Finding:
-    return Finding(kind, "warning", sentence(message, " This was accepted as no fault."))
+def _accepted(kind: str, message: str, features: tuple[str, ...] = ()) -> Finding:
+    return Finding(kind, "warning", sentence(message, " This was accepted as no fault."), features=features)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from widebench.data.checks.repairs import Repair
 from widebench.data.dataset import Dataset
 from widebench.data.detection import is_gap
-from widebench.data.findings import Answer, Finding, question
+from widebench.data.findings import MOST_PICTURED, Answer, Finding, question
 from widebench.data.names import in_a_scheme
 from widebench.data.reading.follow_up import follow_up_columns
 from widebench.data.reading.tables.table import column_blocks
@@ -64,7 +64,7 @@ def _set_aside(kind: str, found: str, dataset: Dataset, columns: Mask) -> Repair
     names = [*compress(dataset.feature_names, columns)]
     done = "It is set aside." if len(names) == 1 else "They are set aside."
     undo = shlex.join(["--keep", ",".join(names)]) if len(names) <= 3 else "--keep"
-    return Repair(kind, found, done, partial(Dataset.without, columns=columns), undo)
+    return Repair(kind, found, done, partial(Dataset.without, columns=columns), undo, _first(dataset, columns))
 
 
 def stray_proxies(dataset: Dataset) -> list[Finding]:
@@ -96,7 +96,8 @@ def stray_proxies(dataset: Dataset) -> list[Finding]:
             derived = Answer(
                 "If it follows from the target, or is known only afterwards", ("--ignore", ",".join(names))
             )
-            findings.append(question("target_proxy", message, derived, Answer("If it is", ("--keep", ",".join(names)))))
+            asked = question("target_proxy", message, derived, Answer("If it is", ("--keep", ",".join(names))))
+            findings.append(asked._replace(features=tuple(names[:MOST_PICTURED])))
     return findings
 
 
@@ -113,13 +114,15 @@ def perfect_splits(dataset: Dataset) -> list[Finding]:
             f"{dataset.name}: each of {columns.sum():,} features alone splits {what} perfectly, such as "
             f"{dataset.feature_names[columns.argmax()]!r}. Distinct tissues do that, and so do separate batches."
         )
-        return [Finding("target_proxy", "info", message)]
+        return [Finding("target_proxy", "info", message, features=_first(dataset, columns))]
     message = (
         f"{dataset.name}: one feature alone splits {what} perfectly: {_names(dataset, columns)}. It is used as a true "
         "marker. If the classes were assigned by it, the score only shows that, and --ignore leaves it out."
     )
     is_vouched_for = not (columns & ~_kept(dataset)).any()
-    return [Finding("target_proxy", "info" if is_vouched_for else "warning", message)]
+    return [
+        Finding("target_proxy", "info" if is_vouched_for else "warning", message, features=_first(dataset, columns))
+    ]
 
 
 def restating_columns(X: NDArray, dataset: Dataset) -> Mask:
@@ -196,6 +199,10 @@ def _as_numbers(dataset: Dataset) -> list[NDArray]:
 def _kept(dataset: Dataset) -> Mask:
     kept = set(dataset.kept)
     return np.array([name in kept for name in dataset.feature_names]) if kept else np.zeros(dataset.X.shape[1], bool)
+
+
+def _first(dataset: Dataset, columns: Mask) -> tuple[str, ...]:
+    return tuple(compress(dataset.feature_names, columns))[:MOST_PICTURED]
 
 
 def _names(dataset: Dataset, columns: Mask) -> str:

@@ -17,6 +17,7 @@ class Repair(NamedTuple):
     done: str  # a sentence
     apply: Callable[[Dataset], Dataset]
     undo: str = ""  # the option that undoes it, if there is a better one than --accept
+    features: tuple[str, ...] = ()  # as a `Finding` has them
 
 
 def divided_rows(ids: NDArray, groups: NDArray | None) -> int:

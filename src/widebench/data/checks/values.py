@@ -71,7 +71,7 @@ def mixed_scales(dataset: Dataset) -> list[Finding]:
     It is only a warning where a few stray values, a few faint samples or whole held-out cohorts make the gap.
     """
     X = dataset.X
-    largest = np.fmax(np.abs(np.fmax.reduce(X, 1)), np.abs(np.fmin.reduce(X, 1))).astype(float)
+    largest = largest_values(X)
     order = np.array([row for row in np.argsort(largest) if largest[row] > 0], int)
     if X.shape[1] < _FEWEST_FEATURES_TO_SEE_A_SCALE or len(order) < 2:
         return []
@@ -92,6 +92,11 @@ def mixed_scales(dataset: Dataset) -> list[Finding]:
     ranks = Answer("To use only the order of each sample's values", ("--transform", "rank"), ("--transform",))
     real = accepting("inconsistent_values", "If the samples truly differ so much")
     return [question("inconsistent_values", message, ranks, real)]
+
+
+def largest_values(X: NDArray) -> NDArray:
+    """Return the size of each sample's largest value."""
+    return np.fmax(np.abs(np.fmax.reduce(X, 1)), np.abs(np.fmin.reduce(X, 1))).astype(float)
 
 
 def _typical_size(X: NDArray, rows: NDArray) -> float:
@@ -170,7 +175,7 @@ def raw_counts(dataset: Dataset) -> list[Finding]:
 
 def outliers(dataset: Dataset, points: NDArray) -> list[Finding]:
     """Return a finding if some samples lie far from all the rest."""
-    distances = np.log(np.linalg.norm(points - np.median(points, 0), axis=1) + 1e-12)
+    distances = np.log(from_the_middle(points) + 1e-12)
     excess = distances - np.median(distances)
     # In very wide data all distances are alike, so a tiny excess can be many deviations.
     far = np.flatnonzero(excess > max(_OUTLYING * 1.4826 * np.median(np.abs(excess)), np.log(1.5)))
@@ -182,6 +187,11 @@ def outliers(dataset: Dataset, points: NDArray) -> list[Finding]:
         ". Look for a technical fault, and remove them only for one.",
     )
     return [Finding("outliers", "info", message)]
+
+
+def from_the_middle(points: NDArray) -> NDArray:
+    """Return each point's distance from the median point."""
+    return np.linalg.norm(points - np.median(points, 0), axis=1)
 
 
 def _percent(share: float) -> str:

@@ -46,9 +46,9 @@ def _wordings(text: str) -> tuple[str, str]:
 
 
 def _finding(parts: list[Any]) -> Finding:
-    kind, severity, wordings, action, answers = parts
+    kind, severity, wordings, action, answers, features = parts
     answers = tuple(Answer(when, tuple(add), tuple(remove)) for when, add, remove in answers)
-    return Finding(kind, severity, sentence(Identifying(*wordings)), action, answers)
+    return Finding(kind, severity, sentence(Identifying(*wordings)), action, answers, tuple(features))
 
 
 _Array = Annotated[
@@ -85,6 +85,7 @@ class _About(BaseModel):
     batch: _Array | None
     sample_ids: _Array | None
     aside: dict[str, _Array]
+    removed: dict[str, _Array]
     guarded_notes: list[_Note]
     findings: list[_Finding]
     is_put_right: bool

@@ -11,6 +11,7 @@ from widebench.data.findings import Finding, revealed
 from widebench.errors import listed
 from widebench.models.signal import PERMUTATIONS, Signal
 from widebench.report.terminal.printing import plain, progress_bar
+from widebench.report.wording import capitalised
 
 _STYLES = {"error": "red", "warning": "yellow", "info": "dim"}
 _ACTIONS = {"fix": "Put right", "ask": "Question", "withhold": "No score"}
@@ -49,16 +50,21 @@ def for_own_use(findings: Sequence[Finding]) -> list[Finding]:
     ]
 
 
+def worded(name: str, finding: Finding) -> tuple[str, str]:
+    """Return a finding's heading, and its message without the dataset's name in front."""
+    message = revealed(finding.advice)
+    if message.startswith(f"{name}: "):
+        message = capitalised(message.removeprefix(f"{name}: "))
+    return _ACTIONS.get(finding.action, finding.severity.capitalize()), message
+
+
 def print_findings(name: str, findings: Sequence[Finding], output: Console) -> None:
     grid = Table.grid(padding=(0, 1))
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")
     for finding in findings:
-        severity = plain(f"{_ACTIONS.get(finding.action, finding.severity.capitalize())}:", _STYLES[finding.severity])
-        message = revealed(finding.advice)
-        if message.startswith(f"{name}: "):
-            message = message.removeprefix(f"{name}: ")
-            message = message[0].upper() + message[1:]
+        heading, message = worded(name, finding)
+        severity = plain(f"{heading}:", _STYLES[finding.severity])
         if output.is_terminal:
             grid.add_row(severity, plain(message))
         else:  # a grid would pad every line to the longest

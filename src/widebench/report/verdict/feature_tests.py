@@ -56,7 +56,8 @@ def how_many_pass(tests: FeatureTests) -> Iterator[str]:
 def _design(tests: FeatureTests) -> Iterator[str]:
     if tests.groups:
         paired = tests.paired and not tests.is_censored
-        within = f", and the outcomes are compared within {tests.paired:,} of them" if paired else ""
+        which = "each" if tests.paired == tests.groups else f"the {tests.paired:,} that have more than one"
+        within = f", and outcomes are compared within {which}" if paired else ""
         yield f"The {tests.samples:,} samples count as {counted(tests.groups, 'group')}{within}."
     if tests.allowed_for:
         yield f"The tests allow for {listed(tests.allowed_for, most=100)}."
