@@ -118,6 +118,7 @@ def test_each_control_changes_the_page_and_the_address_keeps_it(tab, benchmark):
     run, page = benchmark
     choices = {"failures": "adaptive", "test": "corrected-t", "metric": "auroc", "modality": "rna", "cell": "fullx20"}
     picks = {"dataset": "d1", "model": "hungry", "one": "knn", "other": "hungry"}
+    picks |= {"kind": "dna, classification", "size": "20"}
     tab.open(page.as_uri())
     controls = {select.get_attribute("name"): select for select in tab.all("select")}
     assert controls.keys() == (choices | picks).keys()

@@ -197,7 +197,7 @@ def test_a_page_that_opens_on_one_modality_has_its_corrected_score(small_run):
 def test_every_setting_that_a_page_holds_has_a_verdict(grid, monkeypatch, most_cells, held):
     monkeypatch.setattr("widebench.report.page.settings._MOST_CELLS_IN_FULL", most_cells)
     settings = PageSettings(wb.analyze(grid))
-    assert [settings.has_estimates(settings.at(state)) for state in settings.states("cell", "metric")] == [True] * held
+    assert [bool(settings.at(state).only_choice) for state in settings.states("cell", "metric")] == [True] * held
 
 
 @pytest.mark.parametrize("stopped", [False, True])

@@ -171,9 +171,8 @@ def test_a_large_report_says_which_settings_it_lacks(run, open_report, monkeypat
     assert_shows(report, wb.analyze(run, metric="auroc"))
     assert_shows(report.choose(cell="fullx20"), wb.analyze(run, cell="fullx20"))
     assert "--cell fullx20 --metric auroc" in report.page.locator("#notice").inner_text()
-    assert_shows(report.choose(test="wilcoxon"), wb.analyze(run, cell="fullx20", test="wilcoxon"))
     assert_shows(report.choose(modality="rna"), wb.analyze(run, cell="fullx20", modality="rna"))
-    assert report.page.input_value("select[name=test]") == "calibrated"
+    assert_shows(report.choose(test="wilcoxon"), wb.analyze(run, test="wilcoxon"))
 
 
 def test_an_unfinished_run_has_a_page_that_says_so(run, open_report):

@@ -198,13 +198,11 @@ def test_tabbench_bios_models_are_not_said_to_have_run_here():
     assert ". knn ran on Python" in text
 
 
-def test_the_cost_chart_says_which_datasets_it_uses_and_has_no_empty_layer(small_run):
+def test_the_cost_chart_says_which_datasets_it_uses(small_run):
     quickest, chart = comparing.cost(wb.analyze(small_run))
     name = wb.analyze(small_run).cost().query("fastest_within_two_points")["model"].item()
     assert f" is {name}, at " in quickest.paragraphs[0]
-    assert re.search("2 of 3 datasets [^.]*macro-F1", chart.caption)
-    sides = {f"datum.label == {row['label']}" for row in chart.spec["data"]["values"]}
-    assert {own["transform"][0]["filter"] for own in chart.spec["layer"] if own["mark"]["type"] == "text"} == sides
+    assert all("macro-F1 on the 2 of 3 datasets" in text for text in (quickest.paragraphs[0], chart.caption))
 
 
 def test_the_digest_of_a_models_weights_is_in_the_methods_and_the_units(monkeypatch):

@@ -5,20 +5,30 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from widebench.analysis.benchmark.cell_results import CellResults
 from widebench.analysis.benchmark.elo import FEWEST_DATASETS_FOR_INTERVALS
 from widebench.analysis.benchmark.standings import Standings
 from widebench.analysis.inputs.result_set import ResultSet
 from widebench.errors import counted, listed
-from widebench.protocol.grid import Cell, parse_cell
+from widebench.protocol.grid import Cell, parse_cell, size_order
 from widebench.store.records import DROPPED_BY
 
+SEEN = "†"  # after the name of a model whose pretraining may have included the data
 _UNEQUAL_FOLDS = 3  # the largest fold's rows over the smallest's
 _VERBS = {"failed": "failed", "pending": "are pending"}
 
 
 def result_caveats(standings: Standings, units: pd.DataFrame) -> list[str]:
     """Return the warnings about one cell's units, their coverage and the ratings."""
-    return [*_about_units(standings, units), *_about_coverage(standings, units), *_about_ratings(standings)]
+    about_results = [*_about_units(standings, units), *_about_coverage(standings, units), *_about_ratings(standings)]
+    return [*about_results, *_about_pretraining(standings)]
+
+
+def _about_pretraining(standings: Standings) -> Iterator[str]:
+    seen = standings.compared.models["pretrained_on"][standings.compared.present.any(0)].dropna()
+    for data, models in seen.groupby(seen):
+        names = listed(f"{name}{SEEN}" for name in models.index)
+        yield f"Pretrained on {data}, perhaps these among them, and so perhaps scored too well: {names}."
 
 
 def unequal_folds(dataset: str, sizes: Sequence[int]) -> str | None:
@@ -45,14 +55,16 @@ def fold_caveats(standings: Standings, result_set: ResultSet) -> Iterator[str]:
             yield warning
 
 
-def other_cell_caveats(result_set: ResultSet, cell: Cell | None) -> Iterator[str]:
-    """Yield the warnings about the datasets that only other cells have, and about the fits that failed there."""
+def other_cell_caveats(result_set: ResultSet, units: pd.DataFrame, cell: Cell | None) -> Iterator[str]:
+    """Yield, from all `units`, warnings of the datasets that only other cells have, and of fits that failed there."""
     if cell is None or len(result_set.cells) < 2:
         return
-    units = result_set.statuses()
     is_here = units["cell"] == str(cell)
     if elsewhere := sorted(result_set.datasets.index.difference(units["dataset"][is_here].unique())):
-        yield f"These datasets have no results in this cell, and are left out: {listed(elsewhere)}."
+        sizes = [result_set.facts[name] for name in elsewhere if name in result_set.facts]
+        most = max((about.samples / (1 + about.test_share) for about in sizes), default=np.inf)
+        why = "too few samples for" if most <= size_order(cell.samples) < np.inf else "no results in"
+        yield f"These datasets have {why} this cell, and are left out: {listed(elsewhere)}."
     others = units[~is_here]
     for status in ("failed",) if result_set.facts else ("failed", "pending"):  # a run says that it is partial
         if (marked := others["status"] == status).any():
@@ -117,11 +129,26 @@ def _about_coverage(standings: Standings, units: pd.DataFrame) -> Iterator[str]:
     if len(unranked_models := covered.index[covered == 0].difference(dropped["model"])):
         yield f"Not ranked, as they lack a score on some fold: {listed(unranked_models)}."
     yield from _about_racing(dropped, results.datasets)
-    if (partial := covered[(covered > 0) & (covered < len(results.datasets))]).size:
+    partial = covered[(covered > 0) & (covered < len(results.datasets))]
+    lacking = _tasks_lacked(results, units, partial.index)
+    if len(lacking):
+        parts = [f"{listed(models.index)} (not on {tasks})" for tasks, models in lacking.groupby(lacking)]
+        yield f"Some models were not run on every task, so their figures rest on fewer datasets: {'; '.join(parts)}."
+    if (partial := partial.drop(lacking.index)).size:
         yield (
             f"Not every model has every fold of all {len(results.datasets)} datasets, so averages are over "
             f"different datasets: {listed(f'{model} has {count}' for model, count in partial.items())}."
         )
+
+
+def _tasks_lacked(results: CellResults, units: pd.DataFrame, models: pd.Index) -> pd.Series:
+    """Return the tasks that a model has no unit of, in words, for those models that lack nothing else."""
+    tasks, found = results.datasets["task"], {}
+    for model in models:
+        tried = tasks.isin(tasks.reindex(units["dataset"][units["model"] == model].unique())) | tasks.isna()
+        if (tried == results.present[:, results.models.index.get_loc(model)]).all():
+            found[model] = " or ".join(sorted(set(tasks[~tried])))
+    return pd.Series(found, dtype=object)
 
 
 def _about_racing(dropped: pd.DataFrame, datasets: pd.DataFrame) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 import pandas as pd
 
 from widebench.analysis import caveats
-from widebench.analysis.benchmark import comparing, curves, diagnostics, membership, subsets
+from widebench.analysis.benchmark import comparing, curves, diagnostics, membership, profiles, starting, subsets
 from widebench.analysis.benchmark.cell_results import CellResults
 from widebench.analysis.benchmark.standings import Standings, possible_tests
 from widebench.analysis.cohort import feature_value, tables
@@ -73,7 +73,8 @@ class Result:
     def under_metric(self, metric: str) -> Self:
         """Return the analysis by another of the result set's `metrics`."""
         assert self._given.for_metric is not None
-        return type(self)(self._given.for_metric(metric), self.options)
+        shared = {name: self._kept.setdefault(name, {}) for name in ("tests", "choices")}  # their keys name the metric
+        return type(self)(self._given.for_metric(metric), self.options, shared)
 
     # What the tables must be read with.
 
@@ -101,7 +102,7 @@ class Result:
     def partial(self) -> Partial | None:
         """How far an unfinished run has come and what the tables rest on, or None if it is finished."""
         key = "partial", self.options.cell, self.options.modality, self.options.every_unit
-        return self._keep(key, lambda: progress(self.stored, self._whole, self.options.cell))
+        return self._keep(key, lambda: progress(self.stored, self._statuses, self._whole, self.options.cell))
 
     @cached_property
     def spoiling(self) -> dict[str, list[Finding]]:
@@ -123,7 +124,7 @@ class Result:
         said += [*self.result_set.warnings, *caveats.result_caveats(self.standings, self.units)]
         if not self.is_one_cohort:
             said += self._about_means
-        said += caveats.other_cell_caveats(self.stored, self.options.cell)
+        said += caveats.other_cell_caveats(self.stored, self._statuses, self.options.cell)
         if (self.options.point.shares or self.options.point.horizon) and not self.is_spoilt:
             said += tables.point_caveats(self.options.point, self.choices, self.clinical)
         return said
@@ -351,6 +352,26 @@ class Result:
             scores = scores.assign(tied_with_best=tied, standing=standing, p_value=scores["model"].map(compared["p"]))
         return self._quotable(scores)
 
+    @property
+    def every_modality(self) -> Self:
+        """The analysis on the datasets of all modalities, on which the advice for one of them draws too."""
+        return self.varied(modality=None, anchor=None) if self.options.modality else self
+
+    @table
+    def try_first(self) -> pd.DataFrame:
+        """Return the models to try first for each modality, task and number of samples, and what that rests on."""
+        whole, shown = self.every_modality, self.options.cell
+        cells = sorted(whole.result_set.cells, key=lambda cell: (shown and cell.features == shown.features, cell.order))
+        one_a_size = sorted({cell.samples: cell for cell in cells}.values(), key=lambda cell: cell.order)
+        by_cell = {cell: whole._standings(cell) for cell in one_a_size or [None]}
+        usable = {cell: standings for cell, standings in by_cell.items() if standings.results.present.any()}
+        return starting.try_first(usable, self.options.modality)
+
+    @table
+    def models(self) -> pd.DataFrame:
+        """Return each ranked model's licence, place, cost and failures, and where it is irreplaceable."""
+        return profiles.profiles(self.standings, self._statuses)
+
     @table
     def pairs(self) -> pd.DataFrame:
         """Return every two models' Elo difference and win score, with intervals."""
@@ -479,6 +500,10 @@ class Result:
             self._kept[key] = make()
         return self._kept[key]
 
+    @property
+    def _statuses(self) -> pd.DataFrame:
+        return self._keep(("statuses", self.options.modality), self.stored.statuses)
+
     def _view(self, cell: Cell | None) -> tuple[Any, ...]:
         """Return what a cell's units depend on."""
         return cell, self.options.modality, self.options.failures, self.options.every_unit
@@ -491,11 +516,19 @@ class Result:
 
     @property
     def _every_choice(self) -> list[Choice]:
-        def make() -> list[Choice]:
-            names = sorted(self._whole.datasets.index)
-            return list(filter(None, (choose_or_take(self._whole, name, self.options) for name in names)))
+        options = replace(self.options, test=None, anchor=None, failures="strict")
 
-        return self._keep(("choices", replace(self.options, test=None, anchor=None, failures="strict")), make)
+        def make() -> list[Choice]:
+            if self._whole.held_out is None:
+                return []
+            # A finished run's choice on a dataset is the same whichever others are analysed with it, and however.
+            is_finished = self._keep("finished", lambda: self._given.statuses()["status"].ne("pending").all())
+            made, alike = self._kept.setdefault("choices", {}) if is_finished else {}, replace(options, modality=None)
+            keys = [(name, metric, alike) for name, metric in sorted(self._whole.datasets["metric"].items())]
+            made |= {key: choose_or_take(self._whole, key[0], self.options) for key in keys if key not in made}
+            return [made[key] for key in keys if made[key]]
+
+        return self._keep(("choices", options), make)
 
     def _by_dataset(self, make: Callable[[Choice], pd.DataFrame], columns: Sequence[str]) -> pd.DataFrame:
         """Return one table of each dataset's chosen model, joined. A spoilt dataset has no rows."""

@@ -100,7 +100,10 @@ def print_frames(frames: Mapping[str, "pd.DataFrame"], output: Format) -> None:
             text = printable(text)
         typer.echo(text.encode(), nl=False)  # UTF-8, whatever the system's encoding
     else:
-        tables = [frame_table(name.replace("_", " ").capitalize(), frame) for name, frame in frames.items()]
+        tables = [
+            frame_table(name.replace("_", " ").capitalize(), frame.dropna(axis=1, how="all"))
+            for name, frame in frames.items()
+        ]
         print_tables(tables, console())
 
 

@@ -61,6 +61,7 @@ class BuiltinModel(ModelSpec):
     extra: str | None = None  # the one that installs them
     licence: str = "BSD-3-Clause"
     commercial_use: bool = True
+    saw_real_tables: bool = False  # in its pretraining, so that it may have seen a public benchmark's
     role: Role = "ranked"
     released: str | None = None
     gpu: GpuUse | None = None

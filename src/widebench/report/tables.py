@@ -23,7 +23,7 @@ _ESCAPES = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "²": r"\textsuperscript{2}"}
     | {sign: rf"\ensuremath{{\{name}}}" for sign, name in zip(_SIGNS, _NAMES_OF_SIGNS.split(), strict=True)}
     | {"`": r"\textasciigrave{}", "\N{MINUS SIGN}": "-", "\N{EN DASH}": r"\textendash{}"}
-    | {"\N{RIGHT SINGLE QUOTATION MARK}": "'", "°": r"\textdegree{}"}
+    | {"\N{RIGHT SINGLE QUOTATION MARK}": "'", "°": r"\textdegree{}", "†": r"\dag{}"}
     # After a row's end, these two would be read as its options.
     | {"[": "{[}", "*": "{*}"}
     | dict.fromkeys([*map(chr, range(32)), "\x7f"], " ")

@@ -25,6 +25,7 @@ from widebench.tasks.predictions import Predictions
 from widebench.tasks.task import Blobs
 
 UNIT = ["dataset", "features", "samples", "fold", "model"]
+_MOST_BYTES_IN_MEMORY = 200 * 2**20
 _UNIT_DTYPES = {
     **dict.fromkeys(["features", "samples"], object),
     **dict.fromkeys(["fit_seconds", "predict_seconds", "peak_memory_mb"], float),
@@ -56,8 +57,8 @@ class Run:
             datasets = _table_rows(db, "datasets JOIN splits ON dataset = name")
             self.datasets = {row["name"]: DatasetRecord.from_row(row, self.settings.seed) for row in datasets}
             self.models = {row["name"]: ModelRecord.from_row(row) for row in _table_rows(db, "models")}
-        self.is_small = is_small(self.folder)
-        if self.is_small:  # a larger run is checked in the parts that are read
+        self.fits_in_memory = (self._path / DATABASE).stat().st_size <= _MOST_BYTES_IN_MEMORY
+        if is_small(self.folder):  # a larger run is checked in the parts that are read
             require_sound(self.folder)
 
     def __repr__(self) -> str:
@@ -97,14 +98,17 @@ class Run:
         ended = units["status"].isin(["ok", "failed"])
         return units.loc[ended, [*UNIT, "status", *METRICS]].reset_index(drop=True)
 
-    def scored_units(self, cell: Cell | None = None) -> pd.DataFrame:
-        """Return `units` with the columns of `scores`. Here `fit` is the fit that gave the scores."""
+    def scored_units(self, cell: Cell | None = None, kept: dict[str, Predictions] | None = None) -> pd.DataFrame:
+        """Return `units` with the columns of `scores`. Here `fit` is the fit that gave the scores.
+
+        `kept` has predictions that need not be read again, and gains those that are read.
+        """
         units = self.units(cell)
         units["fit"] = scoring_fits(units, [name for name, model in self.models.items() if model.role == "baseline"])
         scores = np.full((len(units), len(METRICS)), np.nan)
-        for dataset, fold, keys, fits in self._folds(units):
+        for dataset, fold, keys, fits in self._folds(units, kept):
             by_fit = score_fold(dataset.task, dataset.held_out(fold, list(fits.values())))
-            scores[keys.index] = by_fit[pd.Index(fits).get_indexer(keys)]
+            scores[keys.index] = by_fit[pd.factorize(keys)[0]]
         return pd.concat([units, pd.DataFrame(scores, columns=list(METRICS))], axis=1)
 
     def predictions(self, cell: Cell | None = None, *, dataset: str | None = None) -> pd.DataFrame:
@@ -197,14 +201,18 @@ class Run:
             found = db.execute(query, (json.dumps(list(keys)),))
             return {key: TASKS[dataset.task].unpack(Blobs(*blobs)) for key, *blobs in found}
 
-    def _folds(self, units: pd.DataFrame) -> Iterator[tuple[DatasetRecord, int, pd.Series, dict[str, Predictions]]]:
-        """Yield each fold of each dataset, with its units' fit keys and those fits."""
-        for (name, fold), keys in units[units["fit"].notna()].groupby(["dataset", "fold"])["fit"]:
-            dataset = self.datasets[name]
-            fits = self.read_fits(dataset, set(keys))
-            if fits.keys() != set(keys):
-                raise damaged(self._path, str(Fault("fit", "")))
-            yield dataset, fold, keys, fits
+    def _folds(
+        self, units: pd.DataFrame, kept: dict[str, Predictions] | None = None
+    ) -> Iterator[tuple[DatasetRecord, int, pd.Series, dict[str, Predictions]]]:
+        """Yield each fold of each dataset, with its units' fit keys and those fits, in the order of the keys."""
+        for name, own in units.loc[units["fit"].notna(), ["dataset", "fold", "fit"]].groupby("dataset"):
+            dataset, fits = self.datasets[name], {} if kept is None else kept
+            if unread := set(own["fit"].tolist()).difference(fits):
+                fits.update(self.read_fits(dataset, unread))
+                if not unread <= fits.keys():
+                    raise damaged(self._path, str(Fault("fit", "")))
+            for fold, keys in own.groupby("fold")["fit"]:
+                yield dataset, fold, keys, {key: fits[key] for key in keys.tolist()}
 
 
 class BaselineRun(Run):

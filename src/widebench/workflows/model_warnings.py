@@ -1,5 +1,6 @@
-"""Warnings about stored results that take knowledge of the models, which the analysis does without."""
+"""Facts and warnings about stored results that take knowledge of the models, which the analysis does without."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -7,21 +8,35 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from widebench.analysis.inputs.result_set import ResultSet
 from widebench.errors import counted, listed
-from widebench.models.catalogue import BUILTIN
+from widebench.models.catalogue import BUILTIN, builtin_named
 from widebench.models.pretrained import AUTOGLUON
 from widebench.store.database import DATABASE
 from widebench.store.run import Run
 
+_SAW_REAL_TABLES = re.compile(r"tabdpt|real.?tabpfn", re.IGNORECASE)  # as other tools name them
+
 
 def with_model_warnings(results: ResultSet, inputs: Iterable[Any]) -> ResultSet:
-    """Return the results of these inputs, warning of faulty adapters and of members that AutoGluon went without."""
+    """Return the results with their models' licences, warning of faulty adapters and of members AutoGluon lacked."""
     models = results.description["models"] if results.description else {}
     found = list(_corrections(models))
     if AUTOGLUON.name in models:
         found += _absent_members(_runs(inputs))
-    return replace(results, warnings=[*results.warnings, *found])
+    facts = pd.DataFrame([_facts(name, results.identity(name)) for name in results.models.index], results.models.index)
+    given = results.models[facts.columns].astype(object)
+    described = results.models.assign(**given.where(given.notna(), facts))
+    return replace(results, models=described, warnings=[*results.warnings, *found])
+
+
+def _facts(name: str, identity: Mapping[str, Any]) -> dict[str, str | None]:
+    ours = builtin_named(identity.get("variant of", name)) if "adapter revision" in identity else None
+    seen = ours.saw_real_tables if ours else _SAW_REAL_TABLES.search(name)
+    described = {key: getattr(ours, key, None) for key in ("summary", "licence")}
+    return described | {"pretrained_on": "real public tables" if seen else None}
 
 
 def _corrections(models: Mapping[str, Any]) -> Iterator[str]:

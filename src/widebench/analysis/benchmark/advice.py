@@ -7,21 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from widebench.analysis.benchmark.elo import FEWEST_DATASETS_FOR_INTERVALS, interval
+from widebench.analysis.benchmark.elo import ELO_DECIMALS, FEWEST_DATASETS_FOR_INTERVALS, interval
 from widebench.analysis.benchmark.standings import Standings
 from widebench.analysis.inputs.origins import timed_apart
 from widebench.analysis.inputs.result_set import ResultSet
 from widebench.analysis.significance import corrected_t
 from widebench.tasks.task import FEWEST_ROWS
-
-_ELO_DECIMALS = 4  # beyond which ratings differ only by the solver's noise
-
-
-class Start(NamedTuple):
-    """The models to start with on a new dataset."""
-
-    models: list[str]  # several if their ratings are the same
-    passed_over: dict[str, int]  # those rated higher, with the datasets on which they were measured without failure
 
 
 class Lead(NamedTuple):
@@ -90,7 +81,7 @@ def leaders(standings: Standings) -> list[str]:
         return standings.best_earned["model"].tolist()
     board = standings.leaderboard
     is_rated = datasets >= FEWEST_DATASETS_FOR_INTERVALS
-    merit = board["elo"].round(_ELO_DECIMALS) if is_rated else -board["mean_rank"].round(9)
+    merit = board["elo"].round(ELO_DECIMALS) if is_rated else -board["mean_rank"].round(9)
     return board["model"][merit == merit.max()].tolist()
 
 
@@ -98,19 +89,7 @@ def places(standings: Standings) -> pd.Series:
     """Return the place of each model that has one, from 1: by score on one dataset, or else by Elo."""
     board = standings.leaderboard.query("datasets > 0").set_index("model")
     merit = -board["mean_rank"] if len(standings.results.datasets) == 1 else board["elo"]
-    return merit.round(_ELO_DECIMALS).rank(ascending=False, method="min").dropna()
-
-
-def where_to_start(standings: Standings) -> Start:
-    """Return the best rated of the models that were measured, with no failure, on enough of the datasets."""
-    results = standings.results
-    measured = dict(zip(results.models.index, (results.measured & ~results.failed.any(2)).sum(0), strict=True))
-    ratings = standings.leaderboard.set_index("model")["elo"].dropna()
-    enough = max(FEWEST_DATASETS_FOR_INTERVALS, len(results.datasets) / 2)
-    eligible = ratings[[name for name in ratings.index if measured[name] >= enough]]
-    best = eligible.index[eligible >= eligible.max() - 10**-_ELO_DECIMALS].tolist()
-    ahead = ratings.loc[: best[0]].index[:-1] if best else ratings.index
-    return Start(best, {name: int(measured[name]) for name in ahead})
+    return merit.round(ELO_DECIMALS).rank(ascending=False, method="min").dropna()
 
 
 def elo_lead(standings: Standings) -> Lead | None:
@@ -120,8 +99,8 @@ def elo_lead(standings: Standings) -> Lead | None:
         return None
     models, ratings = board["model"], board["elo"]
     draws = standings.elo.draws[:, standings.results.models.index.get_indexer(models)]
-    least_gaps = np.round(interval(draws[:, :1] - draws[:, 1:])[0], _ELO_DECIMALS)
-    leaders, rivals = models[ratings >= ratings.max() - 10**-_ELO_DECIMALS], models.iloc[1:]
+    least_gaps = np.round(interval(draws[:, :1] - draws[:, 1:])[0], ELO_DECIMALS)
+    leaders, rivals = models[ratings >= ratings.max() - 10**-ELO_DECIMALS], models.iloc[1:]
     return Lead(leaders.tolist(), rivals[least_gaps <= 0].tolist(), rivals[np.isnan(least_gaps)].tolist())
 
 

@@ -77,11 +77,11 @@ def cost(standings: Standings) -> pd.DataFrame:
     results = standings.results
     board = standings.leaderboard.set_index("model").loc[results.models.index]
     counted = (results.datasets["metric"] == standings.metric).to_numpy()
-    if board["mean_score"].notna().any():
+    if board["mean_score"].notna().any() and counted.mean() > 1 / 2:
         basis, score, scale = standings.metric, board["mean_score"], results.datasets[counted].iloc[0]
         error = flip(score, scale)
         perfect = scale["perfect_score"]
-    else:  # the datasets have no scale in common
+    else:  # most of the datasets have no scale in common
         basis, score, counted = "improvability", board["improvability"], np.ones_like(counted)
         error, perfect = score, 1
     seconds = pd.DataFrame(results.fit_seconds[counted].transpose(1, 0, 2).reshape(len(board), -1)).median(axis=1)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 POINTS = 400 / log(10)  # for one unit of natural-log strength
 ANCHOR_RATING = 1000
+ELO_DECIMALS = 4  # beyond which ratings differ only by the solver's noise
 RESAMPLES = 2_000
 FEWEST_DATASETS_FOR_INTERVALS = 5
 _VALUES_A_BATCH = 30_000  # small enough to stay in the processor's cache

@@ -34,7 +34,8 @@ def paired_tests(results: CellResults, name: TestName) -> Callable[[int], Paired
     @cache
     def test(dataset: int) -> PairedTest:
         fits = tuple(results.fits[dataset].ravel()) if name == "calibrated" else None
-        key = name, results.datasets.index[dataset], results.of(dataset).shape, results.of(dataset).tobytes(), fits
+        about = results.datasets.index[dataset], results.datasets["metric"].iat[dataset]
+        key = name, about, results.of(dataset).shape, results.of(dataset).tobytes(), fits
         if key not in results.tests:
             results.tests[key] = made(dataset)
         return results.tests[key]

@@ -20,7 +20,7 @@ from widebench.analysis.significance import holm_adjusted
 from widebench.analysis.ties import against_the_best
 from widebench.data.facts import DatasetFacts
 from widebench.data.findings import Finding
-from widebench.protocol.grid import FULL, Cell, main_cell, parse_cell
+from widebench.protocol.grid import FULL, Cell, main_cell
 from widebench.tasks import METRICS, TASKS
 from widebench.tasks.task import HeldOut, Metric, joined
 
@@ -264,16 +264,21 @@ def _best(folds: Folds, options: AnalysisOptions, metric: Metric) -> Choice | No
     # The order settles ties and the random draws, so it must not depend on the cell that is shown.
     first = main_cell(caps)
     caps.sort(key=lambda cell: cell != first)
-    keys = pd.concat({str(cell): folds.fits(cell) for cell in caps})
-    statuses = pd.concat({str(cell): folds.table(cell, "status") for cell in caps})
-    has_ended = (keys.notna() | (statuses == "dropped")).all(axis=1)
-    finished = keys[keys.index.isin(folds.result_set.ranked, level=-1) & has_ended]
-    keys = finished.drop_duplicates()  # caps above the table's width repeat the same fits, which were tried only once
-    preferences = np.array([folds.result_set.preference(model) for _, model in keys.index])
+    finished: dict[tuple[Cell, str], tuple] = {}  # each candidate's fits, with None for those that racing dropped
+    ranked = set(folds.result_set.ranked)
+    for cell in caps:
+        fits, statuses = folds.table(cell, "fit"), folds.table(cell, "status").to_numpy()
+        for model, own, status in zip(fits.index, np.where(statuses == "ok", fits, None), statuses, strict=True):
+            if model in ranked and {*status} <= {"ok", "dropped"}:
+                finished[cell, model] = tuple(own)
+    first_with: dict[tuple, tuple[Cell, str]] = {}  # caps above the table's width repeat fits that were tried only once
+    for candidate, own in finished.items():
+        first_with.setdefault(own, candidate)
+    candidates, keys = list(first_with.values()), pd.DataFrame(list(first_with), columns=folds.labels, dtype=object)
+    preferences = np.array([folds.result_set.preference(model) for _, model in candidates])
     fitted = keys.notna().to_numpy()
     if keys.empty or (found := estimate(folds.repeats(keys), metric, fitted, preferences=preferences)) is None:
         return None
-    cell, model = keys.index[found.chosen]
-    if (shown := (str(folds.cell), model)) in finished.index[(finished == keys.iloc[found.chosen]).all(axis=1)]:
-        cell = shown[0]
-    return Choice(folds, options, metric, model, parse_cell(cell), found)
+    cell, model = candidates[found.chosen]
+    is_shown = finished.get((folds.cell, model)) == finished[cell, model]
+    return Choice(folds, options, metric, model, folds.cell if is_shown else cell, found)

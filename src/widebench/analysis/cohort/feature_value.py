@@ -121,7 +121,7 @@ def panel_sizes(result: "Result", dataset: str, model: str, cell: Cell | None = 
     family = [name for name in steps if steps[name].family == steps[model].family]
     if (best := choose(results, dataset, options, family, only_this_cell=True)) is None:
         return pd.DataFrame(columns=PANEL_SIZES)
-    rows, widths, metric = [], best.folds.table(best.cell, "columns"), best.metric
+    rows, widths, metric = [], best.folds.table(best.cell, "columns").astype("Float64"), best.metric
     for name in best.folds.fits(best.cell).dropna().index:
         if widths.loc[name].isna().all():  # not known, as in a run saved from a cut file
             continue

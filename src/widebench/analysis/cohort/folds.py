@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
+import numpy as np
 import pandas as pd
 
 from widebench.analysis.inputs.result_set import ResultSet
@@ -16,18 +17,24 @@ class Folds:
     def __init__(self, result_set: ResultSet, dataset: str, cell: Cell) -> None:
         self.result_set, self.dataset, self.cell = result_set, dataset, cell
         self.facts = result_set.facts[dataset]
-        self.labels = sorted(set(self._units(cell)["fold"]))
+        self._own: dict[Cell, pd.DataFrame] = {}
         self._tables: dict[tuple[Cell, str], pd.DataFrame] = {}
+        self.labels = sorted(set(self._units(cell)["fold"]))
 
     def _units(self, cell: Cell) -> pd.DataFrame:
-        units = self.result_set.units(cell)
-        return units[units["dataset"] == self.dataset]
+        if cell not in self._own:
+            units = self.result_set.units(cell)
+            self._own[cell] = units[units["dataset"] == self.dataset]
+        return self._own[cell]
 
     def table(self, cell: Cell, column: str) -> pd.DataFrame:
         """Return a column of a cell's units as models x folds, with gaps."""
-        if (cell, column) not in self._tables:
-            table = self._units(cell).pivot(index="model", columns="fold", values=column)
-            self._tables[cell, column] = table.reindex(columns=self.labels)
+        if (cell, column) not in self._tables:  # pandas' pivot takes several times as long
+            units, folds = self._units(cell), pd.Index(self.labels, name="fold")
+            (row, models), place = pd.factorize(units["model"], sort=True), folds.get_indexer(units["fold"])
+            values = np.full((len(models), len(folds)), np.nan, object)
+            values[row[place >= 0], place[place >= 0]] = units[column].to_numpy()[place >= 0]
+            self._tables[cell, column] = pd.DataFrame(values, models.rename("model"), folds, dtype=object)
         return self._tables[cell, column]
 
     def fits(self, cell: Cell) -> pd.DataFrame:

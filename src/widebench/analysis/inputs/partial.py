@@ -84,9 +84,9 @@ def opening_cell(results: ResultSet, whole: ResultSet) -> Cell:
     return main_cell([cell for cell, share in usable.items() if 2 * share > max(usable.values())] or [main])
 
 
-def progress(results: ResultSet, whole: ResultSet, cell: Cell | None) -> Partial | None:
-    """Return what a cell's analysis rests on, or None if the run is finished."""
-    if not results.facts or "pending" not in set(statuses := results.statuses()["status"]):
+def progress(results: ResultSet, units: pd.DataFrame, whole: ResultSet, cell: Cell | None) -> Partial | None:
+    """Return what a cell's analysis rests on, or None if the run is finished. `units` are those of all cells."""
+    if not results.facts or (statuses := units["status"]).ne("pending").all():
         return None
     planned = int((statuses != "dropped").sum())
     done = planned - int((statuses == "pending").sum())

@@ -22,7 +22,11 @@ DATASET_COLUMNS: dict[str, Any] = {
     "modality": None,
     "test_share": np.nan,  # held-out rows over training rows
 }
-MODEL_COLUMNS: dict[str, Any] = {"family": None, "role": "ranked", "released": None, "method": None, "variant": None}
+MODEL_COLUMNS: dict[str, Any] = {
+    "role": "ranked",
+    **dict.fromkeys(["family", "released", "method", "variant", "summary", "licence"]),
+    "pretrained_on": None,  # the real data that its weights have seen, which may include a benchmark's
+}
 UNIT_COLUMNS: dict[str, Any] = {
     "dataset": None,
     "fold": None,

@@ -46,10 +46,12 @@ def run_results(runs: Sequence[Run], metric: str | None) -> ResultSet:
     cells = {run: run.cells() for run in runs}
     # Each table and each metric asks for the same predictions again. Those of a large run would not fit in memory.
     already_read: dict[str, Predictions] = {}
-    are_small = all(run.is_small for run in runs)
+    are_small = all(run.fits_in_memory for run in runs)
 
     def scored(cell: Cell) -> pd.DataFrame:
-        return _joined([run.scored_units(cell) for run in runs if cell in cells[run]])
+        return _joined(
+            [run.scored_units(cell, already_read if are_small else None) for run in runs if cell in cells[run]]
+        )
 
     @cache
     def unscored() -> pd.DataFrame:

@@ -14,7 +14,7 @@ from widebench.protocol.grid import Cell
 from widebench.tasks import TASKS
 
 # The columns that a user's tables may fill, each with its allowed values if it has any.
-_MODEL_FACTS = {"family": (), "released": (), "method": (), "variant": VARIANTS}
+_MODEL_FACTS = {"family": (), "released": (), "method": (), "variant": VARIANTS, "licence": (), "pretrained_on": ()}
 _DATASET_FACTS = {"modality": (), "task": TASKS}
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 import pandas as pd
 
 from widebench.report.figures.style import (
@@ -37,8 +36,6 @@ STATUS_COLOURS = {
     "fallible": "#E69F00",
     "missing": "#ffffff",
 }
-_MOST_LABELS = 24
-_LINE = 0.045  # the height of a label, as a share of the plot's
 
 
 def ranges(points: pd.DataFrame, title: str, colours: Mapping[str, str]) -> Spec:
@@ -111,38 +108,23 @@ def frontier_map(frontier: pd.DataFrame, models: Sequence[str]) -> Spec:
     return chart(table, layers, width=step, height=step, usermeta={"fluid": False, "pinned": True})
 
 
-def score_against_time(cost: pd.DataFrame, title: str, higher_is_better: bool, colours: Mapping[str, str]) -> Spec:
-    """Draw the Pareto front. `cost` has model, family, score, seconds and pareto."""
-    log_scale, ticks = {"type": "log", "padding": 40, "nice": False}, {"format": "~g", "tickCount": 3}
-    place = {
-        "x": amount("seconds", "Median seconds a fit (log scale)", scale=log_scale, axis=ticks),
-        "y": amount("score", title, scale={"zero": False, "padding": 16, "reverse": not higher_is_better}),
-    }
+def score_against_time(cost: pd.DataFrame, colours: Mapping[str, str]) -> Spec:
+    """Draw a row for each model, so that no name can cover another.
+
+    `cost` is in the order of merit, and has model, family, score, label, seconds and pareto.
+    """
+    log_scale, ticks = {"type": "log", "padding": 12, "nice": False}, {"format": "~g", "tickCount": 3}
+    row = {"y": names("model", cost["model"].tolist(), grid=True)}
+    place = row | {"x": amount("seconds", "Median seconds a fit (log scale)", scale=log_scale, axis=ticks)}
     points = place | _shapes(colours) | {"color": _by_family(colours), "tooltip": tips("model", "score", "seconds")}
-    sides = _sides_of_labels(cost.assign(score=cost["score"] * (1 if higher_is_better else -1)))
+    front = place | {"order": {"field": "seconds"}}
     layers = [
-        layer("line", place, "datum.pareto", interpolate="step-after", color=GREY, strokeDash=[4, 3], strokeWidth=1),
-        layer("point", points, filled=True, size=80, opacity=0.9),
+        layer("line", front, "datum.pareto", color=GREY, strokeDash=[4, 3], strokeWidth=1),
+        layer("point", points, "datum.pareto", filled=True, size=80, opacity=1),
+        layer("point", points, "!datum.pareto", fill="white", size=60, opacity=1),
+        layer("text", row | {"text": {"field": "label"}}, x="width", dx=6, align="left", fontSize=12),
     ]
-    label = place | {"text": {"field": "model"}}
-    for side in (1, -1):
-        if side in sides:  # Vega warns of a layer without rows
-            layers.append(layer("text", label, f"datum.label == {side}", dy=-12 * side, fontSize=11, limit=150))
-    return chart(cost.assign(label=sides), layers)
-
-
-def _sides_of_labels(cost: pd.DataFrame) -> list[int]:
-    """Return 1 for above, -1 for below, or 0 where a label would cover another. The Pareto front chooses first."""
-    places = np.column_stack([np.log(cost["seconds"]), cost["score"]])
-    places = (places - places.min(0)) / np.maximum(np.ptp(places, axis=0), 1e-12)
-    widths = np.minimum(cost["model"].str.len().to_numpy(float), 26) / 90  # half a label, in widths of a phone's plot
-    sides = np.zeros(len(cost), int)
-    for point in np.argsort(~cost["pareto"].to_numpy(), kind="stable")[:_MOST_LABELS]:
-        near = (sides != 0) & (np.abs(places[:, 0] - places[point, 0]) < widths + widths[point])
-        heights = places[near, 1] + _LINE * sides[near]
-        free = (side for side in (1, -1) if (np.abs(heights - places[point, 1] - _LINE * side) > _LINE).all())
-        sides[point] = next(free, 0)
-    return sides.tolist()
+    return chart(cost, layers, height=20 * len(cost))
 
 
 def correlations(square: pd.DataFrame) -> Spec:
@@ -160,18 +142,23 @@ def correlations(square: pd.DataFrame) -> Spec:
         ),
         layer("text", place | text, "isValid(datum.r)", fontSize=11),
     ]
-    return chart(table, layers, width={"step": 38}, height={"step": 26})
+    return chart(table, layers, width={"step": 38}, height={"step": 26}, usermeta={"fluid": False, "pinned": True})
 
 
 def lines(table: pd.DataFrame, members: Sequence[str], titles: tuple[str, str], upside_down: bool = False) -> Spec:
-    """Draw a line for each series. The columns of `table` are the series, the value across and the whole number up."""
+    """Draw a line for each series. The columns of `table` are the series, the value across and the whole number up.
+
+    Each line is raised or lowered by a few pixels, and by under a fifth, so that equal ones do not hide each other.
+    """
     name, across, up = table.columns
-    scale = {"reverse": True, "domainMin": 1, "nice": False, "zero": False} if upside_down else {}
+    lane = table[name].map({member: at - (len(members) - 1) / 2 for at, member in enumerate(members)})
+    table = table.assign(apart=table[up].astype(float) + lane * min(table[up].max() / 120, 0.4 / len(members)))
+    scale = {"nice": False, "padding": 6} | ({"reverse": True, "zero": False} if upside_down else {})
     place = {
         "x": amount(
             across, titles[0], **{"axis": whole_numbers(table[across].max())} if table[across].dtype.kind == "i" else {}
         ),
-        "y": amount(up, titles[1], scale=scale, axis=whole_numbers(table[up].max(), first=int(upside_down))),
+        "y": amount("apart", titles[1], scale=scale, axis=whole_numbers(table[up].max(), first=int(upside_down))),
         "tooltip": tips(name, across, up),
     }
     channels = series(name, members)

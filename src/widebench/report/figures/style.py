@@ -18,9 +18,10 @@ BLUE, GREY = PALETTE[0], "#767676"
 SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "triangle-right", "triangle-left")
 _FAMILIES = ("foundation", "boosting", "forest", "neural", "linear", "neighbours", "kernel", "automl", "custom")
 SIDE = 240  # of a square figure, which a phone can show whole
-DRAWING_AIDS = ("step", "named", "first", "label", "summary", "tick")  # fields that are not among a figure's numbers
+DRAWING_AIDS = ("step", "named", "first", "label", "summary", "tick", "apart")  # not among a figure's numbers
 _DASHES = ([1, 0], [7, 3], [2, 2], [9, 3, 2, 3])
-_LETTERS, _LETTERS_ON_A_PHONE = 36, 20  # of a name beside a figure
+_LETTERS, _LETTERS_ON_A_PHONE = 42, 34  # of a name beside a figure
+_LETTERS_OF_A_LEGEND = 70  # that fit across a figure
 _MOST_DIGITS = 14  # beyond which lies float noise
 _CONFIG = {
     "view": {"stroke": None},
@@ -115,8 +116,10 @@ def names(field: str, order: Sequence[Any], title: str | None = None, **axis: An
 
 
 def colour(field: str, colours: Mapping[str, str], **legend: Any) -> Spec:
-    """Return the channel that colours by a field."""
+    """Return the channel that colours by a field. Its legend has no more columns than fit."""
     scale = {"domain": list(colours), "range": list(colours.values())}
+    room = _LETTERS_OF_A_LEGEND // (3 + min(_LETTERS, max((len(str(name)) for name in colours), default=0)))
+    legend["columns"] = min(legend.get("columns", room), room)
     return {"field": field, "type": "nominal", "title": None, "scale": scale, "legend": shortened(colours) | legend}
 
 

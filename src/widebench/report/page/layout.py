@@ -17,6 +17,7 @@ from widebench.report.page.sections import (
     grid,
     leaderboard,
     methods,
+    visitor,
 )
 from widebench.report.page.sections.blocks import Block, Chart, SortableTable, Text, if_any
 from widebench.report.page.settings import ALL, Control, PageSettings
@@ -28,7 +29,6 @@ Show = Callable[[Result], Iterable[Block]]
 
 _SHARED = ("cell", "metric", "modality", "failures")
 EVERY_CONTROL = (*_SHARED, "test")
-_MOST_EVIDENCE = 1_000  # cells x datasets x models, up to which predictions are drawn at every cell
 _UNFINISHED = "Partial: the run is unfinished, and each size rests on what it has whole."
 
 
@@ -69,13 +69,18 @@ class Layout:
             "one": Control("Compare", {name: name for name in self._models}, self._models[0]),
             "other": Control("with", {name: name for name in self._models}, self._models[:2][-1]),
         }
+        self._advice = None if result.is_spoilt else if_any(self.settings.whole.try_first)
+        if self._advice is not None:
+            kinds, sizes = list(map(visitor.kind_of, self._advice.itertuples())), visitor.sizes_of(self._advice)
+            size = str(result.options.cell and result.options.cell.samples)
+            self.controls["kind"] = Control("My data", {kind: kind for kind in kinds}, kinds[0])
+            self.controls["size"] = Control("Training samples", sizes, size if size in sizes else next(iter(sizes)))
         self.opening = {name: control.opening for name, control in self.controls.items()}
 
     def sections(self) -> list[Section]:
         """Return the sections in order. Their contents are made only when asked for."""
         result, alone = self._result, len(self.settings.datasets) == 1
-        results = len(self.controls["cell"].options) * len(self.settings.datasets) * len(self.controls["model"].options)
-        evidence = ("cell", "failures") if results <= _MOST_EVIDENCE else ()
+        evidence = ("cell", "failures")
         curves = Slot("curves", ("metric", "failures", "dataset"), self._curves)
         over_the_grid = [Slot("grid", ("metric", "modality", "failures"), self._grid)]
         absent = "At these settings, no model has a score on every fold of this dataset."
@@ -136,16 +141,25 @@ class Layout:
                 Section("frontier", "Frontier", frontiers),
             ]
         else:
-            quoted = Section("estimates", "Scores to quote", [self._at_opening("estimates", estimates.on_each_dataset)])
+            quoted = Section(
+                "estimates", "Scores to quote", [self._each("estimates", _SHARED, estimates.on_each_dataset)]
+            )
             ranking = Section("leaderboard", "Leaderboard", boards)
             of_the_chosen = [differences, *worth, cohorts, signature, *measures]
+            note = self._of_each_dataset("of-the-chosen", self._note_on_the_chosen)
+            of_the_chosen = [predictions, note, *of_the_chosen]
+            if not self.settings.is_whole:  # every model's predictions would take seconds, and half of the file
+                of_the_chosen[:2] = [note, self._of_chosen("predictions", estimates.own_predictions)]
             few = len(self.settings.datasets) < FEWEST_DATASETS_FOR_INTERVALS
             middle = [
-                *([quoted, ranking] if few else [ranking, quoted]),
+                *([quoted, ranking] if few else [ranking]),
+                *self._what_to_try(),
+                Section("models", "Models", [self._each("models", EVERY_CONTROL, visitor.models)]),
                 Section("frontier", "Frontier", frontiers),
                 Section("grid", "Grid", over_the_grid),
                 *comparisons,
-                Section("datasets", "Datasets", [*by_dataset, curves, predictions, *of_the_chosen]),
+                *([] if few else [quoted]),
+                Section("datasets", "Datasets", [*by_dataset, curves, *of_the_chosen]),
             ]
         if not result.is_spoilt:
             middle.append(
@@ -158,6 +172,21 @@ class Layout:
             Section("completeness", "Completeness", [progress]),
             Section("methods", "Methods", [self._at_opening("methods", methods.methods)]),
         ]
+
+    def _what_to_try(self) -> Iterator[Section]:
+        if (table := self._advice) is None:
+            return
+        whole = self.settings.whole
+
+        def answers() -> Contents:
+            for row in table.itertuples():
+                state = {"kind": visitor.kind_of(row), "size": str(row.samples or "")}
+                yield [self.opening | state], visitor.try_first(whole, row)
+
+        absent = "No dataset of this kind was run with so many samples. Choose another number."
+        answer = Slot("try-first", ("kind", "size"), answers, ("kind", "size"), absent)
+        every = self._once("try-first-table", partial(visitor.every_answer, whole, table))
+        yield Section("try-first", "What to try first", [answer, every])
 
     def _marked(self, slot: Slot) -> Slot:
         """Return a slot whose figures and tables say so if the run is unfinished, as each may be copied alone."""
@@ -191,7 +220,7 @@ class Layout:
         nothing = Text(["Under these settings, no model has a score on every fold of a dataset."], "answer")
         for states, result in self._every(EVERY_CONTROL):
             if result:
-                yield states, answer.answer(result, self.settings.has_estimates(result))
+                yield states, answer.answer(result)
             else:
                 yield states, [nothing]
 
@@ -210,10 +239,8 @@ class Layout:
 
         def contents() -> Contents:
             for states, result in self._analyses(controls):
-                if self.settings.has_estimates(result):
-                    for dataset, blocks in show(result):
-                        of_it = [state | {"dataset": dataset} for state in states]
-                        yield of_it, blocks if alone else self._with_opening_note(blocks)
+                for dataset, blocks in show(result):
+                    yield [state | {"dataset": dataset} for state in states], blocks
 
         return Slot(name, (*controls, "dataset"), contents)
 
@@ -231,12 +258,24 @@ class Layout:
     def _at_opening(self, name: str, show: Show) -> Slot:
         return self._once(name, lambda: self._with_opening_note(list(show(self._result))))
 
+    def _note_on_the_chosen(self, result: Result) -> Iterator[tuple[str, list[Block]]]:
+        for choice in result.choices:
+            about = f"The rest of this part is about {choice.model}, the model chosen for {choice.dataset}."
+            yield choice.dataset, [Text([" ".join([about, *self._fixed("It")])], "note")]
+
     def _with_opening_note(self, blocks: list[Block]) -> list[Block]:
+        note = self._fixed("This part")
+        return [Text(note, "note"), *blocks] if blocks and note else blocks
+
+    def _fixed(self, subject: str) -> list[str]:
+        """Return sentences that say that something keeps to the opening settings, if there are others."""
         controls = [self.controls[name] for name in _SHARED]
-        settings = [control.options[control.opening] for control in controls if len(control.options) > 1]
-        if not (blocks and settings):
-            return blocks
-        return [Text([f"This part does not follow the controls. It is at: {'; '.join(settings)}."], "note"), *blocks]
+        settings = "; ".join(
+            f"{control.label.lower()}: {control.options[control.opening]}"
+            for control in controls
+            if len(control.options) > 1
+        )
+        return [f"{subject} does not follow the controls, and stays at {settings}."] if settings else []
 
     def _over_the_grid(self, *names: str) -> Iterator[State]:
         states = self.settings.states(*(() if self._opening_only else names))
@@ -248,7 +287,8 @@ class Layout:
 
     def _grid(self) -> Contents:
         for state in self._over_the_grid("metric", "modality", "failures"):
-            found = (self.settings.at(state | {"cell": cell}) for cell in self.controls["cell"].options)
+            across = (state | {"cell": cell} for cell in self.controls["cell"].options)
+            found = (self.settings.at(each) for each in across if self.settings.holds(each))
             by_cell = {each.options.cell: each for each in found if each and each.options.cell}
             if result := self.settings.across_cells(state):
                 yield [state], grid.grid(result, by_cell)

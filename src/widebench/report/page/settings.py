@@ -6,15 +6,15 @@ from functools import cached_property, partial
 from itertools import product
 from typing import Any
 
+from widebench.analysis.benchmark.elo import FEWEST_DATASETS_FOR_INTERVALS
 from widebench.analysis.benchmark.standings import possible_tests
-from widebench.analysis.cohort.clinical import OperatingPoint
 from widebench.analysis.result import Result
 from widebench.report.page.sections.blocks import if_any
 from widebench.report.wording import TEST_NAMES, metric_label
 from widebench.tasks import BY_TASK, TASK_OF_METRIC, TASKS, TaskName, metric_for
 
 ALL = ""  # of the modalities
-_MOST_RESULTS_IN_FULL = 2_500  # cells x datasets x models, up to which every metric is held at every cell
+_MOST_RESULTS_IN_FULL = 1_000  # cells x datasets x models, up to which every combination of the controls is held
 _MOST_CELLS_IN_FULL = 4  # the same for one cohort, where every setting has its own verdict and figures
 # Each metric on offer adds the same time to writing a page. These are seldom ranked by, and are among the measures.
 _OFFERED_ONLY_IF_OPENING = {"average_precision", "brier", "pearson", "spearman", "mae"}
@@ -39,7 +39,6 @@ class PageSettings:
         self._cells: dict[str, Any] = {str(cell): cell for cell in self._result_set.cells} or {"": None}
         self._by_metric = {self._opening_metric: self.whole}
         self._known: dict[tuple[str, ...], Result | None] = {}
-        self._estimated: set[Result | None] = set()
 
     @cached_property
     def controls(self) -> dict[str, Control]:
@@ -75,9 +74,9 @@ class PageSettings:
         """Whether there is one dataset, whose verdict goes by its scores over all samples or gives none."""
         return len(self.datasets) == 1 and (self.opening.is_spoilt or self.opening.only_choice is not None)
 
-    @property
+    @cached_property
     def is_whole(self) -> bool:
-        """If not, only the opening cell has the other metrics, or another test within a modality."""
+        """If not, a page holds one control's change at a time, and each large modality at each cell."""
         result_set = self._result_set
         if self.is_of_one_cohort:
             return len(self._cells) <= _MOST_CELLS_IN_FULL
@@ -94,7 +93,13 @@ class PageSettings:
     def holds(self, state: dict[str, str]) -> bool:
         """Return whether the page has content for this setting."""
         changed = {name for name, control in self.controls.items() if state[name] != control.opening}
-        return self.is_whole or "cell" not in changed or not ("metric" in changed or {"modality", "test"} <= changed)
+        changed.discard("failures")
+        if self.is_whole or len(changed) < 2:
+            return True
+        datasets = (self._result_set.datasets["modality"] == state["modality"]).sum()
+        return changed == {"cell", "modality"} and (
+            state["modality"] == ALL or datasets >= FEWEST_DATASETS_FOR_INTERVALS
+        )
 
     def at(self, state: dict[str, str]) -> Result | None:
         """Return a setting's analysis, or None if no model can be ranked. Equivalent settings give the same object."""
@@ -102,13 +107,7 @@ class PageSettings:
         if key not in self._known:
             cell, metric, modality, failures, test = key
             options = {"cell": self._cells[cell], "modality": modality or None, "failures": failures, "test": test}
-            opening = self._key({name: control.opening for name, control in self.controls.items()})
-            estimated = len(self.datasets) == 1 or key[:3] == opening[:3]
-            if not estimated:  # or its warnings alone would compute every measure
-                options["point"] = OperatingPoint()
             self._known[key] = if_any(lambda: self._under(metric).varied(**options))
-            if estimated:
-                self._estimated.add(self._known[key])
         return self._known[key]
 
     def _key(self, state: dict[str, str]) -> tuple[str, ...]:
@@ -119,13 +118,6 @@ class PageSettings:
         if modality and is_of_one_task and TASK_OF_METRIC[metric] not in self._tasks[modality]:
             metric = metric_for(self._tasks[modality][0], None).name  # which scores those datasets the same way
         return state["cell"], metric, modality, failures, state["test"]
-
-    def has_estimates(self, result: Result) -> bool:
-        """Return whether the page may use the estimates of an analysis from `at`, which take long to compute.
-
-        For one dataset it has them under every setting that it holds, and for several only as it opens.
-        """
-        return result.result_set.held_out is None or result in self._estimated
 
     def across_cells(self, state: dict[str, str]) -> Result | None:
         """Return an analysis for tables of several cells: at the opening cell if it has results."""
@@ -142,9 +134,12 @@ class PageSettings:
     @cached_property
     def _starved(self) -> set[Any]:
         """The cells in which a fit ran out of memory."""
-        return {
-            cell for cell in self._result_set.cells if (self._result_set.units(cell)["reason"] == "out_of_memory").any()
-        }
+        units = self._result_set.statuses()
+        return (
+            {self._cells[name] for name in set(units["cell"][units["reason"] == "out_of_memory"])}
+            if self._result_set.cells
+            else set()
+        )
 
     @cached_property
     def _tasks(self) -> dict[str, list[TaskName]]:
@@ -173,7 +168,9 @@ class PageSettings:
         if self._opening_metric == BY_TASK:
             options[BY_TASK] = ", ".join(map(metric_label, dict.fromkeys(self._result_set.datasets["metric"])))
         for name in self._result_set.metrics:
-            if name in _OFFERED_ONLY_IF_OPENING and name != self._opening_metric:
+            is_usual = name in (TASKS[TASK_OF_METRIC[name]].metrics[0].name, "auroc")
+            is_offered = is_usual or (name not in _OFFERED_ONLY_IF_OPENING and (self.is_whole or self.is_of_one_cohort))
+            if not is_offered and name != self._opening_metric:
                 continue
             label = ", ".join(metric_for(task, name).label for task in tasks)
             if TASK_OF_METRIC[name] in tasks and label not in options.values():

@@ -41,22 +41,18 @@ class Verdict:
         return [*self.alerts, *self.answers.values(), *self.sentences, *self.fixes]
 
 
-def verdict(result: Result, run: str = ".", with_estimates: bool = True) -> Verdict:
-    """Return the words and the tables that suit the number of datasets. `run` is for the command to give next.
-
-    Without the estimates, which take long, it says only what follows from the means over folds.
-    """
-    chosen = only_chosen(result) if with_estimates else None
+def verdict(result: Result, run: str = ".", with_tables: bool = True) -> Verdict:
+    """Return the words and the tables that suit the number of datasets. `run` is for the command to give next."""
+    chosen = only_chosen(result)
     top = result.result_set.name, scope(chosen.at_its_cell if chosen else result), result.alerts, _fixes(result)
     if result.is_spoilt:
         return Verdict(*top, answers=_WHERE_SPOILT, next_step="Deal with that, and run again into a new folder.")
     if chosen:
         table = comparisons_table(chosen, _MOST_RIVALS_SHOWN)
         return Verdict(*top, [table], answers=answers(chosen), next_step=what_to_run_next(chosen, run))
-    if not with_estimates:
-        return Verdict(*top, sentences=[*advice(result), *sentences(result), *doubts(result)])
     estimated = [*against_chance(result), *where_features_add(result)]
-    return Verdict(*top, _tables(result), [*advice(result), *sentences(result), *estimated, *doubts(result)])
+    tables = _tables(result) if with_tables else []
+    return Verdict(*top, tables, [*advice(result), *sentences(result), *estimated, *doubts(result)])
 
 
 def _tables(result: Result) -> list[TextTable]:

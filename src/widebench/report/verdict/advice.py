@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from widebench.analysis.benchmark import advice as decided
+from widebench.analysis.benchmark import starting
 from widebench.analysis.benchmark.elo import FEWEST_DATASETS_FOR_INTERVALS
 from widebench.analysis.result import Result
-from widebench.errors import listed
+from widebench.errors import counted, listed
+from widebench.report.verdict.labels import marked
 from widebench.report.wording import duration, filtering, lacking_blocks
 
 
@@ -13,7 +15,7 @@ def advice(result: Result) -> list[str]:
     """Return what to use, if the scores allow any advice."""
     results = result.standings.results
     datasets, models = len(results.datasets), results.present.any(0).sum()
-    if models < 2 or 1 < datasets < FEWEST_DATASETS_FOR_INTERVALS:
+    if models < 2:
         return []
     if datasets > 1:
         return _where_to_start(result)
@@ -32,12 +34,29 @@ def quickest(result: Result, models: Sequence[str]) -> list[str]:
 
 
 def _where_to_start(result: Result) -> list[str]:
-    models, passed_over = decided.where_to_start(result.standings)
-    if not models:
-        return ["No rated model was measured on enough of these datasets to be recommended."] if passed_over else []
-    text = f"With a new dataset like these, start with {'any of ' if len(models) > 1 else ''}{listed(models)}."
-    datasets = len(result.standings.results.datasets)
-    if ahead := [f"{name} ({measured} of {datasets})" for name, measured in passed_over.items()]:
+    """Return what to start with: for each task, as a model may do only some, or do better at one."""
+    standings, modality, names = result.every_modality.standings, result.options.modality, marked(result)
+    if len(standings.results.datasets) < FEWEST_DATASETS_FOR_INTERVALS:
+        return []
+    starts = {
+        task: starting.where_to_start(standings, task, modality) for task in starting.tasks_of(standings, modality)
+    }
+    ahead = [
+        f"{names[name]} ({measured} of {start.datasets.sum()})"
+        for start in starts.values()
+        for name, measured in start.passed_over.items()
+    ]
+    tasks_of: dict[str, list[str | None]] = {}
+    for task, start in starts.items():
+        if models := [names[name] for name in start.models]:
+            tasks_of.setdefault(f"{'any of ' * (len(models) > 1)}{listed(models)}", []).append(task)
+    if not tasks_of:
+        return ["No rated model was measured on enough of these datasets to be recommended."] if ahead else []
+    parts = [said if len(tasks) == len(starts) else f"{said} for {listed(tasks)}" for said, tasks in tasks_of.items()]
+    text = f"With a new dataset like these, start with {'; '.join(parts)}."
+    if others := len(standings.results.datasets) - len(result.standings.results.datasets):
+        text += f" That gives some weight to the {counted(others, 'dataset')} of other modalities too."
+    if ahead:
         text += f" Ahead of it, but measured on too few datasets to recommend: {listed(ahead, most=4)}."
     return [text]
 

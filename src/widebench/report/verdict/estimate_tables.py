@@ -10,7 +10,7 @@ from widebench.analysis.result import Result
 from widebench.errors import listed
 from widebench.report.tables import TextTable
 from widebench.report.verdict.chosen import Chosen, horizon_in_words, horizon_of
-from widebench.report.verdict.labels import failures_note, model_labels
+from widebench.report.verdict.labels import failures_note, marked, marks_note, model_labels
 from widebench.report.wording import (
     ABSENT,
     at_time,
@@ -37,7 +37,7 @@ def _table(title: str, rows: Sequence[Sequence[str]], heads: Sequence[str], text
 
 def estimates_table(chosen: Sequence[Chosen]) -> TextTable:
     """Return a row for each dataset: its chosen model, and the score to quote."""
-    rows = []
+    rows, names = [], marked(chosen[0].result)
     for each in chosen:
         estimate = each.estimate
         chance = "cannot tell" if estimate.too_few_data else yes_or_no(estimate.better_than_chance)
@@ -45,22 +45,25 @@ def estimates_table(chosen: Sequence[Chosen]) -> TextTable:
             chance = "in ranking"
         interval = span(estimate.low, estimate.high, each.decimals)
         score = each.score(estimate.corrected)
-        rows.append((each.dataset, each.model, each.metric, score, interval, str(estimate.candidates), chance))
+        rows.append((each.dataset, names[each.model], each.metric, score, interval, str(estimate.candidates), chance))
     heads = ["Dataset", "Chosen", "Metric", "Score", "95% interval", "Tried", "Beats\nchance"]
     note = "Each score is corrected for being the best of the candidates tried: the models at each feature cap."
     if any(each.estimate.ranks_well for each in chosen):
         note += " 'In ranking': a model orders the samples better than chance, but this score is not shown to beat it."
-    return _table("The score to quote", rows, heads, 3, note)
+    return _table("The score to quote", rows, heads, 3, note + marks_note(chosen[0].result))
 
 
 def against_chance(result: Result) -> list[str]:
     """Return sentences on the datasets where the chosen model is not shown to be better than chance."""
     unshown = {choice.dataset: choice.estimate for choice in result.choices if not choice.estimate.better_than_chance}
+    by_order: dict[tuple[str, str | None], list[str]] = {}
+    for name, found in unshown.items():
+        if found.ranks_well:
+            by_order.setdefault((found.metric, found.ranking_metric), []).append(name)
     sentences = [
-        f"On {name}, no model clearly beats chance by {metric_label(found.metric)}, but "
-        f"{found.ranking_model} ranks the samples better than chance: use --metric {found.ranking_metric}."
-        for name, found in unshown.items()
-        if found.ranks_well
+        f"On {listed(names)}, no model clearly beats chance by {metric_label(metric)}, but one ranks the samples "
+        f"better than chance. To see which, give 'widebench analyze' --metric {ranking}."
+        for (metric, ranking), names in by_order.items()
     ]
     if names := listed(name for name, found in unshown.items() if found.too_few_data and not found.ranks_well):
         sentences.append(f"On {names}, the data are too few to tell whether any model is better than chance.")

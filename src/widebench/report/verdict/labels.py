@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+import pandas as pd
+
+from widebench.analysis.caveats import SEEN
 from widebench.analysis.result import Result
 from widebench.errors import counted, listed
 from widebench.models.descriptions import describe_steps
@@ -12,20 +15,39 @@ def passed_over(result: Result) -> list[str]:
     return [f"Passed over for failed fits: {listed(failed)}."] if (failed := result.passed_over) else []
 
 
+def marked(result: Result) -> dict[str, str]:
+    """Return each model's name, with a mark if it may have been pretrained on the data."""
+    seen = result.result_set.models["pretrained_on"].notna()
+    return {name: name + SEEN * is_marked for name, is_marked in zip(seen.index, seen.tolist(), strict=True)}
+
+
+def with_marks(result: Result, table: pd.DataFrame) -> pd.DataFrame:
+    """Return a table whose column `model` has the `marked` names."""
+    return table.assign(model=table["model"].map(marked(result)))
+
+
+def marks_note(result: Result) -> str:
+    """Return what a table or figure of `marked` names must add, with a space before it."""
+    is_needed = result.result_set.models["pretrained_on"].notna().any()
+    return f" {SEEN} marks a model that may have been pretrained on these data." if is_needed else ""
+
+
 def model_labels(result: Result) -> dict[str, str]:
-    """Return each model's name, with its role if it is not ranked, and its failed fits if it has any."""
-    failed, labels = result.standings.failed_fits(), {}
+    """Return each model's `marked` name, with its role if it is not ranked, and its failed fits if it has any."""
+    failed, labels = result.standings.failed_fits(), marked(result)
     for name, role in result.result_set.models["role"].items():
         remarks = [] if role == "ranked" else [role]
         if name in failed:
             remarks.append(f"{counted(failed[name], 'fit')} failed")
-        labels[name] = f"{name} ({', '.join(remarks)})" if remarks else name
+        if remarks:
+            labels[name] += f" ({', '.join(remarks)})"
     return labels
 
 
 def failures_note(result: Result) -> str:
-    """Return what a table of `model_labels` must add if any fit failed, with a space before it."""
-    return " A failed fit has the score of a constant prediction." if result.standings.compared.failed.any() else ""
+    """Return what a table of `model_labels` must add of failed fits and of marks, with a space before it."""
+    failed = " A failed fit has the score of a constant prediction." if result.standings.compared.failed.any() else ""
+    return failed + marks_note(result)
 
 
 def base_of(result: Result, model: str) -> str:

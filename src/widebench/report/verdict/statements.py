@@ -10,7 +10,7 @@ from widebench.analysis.benchmark.elo import FEWEST_DATASETS_FOR_INTERVALS
 from widebench.analysis.result import Result
 from widebench.errors import UserError, counted, listed
 from widebench.protocol.grid import FULL, Cell
-from widebench.report.verdict.labels import passed_over
+from widebench.report.verdict.labels import marked, passed_over, with_marks
 from widebench.report.wording import (
     TEST_NAMES,
     capitalised,
@@ -129,9 +129,8 @@ def more_samples(result: Result, dataset: str, model: str) -> list[str]:
 
 
 def _best_scores(result: Result) -> list[str]:
-    bests = listed(
-        f"{' = '.join(rows['model'])} on {name}" for name, rows in result.standings.best_earned.groupby("dataset")
-    )
+    best = with_marks(result, result.standings.best_earned)
+    bests = listed(f"{' = '.join(rows['model'])} on {name}" for name, rows in best.groupby("dataset"))
     said = [f"The best mean scores: {bests}."] if bests else []
     return said + passed_over(result)
 
@@ -143,21 +142,22 @@ def _highest_elo(result: Result) -> list[str]:
         if len(ranked) == 1:
             return [f"{ranked.iat[0]} is the only ranked model, so there is nothing to rate it against."]
         return ["No model has an Elo rating, as too few of them share a dataset."]
-    level = lead.leaders
+    names = marked(result)
+    level, close, untested = ([names[name] for name in models] for models in lead)
     among = " of the models that could be rated" if board["elo"].count() < (board["datasets"] > 0).sum() else ""
     sentences = [f"{listed(level)} {'share' if len(level) > 1 else 'has'} the highest Elo{among}."]
-    if lead.close:
+    if close:
         sentences.append(
-            f"With other datasets like these, {level[0]} might not lead {listed(lead.close)}: "
+            f"With other datasets like these, {level[0]} might not lead {listed(close)}: "
             "the 95% interval of the difference includes zero."
         )
-    if lead.untested:
-        sentences.append(f"There are too few datasets with results to judge its lead over {listed(lead.untested)}.")
-    if not (lead.close or lead.untested):
+    if untested:
+        sentences.append(f"There are too few datasets with results to judge its lead over {listed(untested)}.")
+    if not (close or untested):
         sentences.append("Its lead over every other rated model holds when the datasets are resampled.")
     if standings.results.imputed.any():
         sentences.append("Those ratings count imputed results as if they were measured.")
-    if failing := [name for name in level if name in result.standings.failed_fits()]:
+    if failing := [name for name in lead.leaders if name in result.standings.failed_fits()]:
         sentences.append(f"A constant prediction stands in for the failed fits of {listed(failing)}.")
     return sentences
 
@@ -166,7 +166,7 @@ def _irreplaceable(result: Result) -> list[str]:
     standings = result.standings
     if not standings.test.can_reject().any() or standings.results.present.any(0).sum() < 2:
         return []
-    earned = standings.earned_frontier
+    earned = with_marks(result, standings.earned_frontier)
     crowns, test = earned[earned["status"] == "irreplaceable"], TEST_NAMES[standings.test.name]
     beside = []
     if standings.test is not standings.papers and standings.papers.can_reject().any():
@@ -212,7 +212,9 @@ def placement(result: Result, model: str) -> list[str]:
         if row["datasets"] < datasets:
             by += f", with results on {row['datasets']} of {datasets} datasets"
     place = places(result.standings)
-    said = [f"{model} takes place {place[model]:.0f} of {len(place)} by {by}."] if model in place else []
+    said = (
+        [f"{marked(result)[model]} takes place {place[model]:.0f} of {len(place)} by {by}."] if model in place else []
+    )
     if not result.standings.test.can_reject().any():
         return said
     effects = result.contribution(model)

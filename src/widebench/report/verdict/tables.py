@@ -9,7 +9,7 @@ from widebench.analysis.result import Result
 from widebench.errors import counted, listed
 from widebench.protocol.grid import parse_cell
 from widebench.report.tables import TextTable
-from widebench.report.verdict.labels import failures_note, model_labels
+from widebench.report.verdict.labels import failures_note, marked, marks_note, model_labels
 from widebench.report.wording import (
     ABSENT,
     TEST_NAMES,
@@ -77,7 +77,8 @@ def score_matrix(result: Result) -> TextTable:
     test = TEST_NAMES.get(result.settings["stricter_test"])
     note = f"* The best, or not told from it by the {test}." if test else ""
     if result.standings.failed_fits():
-        note += f" ! Some fits failed.{failures_note(result)}"
+        note += " ! Some fits failed."
+    note += failures_note(result)
     return TextTable("Mean scores", pd.DataFrame(columns), frozenset(columns) - {"Model"}, note.strip())
 
 
@@ -102,20 +103,21 @@ def best_by_dataset(result: Result) -> TextTable:
     rows, scores, ranked = [], result.standings.scores, result.standings.earned_scores
     everyone, records = scores.groupby("dataset").indices, list(ranked.itertuples())
     leaders_on = result.standings.best_earned.groupby("dataset")["model"].agg(list)
+    names = marked(result)
     for dataset, positions in ranked.groupby("dataset").indices.items():
         models = [records[position] for position in positions]
         best, tested = models[0], [row for row in models if row.tied_with_best is not pd.NA]
         score = number(best.mean_score, decimals_for(scores["mean_score"].take(everyone[dataset])))
         leaders = leaders_on[dataset]
-        rivals = listed((row.model for row in tested if row.tied_with_best and row.model not in leaders), most=6)
+        rivals = listed((names[row.model] for row in tested if row.tied_with_best and row.model not in leaders), most=6)
         rivals = rivals or ("none" if tested else ABSENT)
-        rows.append((dataset, " = ".join(leaders), metric_label(best.metric), score, rivals))
+        rows.append((dataset, " = ".join(names[name] for name in leaders), metric_label(best.metric), score, rivals))
     fields = pd.DataFrame(rows, columns=["Dataset", "Best", "Metric", "Mean", "Tied with the best"])
     test = TEST_NAMES.get(result.settings["stricter_test"])
     note = f"Ties are by the {test}." if test else ""
     if result.standings.results.failed.any():
         note += " A model is passed over on a dataset where any of its fits failed."
-    return TextTable("The best on each dataset", fields, frozenset({"Mean"}), note.strip())
+    return TextTable("The best on each dataset", fields, frozenset({"Mean"}), (note + marks_note(result)).strip())
 
 
 def board_with_references(result: Result) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """The first screen: what to use, how sure that is, and what could be wrong."""
 
-import shlex
 from collections.abc import Iterator
 
 from widebench.analysis.result import Result
@@ -35,9 +34,9 @@ _TERMS = {
 }
 
 
-def answer(result: Result, with_estimates: bool = True) -> Iterator[Block]:
+def answer(result: Result) -> Iterator[Block]:
     """Yield the scope, the advice, the warnings, and the meaning of the terms that they use."""
-    said = verdict(result, with_estimates=with_estimates)
+    said = verdict(result, with_tables=False)
     about = said.scope if said.answers else " ".join([said.scope, *which_test(result)])
     yield Text([about], "note")
     if said.alerts:
@@ -46,13 +45,8 @@ def answer(result: Result, with_estimates: bool = True) -> Iterator[Block]:
         yield Text([f"Put right: {fix}" for fix in said.fixes], "fixes")
     if said.answers:
         yield Facts(said.answers, "answers")
-    elif with_estimates or not result.is_one_cohort:
-        yield Text(said.sentences, "answer")
     else:
-        yield Text(
-            ["This page has no corrected score for these settings.", f"For one, give analyze: {_flags(result)}"],
-            "answer",
-        )
+        yield Text(said.sentences, "answer")
     if result.cautions:
         yield _ordered(result.cautions, result)
     if said.next_step:
@@ -66,13 +60,6 @@ def answer(result: Result, with_estimates: bool = True) -> Iterator[Block]:
 def terms_in(words: str) -> Facts:
     """Return the meaning of each term of the glossary that some text uses."""
     return Facts({capitalised(term): text for term, text in _TERMS.items() if term in words}, "terms")
-
-
-def _flags(result: Result) -> str:
-    options = result.options
-    modality = f" --modality {shlex.quote(options.modality)}" if options.modality else ""
-    metric = result.result_set.chosen_metric or result.standings.metric
-    return f"--cell {options.cell} --metric {metric}{modality}"
 
 
 def metric_terms(labels: list[str]) -> str:

@@ -33,6 +33,7 @@ class Facts:
     kind: ClassVar = "facts"
     pairs: Mapping[str, str]
     style: Literal["plain", "terms", "answers"] = "plain"
+    title: str = ""  # under which they are folded away
 
 
 @dataclass(frozen=True)

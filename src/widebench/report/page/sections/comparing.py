@@ -11,7 +11,7 @@ from widebench.analysis.result import Result
 from widebench.errors import counted, listed
 from widebench.report.figures import ranking
 from widebench.report.page.sections.blocks import Block, Chart, Pairs, Text, colours_of, if_any
-from widebench.report.verdict.labels import failures_note
+from widebench.report.verdict.labels import failures_note, marked, marks_note
 from widebench.report.wording import (
     ABSENT,
     TEST_NAMES,
@@ -74,14 +74,15 @@ def _over_datasets(result: Result) -> Iterator[tuple[str, str, str]]:
     unsure = set(board["model"][board["elo_is_bound"] | board["elo_low_is_bound"] | board["elo_high_is_bound"]])
     results = result.standings.results
     unsure |= set(results.models.index[results.imputed.any(0)])  # whose Elo is partly another model's
+    names, note = marked(result), marks_note(result)
     failing = set(results.models.index[results.failed.any((0, 2))])
     for pair in result.pairs().itertuples():
         met, both = pair.wins + pair.ties + pair.losses, (pair.model, pair.rival)
         if place[pair.model] > place[pair.rival] or not (met or pair.imputed):
             continue
         text = (
-            f"Of {counted(met, 'dataset')}, {pair.model} scores better than {pair.rival} on {pair.wins}, "
-            f"the same on {pair.ties} and worse on {pair.losses}.{_rated(pair, unsure.isdisjoint(both))}"
+            f"Of {counted(met, 'dataset')}, {names[pair.model]} scores better than {names[pair.rival]} on "
+            f"{pair.wins}, the same on {pair.ties} and worse on {pair.losses}.{_rated(pair, unsure.isdisjoint(both))}"
             if met
             else "These two were measured on no dataset in common."
         )
@@ -89,7 +90,7 @@ def _over_datasets(result: Result) -> Iterator[tuple[str, str, str]]:
             text += f" That leaves out {counted(pair.imputed, 'dataset')} where a result is imputed."
         if failed := [name for name in both if name in failing]:
             text += f" The score of a constant prediction stands in for the failed fits of {listed(failed)}."
-        yield *both, text
+        yield *both, text + note * any(names[name] != name for name in both)
 
 
 def _rated(pair: Any, pinned_down: bool) -> str:
@@ -97,7 +98,9 @@ def _rated(pair: Any, pinned_down: bool) -> str:
     if pd.notna(pair.win_low):
         limits = f"{pair.win_low:.0%} to {pair.win_high:.0%}"
         text = f" Its win score, with a tie as half, is {pair.win_score:.0%} (95% interval {limits})."
-    if pinned_down and rating(pair.elo_low) != ABSENT:
+    if pinned_down and rating(pair.elo_difference) == "0":
+        text += " Their Elo ratings are level."
+    elif pinned_down and rating(pair.elo_low) != ABSENT:
         holds = "holds" if pair.elo_low > 0 else "might not hold"
         text += (
             f" Its Elo lead of {rating(pair.elo_difference)} ({rating(pair.elo_low)} to {rating(pair.elo_high)}) "
@@ -113,35 +116,33 @@ def cost(result: Result) -> Iterator[Block]:
         return
     basis, datasets = table["basis"].iat[0], result.standings.results.datasets
     scored = basis != "improvability"
-    scale = datasets[datasets["metric"] == basis]
-    higher = scored and bool(scale["higher_is_better"].iat[0])
-    points = table[["model", "score", "pareto"]].assign(
-        seconds=table["median_fit_seconds"].clip(lower=_LEAST_SECONDS),
-        family=result.result_set.models["family"][table["model"]].to_numpy(),
-    )
-    title = f"Mean {metric_label(basis)}"
+    scale = datasets[datasets["metric"] == basis] if scored else datasets
+    higher, title = scored and bool(scale["higher_is_better"].iat[0]), f"mean {metric_label(basis)}"
+    over = f" on the {len(scale)} of {len(datasets)} datasets that it scores" if len(scale) < len(datasets) else ""
     caption = (
-        f"{title} against the median time of a fit. Up and to the left is better. The dashed line is the Pareto "
-        "front: models that no other beats on both."
+        f"The median time of a fit, for models in the order of their {title}{over}, which stands at the right. Up "
+        "and to the left is better. Filled points are the Pareto front: models that no other beats on both."
     )
     if not scored:
         caption += " Improvability is the share of a model's error that the best model avoids."
-    used = len(scale) if scored else len(datasets)
-    if used < len(datasets):
-        caption += f" Scores and times are from the {used} of {len(datasets)} datasets scored by {metric_label(basis)}."
     if len(table) < len(result.leaderboard):
-        each = "each of those" if used < len(datasets) else "every dataset"
+        each = "each of those" if over else "every dataset"
         caption += f" Only models with fit times, and a measured result on {each}, are shown."
     if failed := [name for name in table["model"] if name in result.standings.failed_fits()]:
-        caption += f" Fits of {listed(failed)} failed.{failures_note(result)}"
-    near = table[table["fastest_within_two_points"]]
+        caption += f" Fits of {listed(failed)} failed."
+    names, near = marked(result), table[table["fastest_within_two_points"]]
     if timed_apart(result.result_set.description, table["model"]):
         caption += " The fits were timed in different runs, perhaps on different machines, so the front may mislead."
     elif len(near):
         margin = "two points" if not scored or scale["perfect_score"].iat[0] else "2%"
-        name, seconds = near["model"].iat[0], duration(near["median_fit_seconds"].iat[0])
-        yield Text([f"The quickest model within {margin} of the best mean score is {name}, at {seconds} a fit."])
-    spec = ranking.score_against_time(points, title, higher, colours_of(result, table["model"]))
-    if unnamed := [row["model"] for row in spec["data"]["values"] if not row["label"]]:
-        caption += f" With no room for a name, from left to right: {listed(unnamed, most=len(unnamed))}."
-    yield Chart("cost", "Score against fit time", caption, spec)
+        name, seconds = names[near["model"].iat[0]], duration(near["median_fit_seconds"].iat[0])
+        yield Text([f"The quickest model within {margin} of the best {title}{over} is {name}, at {seconds} a fit."])
+    table, decimals = table.sort_values("score", ascending=not higher, kind="stable"), decimals_for(table["score"])
+    points = table[["model", "score", "pareto"]].assign(
+        model=table["model"].map(names),
+        label=[number(score, decimals) for score in table["score"]],
+        seconds=table["median_fit_seconds"].clip(lower=_LEAST_SECONDS),
+        family=result.result_set.models["family"][table["model"]].to_numpy(),
+    )
+    spec = ranking.score_against_time(points, colours_of(result, table["model"]))
+    yield Chart("cost", "Score against fit time", caption + failures_note(result), spec)

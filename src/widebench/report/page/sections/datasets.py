@@ -19,7 +19,7 @@ from widebench.protocol.splits import COHORTS, describe_splits
 from widebench.report.figures import dataset as charts
 from widebench.report.page.sections.blocks import MOST_CLASSES_DRAWN, Block, Chart, Facts, SortableTable, Text
 from widebench.report.tables import TextTable
-from widebench.report.verdict.labels import explained
+from widebench.report.verdict.labels import explained, marked, marks_note
 from widebench.report.verdict.statements import sizes_used
 from widebench.report.wording import (
     ABSENT,
@@ -147,9 +147,8 @@ def fold_scores(result: Result, dataset: int) -> Iterator[Block]:
         return
     models = models[np.argsort(results.means[dataset, models], kind="stable")][:_MOST_MODELS_DRAWN]
     scores, means = flip(results.of(dataset)[models], about), flip(results.means[dataset, models], about)
-    spec = charts.fold_scores(
-        results.models.index[models].tolist(), scores[:, :_MOST_FOLDS_DRAWN], means, metric_label(about.metric)
-    )
+    names = results.models.index[models].map(marked(result)).tolist()
+    spec = charts.fold_scores(names, scores[:, :_MOST_FOLDS_DRAWN], means, metric_label(about.metric))
     caption = (
         f"Each model's {metric_label(about.metric)} on {about.name}. A point is one fold: a part of the samples, "
         "held out and predicted from the rest. The black mark is the mean."
@@ -160,7 +159,7 @@ def fold_scores(result: Result, dataset: int) -> Iterator[Block]:
         caption += f" The best {len(models)} of {present} models are shown."
     if results.imputed[dataset].any():
         caption += " Imputed results are left out."
-    caption += stand_ins(results, dataset, models.tolist())
+    caption += stand_ins(results, dataset, models.tolist()) + marks_note(result)
     yield Chart("fold-scores", f"Scores on each fold of {about.name}", caption, spec)
 
 

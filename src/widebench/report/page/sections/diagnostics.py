@@ -9,6 +9,7 @@ from widebench.analysis.result import Result
 from widebench.report.figures import ranking as charts
 from widebench.report.figures.style import Spec
 from widebench.report.page.sections.blocks import MOST_LINES, Block, Chart, Facts, if_any, plain_table
+from widebench.report.verdict.labels import marks_note, with_marks
 
 _AVERAGES = {
     "elo": "Elo",
@@ -41,6 +42,7 @@ def diagnostics(result: Result) -> Iterator[Block]:
         yield from _alpha(result)
         if (history := if_any(result.history)) is not None and history["released"].nunique() > 1:
             note = "Datasets where each model stood so among those released before it, and where it stands now."
+            history, note = with_marks(result, history), note + marks_note(result)
             yield plain_table("history", "The frontier as models arrived", history, note, folded=True)
     if (tuning := if_any(result.tuning)) is not None:
         note = "Datasets where a method's tuned or ensembled variant beats its default, by the test."
@@ -75,6 +77,7 @@ def _alpha(result: Result) -> Iterator[Block]:
     table: pd.DataFrame | None = if_any(result.alpha_sensitivity)
     if table is None or not table["irreplaceable"].any():
         return
+    table = with_marks(result, table)
     totals = table.groupby("model")["irreplaceable"].sum().sort_values(ascending=False, kind="stable")
     shown = totals[totals > 0].index[:MOST_LINES].tolist()
     counts = table.loc[table["model"].isin(shown), ["model", "alpha", "irreplaceable"]]
@@ -82,4 +85,4 @@ def _alpha(result: Result) -> Iterator[Block]:
     if (totals > 0).sum() > MOST_LINES:
         caption += f" The {MOST_LINES} most often irreplaceable are shown."
     spec = charts.lines(counts, shown, ("Alpha", "Datasets where irreplaceable"))
-    yield Chart("alpha-sensitivity", "Does the level of the test matter?", caption, spec)
+    yield Chart("alpha-sensitivity", "Does the level of the test matter?", caption + marks_note(result), spec)

@@ -93,8 +93,9 @@ def measures(chosen: Chosen) -> Iterator[Block]:
 
 
 def own_predictions(chosen: Chosen) -> Iterator[Block]:
-    """Yield the figures of the predictions of one cohort's chosen model."""
-    for _, blocks in predictions(chosen.at_its_cell, 0, chosen.model):
+    """Yield the figures of the predictions of a dataset's chosen model."""
+    position = chosen.at_its_cell.standings.compared.datasets.index.get_loc(chosen.dataset)
+    for _, blocks in predictions(chosen.at_its_cell, position, chosen.model):
         yield from blocks
 
 

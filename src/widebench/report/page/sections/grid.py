@@ -10,6 +10,7 @@ from widebench.errors import counted
 from widebench.protocol.grid import FULL, Cell, Size, size_order
 from widebench.report.figures import grid as charts
 from widebench.report.page.sections.blocks import MOST_LINES, Block, Chart, Text, colours_of, if_any
+from widebench.report.verdict.labels import marked, marks_note, with_marks
 from widebench.report.wording import decimals_for, interval_name, metric_label, number
 
 _AXES = {"samples": "Training samples", "features": "Features"}
@@ -42,7 +43,7 @@ def grid(result: Result, by_cell: Mapping[Cell, Result]) -> Iterator[Block]:
     if len(counts) > 1:
         caption += " A dataset enters a cell only if it has enough samples, so rows rest on different datasets."
     spec = charts.leaders(table, features, samples, colours_of(result, leading))
-    yield Chart("grid-leaders", "Who leads in each cell", caption, spec)
+    yield Chart("grid-leaders", "Who leads in each cell", caption + marks_note(result), spec)
     for axis, other in (("samples", "features"), ("features", "samples")):
         held = getattr(result.options.cell, other)
         yield from _paths(result, [cell for cell in by_cell if getattr(cell, other) == held], axis, _held(held, other))
@@ -57,15 +58,15 @@ def _leader(result: Result) -> tuple[str, str | None, str]:
         detail = number(scores.iat[0], decimals_for(scores))
     else:
         return "none", None, "fits failed"
-    if len(level) != 1:
-        return " = ".join(level) or "unrated", None, detail
-    return level[0], result.result_set.models.at[level[0], "family"], detail
+    family = result.result_set.models.at[level[0], "family"] if len(level) == 1 else None
+    return " = ".join(marked(result)[name] for name in level) or "unrated", family, detail
 
 
 def _paths(result: Result, cells: list[Cell], axis: str, held: str) -> Iterator[Block]:
     paths = if_any(result.rank_paths, [str(cell) for cell in cells]) if len(cells) > 1 else None
     if paths is None or paths["model"].nunique() < 2:
         return
+    paths = with_marks(result, paths)
     shown = paths.groupby("model")["rank"].mean().sort_values(kind="stable").index[:MOST_LINES].tolist()
     common = int(paths["datasets"].max())
     table = paths[["model", "rank"]].assign(size=paths[axis].map(_label)).dropna()
@@ -74,14 +75,14 @@ def _paths(result: Result, cells: list[Cell], axis: str, held: str) -> Iterator[
     if paths["model"].nunique() > MOST_LINES:
         caption += f" The {MOST_LINES} with the best mean rank are named."
     spec = charts.rank_paths(table, _labels(paths[axis].tolist()), _AXES[axis], shown)
-    yield Chart(f"rank-paths-{axis}", f"Ranks as {axis} are added", caption, spec)
+    yield Chart(f"rank-paths-{axis}", f"Ranks as {axis} are added", caption + marks_note(result), spec)
 
 
 def learning_curves(result: Result, curves: pd.DataFrame) -> Iterator[Block]:
     """Yield a figure for each axis of one dataset's `curves`."""
     curves = curves.dropna(subset="size")
     curves = curves[(curves["model"].map(result.result_set.models["role"]) == "ranked") & (curves["size"] > 0)]
-    for axis, curve in curves.groupby("axis", sort=False):
+    for axis, curve in with_marks(result, curves).groupby("axis", sort=False):
         other = "features" if axis == "samples" else "samples"
         curve = curve[curve[other] == max(curve[other], key=size_order)]  # an unfinished model's may be a smaller one
         higher = result.result_set.datasets.at[curve["dataset"].iat[0], "higher_is_better"]
@@ -101,4 +102,4 @@ def learning_curves(result: Result, curves: pd.DataFrame) -> Iterator[Block]:
         spec = charts.curves(
             table.rename(columns={"mean_score": "score"}), _AXES[axis], metric_label(curve["metric"].iat[0]), shown
         )
-        yield Chart(f"curve-{axis}", f"Learning curve over {axis}", caption, spec)
+        yield Chart(f"curve-{axis}", f"Learning curve over {axis}", caption + marks_note(result), spec)

@@ -14,7 +14,7 @@ from widebench.report.figures.style import BLUE, GREY
 from widebench.report.page.sections.answer import metric_terms
 from widebench.report.page.sections.blocks import Bar, Block, Chart, SortableTable, Text, colours_of, plain_table
 from widebench.report.tables import TextTable
-from widebench.report.verdict.labels import failures_note
+from widebench.report.verdict.labels import failures_note, marked, marks_note, with_marks
 from widebench.report.verdict.statements import which_test
 from widebench.report.verdict.tables import (
     STATUS_HEADINGS,
@@ -144,7 +144,7 @@ def frontier(result: Result) -> Iterator[Block]:
     """Yield each model's status: a table for one dataset, figures for more."""
     if not _has_frontier(result):
         return
-    standings, table = result.standings, result.frontier
+    standings, table, names = result.standings, result.frontier, marked(result)
     yield Text(
         [
             f"On a dataset, by the {TEST_NAMES[standings.test.name]}, a model is irreplaceable if it beats all "
@@ -166,14 +166,14 @@ def frontier(result: Result) -> Iterator[Block]:
             yield Text([f"The stricter {stricter}, on which the answer above rests, does not confirm this lead."])
         if table["confirmed"].notna().any():
             note += f" Confirmed: by the {stricter}."
-        yield plain_table("frontier", "Standings", shown, note + failures_note(result))
+        yield plain_table("frontier", "Standings", with_marks(result, shown), note + failures_note(result))
         return
     yield Chart(
         "frontier-bars",
         "Where each model stands, and how often",
         f"On how many datasets each model has each standing, by the {test}. Second, third and lower are the place of "
         f"the first model that does not beat it. Missing: it has no result of its own there.{failures_note(result)}",
-        ranking.frontier_bars(result.significant_ranks()),
+        ranking.frontier_bars(with_marks(result, result.significant_ranks())),
     )
     dots = f"A white dot marks an irreplaceable model that the {stricter} confirms. Quote only those."
     if not stricter:
@@ -184,7 +184,7 @@ def frontier(result: Result) -> Iterator[Block]:
         "frontier-map",
         "Dataset by dataset",
         f"Each model's status on each dataset, by the {test}. {dots}{failures_note(result)}",
-        ranking.frontier_map(table, result.leaderboard["model"].tolist()),
+        ranking.frontier_map(with_marks(result, table), result.leaderboard["model"].map(names).tolist()),
     )
 
 
@@ -195,4 +195,5 @@ def smallest_set(result: Result) -> Iterator[Block]:
             "The fewest models that together reach the frontier on every dataset. The figures count datasets; "
             "the last, those where no other model of this set would do."
         )
-        yield plain_table("smallest-set", "The smallest sufficient set", result.smallest_set(), note)
+        table = with_marks(result, result.smallest_set())
+        yield plain_table("smallest-set", "The smallest sufficient set", table, note + marks_note(result))

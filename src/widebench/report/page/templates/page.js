@@ -75,7 +75,7 @@ function keepToWhatIsHeld(chosen) {
   if (place(slots[0])) return;
   const flags = ["cell", "metric", "modality", "failures", "test"].filter((name) => state[name] !== opening[name]);
   notice.textContent =
-    `To keep it small, this page has that combination at the cell ${opening.cell} only. For a page that opens with it, ` +
+    `To keep it small, this page lacks that combination, so another control went back. For a page that opens with it, ` +
     `add this to the command that made it: ${flags.map((name) => `--${name} ${shellWord(state[name])}`).join(" ")}`;
   // Undo one other choice if that is enough, and otherwise as many as it takes.
   const others = ["metric", "test", "modality", "cell"].filter((name) => name !== chosen);
@@ -107,10 +107,10 @@ async function show() {
 
 function fill(slot, html) {
   const heights = new Map([...slot.querySelectorAll("figure")].map((old) => [old.dataset.name, old.querySelector(".chart").offsetHeight]));
-  const wasOpen = slot.querySelector("details.folded")?.open;
+  const opened = [...slot.querySelectorAll("details.folded[open] > summary")].map((title) => title.textContent);
   for (const old of slot.querySelectorAll("figure")) old.drawing?.finalize();
   slot.innerHTML = html; // escaped when the report was written
-  if (wasOpen) slot.querySelector("details.folded")?.setAttribute("open", "");
+  for (const title of slot.querySelectorAll("details.folded > summary")) title.parentNode.open = opened.includes(title.textContent);
   for (const figure of slot.querySelectorAll("figure")) {
     figure.querySelector(".chart").style.minHeight = `${heights.get(figure.dataset.name) ?? 0}px`; // or the page jumps
     undrawn.add(figure);
@@ -139,7 +139,8 @@ async function draw(figure) {
   const holder = figure.querySelector(".chart");
   if (holder.clientWidth < 500) {
     spec.params[0].value = true; // narrow
-    for (const { encoding } of spec.layer) if (encoding.color?.legend) encoding.color.legend.columns = encoding.color.legend.labelExpr || spec.usermeta.pinned ? 1 : 2;
+    spec.config.axis.labelFontSize = 10; // so that names stay whole on a phone
+    for (const { encoding } of spec.layer) if (encoding.color?.legend) encoding.color.legend.columns = encoding.color.legend.columns < 4 || spec.usermeta.pinned ? 1 : 2;
   }
   if (spec.usermeta.fluid) {
     spec.width = Math.min(holder.clientWidth, 760);
@@ -153,15 +154,11 @@ async function draw(figure) {
   if (spec.usermeta.pinned) pinNames(holder, figure.drawing.view);
 }
 
-// Lays copies of a map's top and left edges over it, which stay in view as it scrolls.
+// Lays a copy of a map's left edge over it, which stays in view as it scrolls sideways.
 function pinNames(holder, view) {
-  const picture = holder.querySelector("svg");
-  const [left, top] = view.origin().map((offset) => `${offset + view.padding().left}px`);
-  for (const place of [{ left: 0, width: left }, { top: 0, height: top }]) {
-    const edge = element("div", { className: "names", ariaHidden: "true" }, picture.cloneNode(true));
-    Object.assign(edge.style, place);
-    holder.append(edge);
-  }
+  const edge = element("div", { className: "names", ariaHidden: "true" }, holder.querySelector("svg").cloneNode(true));
+  edge.style.width = `${view.origin()[0] + view.padding().left}px`;
+  holder.append(edge);
   holder.classList.add("pinned");
 }
 
@@ -244,6 +241,7 @@ document.addEventListener("toggle", ({ target }) => target.matches(".numbers[ope
 async function followAddress() {
   readAddress();
   const part = section && document.getElementById(section);
+  part?.focus({ preventScroll: true }); // so that Tab goes on from there
   part?.scrollIntoView();
   await show();
   part?.scrollIntoView();
