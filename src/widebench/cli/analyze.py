@@ -69,7 +69,7 @@ def analyze(
     model_column: Annotated[str | None, option("C", "A table's column of models.")] = None,
     fold_column: Annotated[str | None, option("C", "A table's column of folds.")] = None,
     value_column: Annotated[str | None, option("C", "A table's column of scores or errors.")] = None,
-    model_info: Annotated[Path | None, option("FILE", "A table of model, family, released, method, variant.")] = None,
+    model_info: Annotated[Path | None, option("FILE", "A table of model, with family, licence and more.")] = None,
     dataset_info: Annotated[Path | None, option("FILE", "A table of dataset, modality, task.")] = None,
 ) -> None:
     """Say which model to use and what score to quote; over many datasets, rank models by Elo and the frontier.

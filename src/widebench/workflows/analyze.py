@@ -141,7 +141,7 @@ def analyze(
     columns : mapping, optional
         A table's names for "dataset", "model", "fold" and "value", where they are not the usual ones.
     model_info : data frame or path, optional
-        The column model, and any of family, released, method and variant.
+        The column model, and any of family, released, method, variant, licence and pretrained_on.
     dataset_info : data frame or path, optional
         The column dataset, and any of modality and task.
     threshold, specificity : float, optional

@@ -121,9 +121,10 @@ def score_against_time(cost: pd.DataFrame, colours: Mapping[str, str]) -> Spec:
     layers = [
         layer("line", front, "datum.pareto", color=GREY, strokeDash=[4, 3], strokeWidth=1),
         layer("point", points, "datum.pareto", filled=True, size=80, opacity=1),
-        layer("point", points, "!datum.pareto", fill="white", size=60, opacity=1),
         layer("text", row | {"text": {"field": "label"}}, x="width", dx=6, align="left", fontSize=12),
     ]
+    if not cost["pareto"].all():  # Vega warns of a layer without rows
+        layers.append(layer("point", points, "!datum.pareto", fill="white", size=60, opacity=1))
     return chart(cost, layers, height=20 * len(cost))
 
 
