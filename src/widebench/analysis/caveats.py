@@ -62,7 +62,7 @@ def other_cell_caveats(result_set: ResultSet, units: pd.DataFrame, cell: Cell | 
     is_here = units["cell"] == str(cell)
     if elsewhere := sorted(result_set.datasets.index.difference(units["dataset"][is_here].unique())):
         sizes = [result_set.facts[name] for name in elsewhere if name in result_set.facts]
-        most = max((about.samples / (1 + about.test_share) for about in sizes), default=np.inf)
+        most = max((about.samples / (1 + (about.test_share or 0)) for about in sizes), default=np.inf)
         why = "too few samples for" if most <= size_order(cell.samples) < np.inf else "no results in"
         yield f"These datasets have {why} this cell, and are left out: {listed(elsewhere)}."
     others = units[~is_here]

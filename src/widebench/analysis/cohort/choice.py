@@ -272,8 +272,8 @@ def _best(folds: Folds, options: AnalysisOptions, metric: Metric) -> Choice | No
             if model in ranked and {*status} <= {"ok", "dropped"}:
                 finished[cell, model] = tuple(own)
     first_with: dict[tuple, tuple[Cell, str]] = {}  # caps above the table's width repeat fits that were tried only once
-    for candidate, own in finished.items():
-        first_with.setdefault(own, candidate)
+    for candidate, its_fits in finished.items():
+        first_with.setdefault(its_fits, candidate)
     candidates, keys = list(first_with.values()), pd.DataFrame(list(first_with), columns=folds.labels, dtype=object)
     preferences = np.array([folds.result_set.preference(model) for _, model in candidates])
     fitted = keys.notna().to_numpy()
