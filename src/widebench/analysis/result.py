@@ -362,9 +362,9 @@ class Result:
         """Return the models to try first for each modality, task and number of samples, and what that rests on."""
         whole, shown = self.every_modality, self.options.cell
         cells = sorted(whole.result_set.cells, key=lambda cell: (shown and cell.features == shown.features, cell.order))
-        one_a_size: Sequence[Cell | None]
         one_a_size = sorted({cell.samples: cell for cell in cells}.values(), key=lambda cell: cell.order)
-        by_cell = {cell: whole._standings(cell) for cell in one_a_size or [shown]}
+        wanted: Sequence[Cell | None] = one_a_size if cells else [shown]
+        by_cell = {cell: whole._standings(cell) for cell in wanted}
         usable = {cell: standings for cell, standings in by_cell.items() if standings.results.present.any()}
         return starting.try_first(usable, self.options.modality)
 
