@@ -8,9 +8,15 @@ from hosts import Host
 from support import cohort
 
 import widebench as wb
+from widebench.store.manifest import read_manifest, write_manifest
 
 ABOUT = {"title": "t", "modality": "m", "task": "classification", "target": "y", "split_unit": "row"}
 ABOUT |= {"licence": "MIT", "citation": "c"}
+
+
+def resealed(release, **changes):
+    content = {key: value for key, value in read_manifest(release).items() if key not in ("sha256", "files")}
+    write_manifest(release, content | changes)
 
 
 @pytest.fixture

@@ -13,12 +13,13 @@ from hosts import sha256
 from hypothesis import given
 from hypothesis.extra.numpy import arrays
 from hypothesis.strategies import floats
-from release.keeper import ABOUT
+from release.keeper import ABOUT, resealed
 from scipy.stats import rankdata
+from sklearn.linear_model import LinearRegression
 from support import cohort
 
 import widebench as wb
-from widebench.store.manifest import read_manifest, write_manifest
+from widebench.datasets.sources.files import GITHUB
 from widebench.store.rounding import rounded_predictions
 from widebench.tasks.predictions import Predictions
 
@@ -32,13 +33,10 @@ def release(published):
     return published
 
 
-def resealed(release, **changes):
-    content = {key: value for key, value in read_manifest(release).items() if key not in ("sha256", "files")}
-    write_manifest(release, content | changes)
-
-
 def test_a_newcomer_needs_only_the_address(release, cli, lab):
-    for place in (release / "release.zip", "https://lab.test/v1/", "https://lab.test/v1/index.html#files"):
+    lab.routes["https://lab.test/files/12"] = (release / "release.zip").read_bytes()
+    pages = [f"https://lab.test/v1{end}" for end in ("", "/", "/?a=b", "/index.html#files")]
+    for place in (release / "release.zip", "https://lab.test/files/12", *pages):
         assert wb.verify(place) == wb.verify(release)
     address = "https://lab.test/v1/release.zip"
     outcome = cli("run", "--baseline", address, *JOIN)
@@ -77,8 +75,35 @@ def test_an_archive_gives_nothing_but_a_releases_files(release, cli):
         assert "which no release does" in refusal(name)
     assert "far more than a release" in refusal("predictions/9-a.parquet", bytes(70_000_000))
     assert "not a release's archive" in refusal("predictions/9-a.parquet", method=zipfile.ZIP_BZIP2)
-    Path("cut.zip").write_bytes((release / "release.zip").read_bytes()[:-100])
-    assert "not a whole zip archive" in cli("verify", "cut.zip").err
+    whole = (release / "release.zip").read_bytes()
+    for damaged in (whole[:-100], whole[:100] + whole[200:], whole[:100] + bytes(100) + whole[200:]):
+        Path("damaged.zip").write_bytes(damaged)
+        assert "not a whole zip archive" in cli("verify", "damaged.zip").err
+    assert "no file or folder 'absent.zip'" in cli("verify", "absent.zip").err
+
+
+def test_a_keepers_entries_of_a_repository_and_with_labels_at_home(lab, cli, monkeypatch):
+    table, commit = cohort(), "a" * 40
+    features, labels = (one.to_csv(index=False) for one in (table.drop(columns="y"), table[["sample_id", "y"]]))
+    lab.routes[f"{GITHUB}/lab/data/{commit}/study/x.csv"] = features
+    lab.routes[f"{GITHUB}/lab/data/{commit}/study/y.csv"] = labels
+    table.assign(y=table["y"][::-1].to_numpy())[["sample_id", "y"]].to_csv("private.csv", index=False)
+    source = {"kind": "github", "repository": "lab/data", "commit": commit, "path": "study/x.csv"}
+    entries = [
+        ABOUT | {"id": "one", "source": source | {"labels": {"study/y.csv": sha256(labels)}}},
+        ABOUT | {"id": "two", "source": source, "reading": {"labels": "private.csv"}},
+    ]
+    Path("lab.toml").write_text(tomli_w.dumps({"datasets": entries}))
+    options = ["--registry", "lab.toml", "--models", "knn", "--folds", 3, "--repeats", 1, "--jobs", 1, "--out", "lab"]
+    assert cli("run", "one", "two", *options).code == 0
+    release = wb.export("lab", "v1").resolve()
+    assert "1 dataset cannot be fetched: two." in (release / "README.md").read_text()
+
+    Path("newcomer").mkdir()
+    monkeypatch.chdir("newcomer")
+    monkeypatch.setenv("WIDEBENCH_CACHE", str(Path("cache").resolve()))
+    assert cli("run", "--baseline", release, *JOIN).code == 0
+    assert list(wb.open_run("mine").datasets) == ["one"]
 
 
 def test_a_release_cannot_point_at_the_newcomers_files_or_code(release, cli):
@@ -112,6 +137,16 @@ def test_a_compact_release_verifies_and_keeps_every_score_that_goes_by_rank(smal
     by_rank = ["macro_f1", "auroc", "spearman"]
     pd.testing.assert_frame_equal(short[by_rank], exact[by_rank], check_exact=True)
     assert 0 < (short[["rmse", "log_loss"]] / exact[["rmse", "log_loss"]] - 1).abs().max(axis=None) < 2e-3
+
+
+def test_a_compact_release_keeps_the_error_of_a_very_good_fit():
+    table = cohort(columns=3, classes=0)
+    table["y"] = table["gene0"] + np.random.default_rng(0).normal(0, 1e-4, len(table))
+    model = wb.Model("exact", regressor=LinearRegression())
+    run = wb.benchmark(wb.load(table, "y", accept="all"), model, folds=3, repeats=1, progress=False)
+    exact, short = run.scores(), wb.open_run(wb.export(run, "compact", compact=True)).scores()
+    assert exact["rmse"].min() < 2e-4
+    np.testing.assert_allclose(short["rmse"], exact["rmse"], rtol=2e-3)
 
 
 @given(arrays(float, 12, elements=floats(0, 1)), arrays(float, 12, elements=floats(-1e99, 1e99)))

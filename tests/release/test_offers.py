@@ -6,15 +6,17 @@ import sys
 from contextlib import chdir, closing
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import tomli_w
+from release.keeper import ABOUT, resealed
 from support import cohort
 
 import widebench as wb
 from widebench.report.tables import to_csv
 from widebench.store.checksums import seal
-from widebench.store.manifest import read_manifest, write_manifest
+from widebench.store.writer import Writer
 
 pytestmark = pytest.mark.usefixtures("no_page")
 MINE = """import widebench as wb
@@ -34,10 +36,7 @@ def made(tmp_path_factory):
             {"one": "classification", "two": "regression", "new": "regression"}.items()
         ):
             cohort(classes=2 * (task == "classification"), seed=seed).to_csv(f"{name}.csv", index=False)
-            about = {"id": name, "title": "t", "modality": "m", "task": task, "target": "y", "split_unit": "row"}
-            entries.append(
-                about | {"licence": "MIT", "citation": "c", "source": {"kind": "file", "path": f"{name}.csv"}}
-            )
+            entries.append(ABOUT | {"id": name, "task": task, "source": {"kind": "file", "path": f"{name}.csv"}})
         Path("lab.toml").write_text(tomli_w.dumps({"datasets": entries}))
         patch.setenv("WIDEBENCH_REGISTRY", "lab.toml")
         patch.setenv("WIDEBENCH_CACHE", str(folder / "cache"))
@@ -60,13 +59,12 @@ def here(made, monkeypatch):
 
 def edited(folder, *statements):
     """As a careful forger would leave it: with its checksums, its scores and its manifest made again."""
-    manifest = {key: value for key, value in read_manifest(Path(folder)).items() if key not in ("sha256", "files")}
     with closing(sqlite3.connect(Path(folder, "run.sqlite"))) as db, db:
         for statement in statements:
             db.execute(statement)
         seal(db)
     Path(folder, "scores.csv").write_text(to_csv(wb.open_run(folder).scores()))
-    write_manifest(Path(folder), manifest)
+    resealed(Path(folder))
 
 
 @pytest.mark.usefixtures("here")
@@ -114,6 +112,7 @@ MINES = "key IN (SELECT key FROM fits WHERE model = 'mine')"
         ),
         ("dataset", ["UPDATE datasets SET truth = CAST(substr(truth, 9) || substr(truth, 1, 8) AS BLOB)"], "Its data"),
         ("dataset", ["UPDATE units SET samples = 7 WHERE samples = 20 AND fold = 0"], "3 units are no part of"),
+        ("model", ["INSERT INTO left_out VALUES ('model', 'a rival')"], "published unchecked"),
         ("model", ["UPDATE models SET family = 'other' WHERE name = 'mine'"], "not the model that gave"),
         ("model", [f"UPDATE predictions SET predicted = zeroblob(80) WHERE {MINES}"], "gives other predictions"),
         (
@@ -130,11 +129,64 @@ def test_a_forged_offer_is_found_out(offer, statements, message):
 
 @pytest.mark.usefixtures("here")
 def test_scores_that_do_not_follow_are_found_out(cli):
-    manifest = {key: value for key, value in read_manifest(Path("model")).items() if key not in ("sha256", "files")}
     Path("model/scores.csv").write_text(to_csv(wb.open_run("model").scores().assign(auroc=1.0)))
-    write_manifest(Path("model"), manifest)
+    resealed(Path("model"))
     outcome = cli("review", "model", "--baseline", "board")
     assert (outcome.code, outcome.out.startswith("scores.csv does not follow from the predictions")) == (1, True)
+    resealed(Path("model"), samples=False)
+    assert "lacks its predictions" in cli("review", "model", "--baseline", "board").out
+
+
+@pytest.mark.usefixtures("here")
+def test_ties_that_were_broken_by_the_truth_are_found_out():
+    Path("flat.py").write_text("from sklearn.dummy import DummyClassifier as model\n")
+    run = wb.benchmark(models="flat.py:model", baseline="board", out="flat", jobs=1, progress=False)
+    wb.offer(run, "tied", baseline="board")
+    dataset, statements = run.datasets["one"], []
+    for unit in run.units().query("model not in ('constant', 'knn', 'linear') and status == 'ok'").itertuples():
+        hint = 1e-8 * np.eye(2)[dataset.truth[dataset.splits.test(unit.fold)]]
+        hinted = run.read_fits(dataset, [unit.fit])[unit.fit].probabilities + hint
+        statements.append(
+            f"UPDATE predictions SET probabilities = x'{hinted.tobytes().hex()}' WHERE key = '{unit.fit}'"
+        )
+    edited("tied", *statements)
+    assert wb.open_run("tied").scores()["auroc"].max() == 1
+    assert "gives other scores" in wb.review("tied", baseline="board", units=1, progress=False).problems[0]
+
+
+@pytest.mark.usefixtures("here")
+def test_failures_that_cannot_be_checked_are_counted(cli):
+    first = "key IN (SELECT fit FROM units WHERE model = 'mine' AND fold = 0)"
+    failed = f"UPDATE fits SET status = 'failed', reason = 'timeout' WHERE {first}"
+    edited("model", f"DELETE FROM predictions WHERE {first}", failed)
+    outcome = cli("review", "model", "--baseline", "board", "--units", 1)
+    assert (outcome.code, "Not fitted again: 2 units" in outcome.out) == (0, True)
+
+
+@pytest.mark.usefixtures("here")
+def test_an_offer_has_its_code_once_and_nothing_that_cannot_be_reviewed():
+    Path("one_file.py").write_text(f"{HELPER}model = Bayes()\n")
+    run = wb.benchmark(models="one_file.py:model", baseline="board", out="own", jobs=1, progress=False)
+    assert [file.name for file in wb.offer(run, "code", baseline="board").glob("*.py")] == ["one_file.py"]
+
+    wb.signature("joined", model="mine", dataset="one", progress=False)
+    with closing(Writer(Path("joined"), wb.open_run("joined").settings)) as writer:
+        writer.note_left_out({"dataset": ["my-patients"]})
+    offered = wb.open_run(wb.offer("joined", "again", baseline="board"))
+    assert (offered.signatures(), offered.left_out()) == ([], [])
+
+
+@pytest.mark.usefixtures("here")
+def test_offers_pass_where_blocks_and_covariates_bring_models_of_their_own(monkeypatch):
+    parts = 'reading.blocks = ["a=gene1*", "b=gene2", "b=gene3"]\nreading.covariates = ["gene0"]'
+    Path("parts.toml").write_text(Path("lab.toml").read_text().replace('id = "one"', f'id = "one"\n{parts}'))
+    monkeypatch.setenv("WIDEBENCH_REGISTRY", "parts.toml")
+    boards = {name: wb.benchmark([name], "knn", out=name, smallest_class=10, **GRID) for name in ("one", "two")}
+    assert {"knn@a", "covariates-only"} <= boards["one"].models.keys()
+    joined = wb.benchmark(models="pls", baseline="one", out="parts", jobs=1, progress=False)
+    for number, (run, board) in enumerate([(joined, "one"), (boards["one"], "two"), (boards["two"], "one")]):
+        folder = wb.offer(run, f"offer-{number}", baseline=board)
+        assert wb.review(folder, baseline=board, units=1, progress=False).problems == []
 
 
 @pytest.mark.usefixtures("here")

@@ -117,6 +117,8 @@ def review(
             f"The offer of {listed(found.offered)} has all {counted(found.units, 'unit')}, on the leaderboard's folds.",
             f"Its scores follow from its predictions. Fitting {found.refitted} of its units again gave the same.",
         ]
+    if found.excused:
+        lines.append(f"Not fitted again: {counted(found.excused, 'unit')} that crashed or ran out of time or memory.")
     if found.refitted:
         lines.append(f"To fit the same units again, pass --seed {found.seed}.")
     console().print(plain("\n".join(lines)))

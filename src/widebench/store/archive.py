@@ -69,8 +69,10 @@ def _require_a_releases_files(members: list[zipfile.ZipInfo], path: Path) -> Non
         raise UserError(f"{path} holds {listed(foreign, most=3)}, which no release does. {advice}")
     if MANIFEST not in names or len(set(names)) < len(names) or any(m.compress_type not in _METHODS for m in members):
         raise UserError(f"{path} is not a release's archive. {advice}")
-    size = sum(member.file_size for member in members)
-    if len(names) > _MOST_FILES or size > _BYTES_ALWAYS_ALLOWED + _MOST_GROWTH * path.stat().st_size:
+    packed, size = path.stat().st_size, sum(member.file_size for member in members)
+    if not all(0 <= member.header_offset < packed for member in members):  # or it would pass for a fault of the disk
+        raise zipfile.BadZipFile("a file lies outside it")
+    if len(names) > _MOST_FILES or size > _BYTES_ALWAYS_ALLOWED + _MOST_GROWTH * packed:
         raise UserError(
             f"{path} would unpack to {size / 1e6:,.0f} MB in {len(names):,} files, far more than a release of its "
             "size. If you trust it, unzip it yourself and name the folder."

@@ -45,6 +45,8 @@ def write_manifest(folder: Path, content: Mapping[str, Any]) -> None:
 def read_manifest(folder: Path) -> dict[str, Any]:
     """Return a release's manifest, checked against its own digest, in the present format."""
     path = folder / MANIFEST
+    if not folder.exists():
+        raise UserError(f"There is no file or folder {str(folder)!r}. Check the path.")
     if not path.is_file():
         raise UserError(
             f"{folder} is not a release: it has no {MANIFEST}. Name the folder that 'widebench export' wrote."

@@ -22,14 +22,15 @@ def rounded(values: NDArray, scale: NDArray | float, digits: NDArray | int = _DI
     return np.where(np.isfinite(result) & np.isfinite(scale) & (scale != 0), result, values)
 
 
-def rounded_predictions(fit: Predictions) -> Predictions:
+def rounded_predictions(fit: Predictions, error: float = np.inf) -> Predictions:
     """Return predictions to about three digits, with more wherever two rows would otherwise tie or change places.
 
-    So a fold's labels and all its scores that go by rank stay exactly as they are.
+    So a fold's labels and all its scores that go by rank stay exactly as they are. Predictions of a measurement also
+    keep three digits of their `error`, which in a very good fit is far less than their spread.
     """
 
     def by_spread(values: NDArray) -> NDArray:
-        return _in_the_same_order(values, np.median(np.abs(values - np.median(values))))
+        return _in_the_same_order(values, min(error, np.median(np.abs(values - np.median(values)))))
 
     def by_nearer_end(values: NDArray) -> NDArray:  # a log loss needs the digits of 1 - p as well as those of p
         return _in_the_same_order(values, np.minimum(values, 1 - values))

@@ -176,12 +176,20 @@ class Writer:
             seal(db, FITS, [key for (key,) in db.execute("SELECT key FROM fits WHERE status = 'failed'")])
         self._connection.execute("VACUUM")
 
-    def round_results(self) -> None:
-        """Round every prediction, time and size, so that the file compresses well."""
+    def keep_only_fits(self) -> None:
+        """Remove the signatures, and the names of what was left out."""
+        with self._connection as db:
+            for table in (tables := ["signatures", "left_out"]):
+                db.execute(f"DELETE FROM {table}")
+            seal(db, tables)
+
+    def round_results(self, run: Run) -> None:
+        """Round every prediction, time and size of this run, so that the file compresses well."""
+        errors = dict(run.scored_units()[["fit", "rmse"]].dropna().to_numpy())
         with self._connection as db:
             for key, *blobs in db.execute("SELECT * FROM predictions").fetchall():
                 task = self._task_of(key)
-                shorter = task.pack(rounded_predictions(task.unpack(Blobs(*blobs))))
+                shorter = task.pack(rounded_predictions(task.unpack(Blobs(*blobs)), errors.get(key, np.inf)))
                 db.execute(
                     "UPDATE predictions SET (predicted, probabilities, decisions) = (?, ?, ?) WHERE key = ?",
                     (*shorter, key),

@@ -7,24 +7,32 @@ from widebench.data.blocks import block_files, with_block_files
 from widebench.data.facts import Provenance
 from widebench.datasets.addresses import is_address, public_address
 from widebench.datasets.registry.entry import Entry
-from widebench.datasets.sources.files import GitHub, LocalFile, Url, WheelFile
+from widebench.datasets.sources.files import Dryad, GitHub, LocalFile, Url, WheelFile
 from widebench.datasets.sources.wheel import WheelTable
 
 RELEASED_ENTRIES = "released-entries.toml"  # wherever it lies, a file of this name is read as a stranger's
+_BY_PIP = WheelTable | WheelFile
+_ANY_FILE = LocalFile | Url | GitHub  # sources that could be anything, unless a digest pins them
 
 
-def public_table(entry: Entry, provenance: Provenance) -> dict[str, Any]:
-    """Return an entry without its folders, passwords and tokens, and pinned to the file that a run read."""
+def public_table(entry: Entry, provenance: Provenance) -> dict[str, Any] | None:
+    """Return an entry without its folders, passwords and tokens, and pinned to the file that a run read.
+
+    Return None for one with `where`, which can name a sample, and for one that no reader would follow.
+    """
+    if entry.reading.where or isinstance(entry.source, _BY_PIP):
+        return None
 
     def public(place: str) -> str:
         return public_address(place) if is_address(place) else Path(place).name
 
     table = entry.as_table()
     source, reading = table["source"], table.get("reading", {})
-    for key in source.keys() & {"url", "path"}:
-        source[key] = public(source[key])
-        if provenance.inputs:
-            source["sha256"] = provenance.inputs[0].sha256
+    if isinstance(entry.source, LocalFile | Url):
+        source |= {key: public(source[key]) for key in source.keys() & {"url", "path"}}
+    if isinstance(entry.source, _ANY_FILE) and provenance.inputs:
+        read_before = entry.source.labels if isinstance(entry.source, GitHub) else ()
+        source["sha256"] = provenance.inputs[len(read_before)].sha256
     if "labels" in reading:
         reading["labels"] = public(reading["labels"])
     if "blocks" in reading:
@@ -32,7 +40,12 @@ def public_table(entry: Entry, provenance: Provenance) -> dict[str, Any]:
     return table
 
 
-def local_files(entry: Entry) -> list[Path]:
+def can_be_fetched(entry: Entry) -> bool:
+    """Return whether widebench can download all that an entry reads."""
+    return not (isinstance(entry.source, Dryad) or _local_files(entry))
+
+
+def _local_files(entry: Entry) -> list[Path]:
     """Return the files of this machine that an entry reads."""
     places = [entry.source.path if isinstance(entry.source, LocalFile) else None, entry.reading.labels]
     blocks = [block for block in entry.reading.blocks or () if not is_address(block.partition("=")[2].strip())]
@@ -41,10 +54,10 @@ def local_files(entry: Entry) -> list[Path]:
 
 def objection(entry: Entry) -> str | None:
     """Return why a stranger's entry is not followed, or None if it may be."""
-    if isinstance(entry.source, WheelTable | WheelFile):
+    if isinstance(entry.source, _BY_PIP):
         return "would have pip download a package"
-    if isinstance(entry.source, LocalFile | Url | GitHub) and not entry.source.sha256:
+    if isinstance(entry.source, _ANY_FILE) and not entry.source.sha256:
         return "does not give the SHA-256 of its file"
-    if any(path.parent != Path.cwd().resolve() or path.name.startswith(".") for path in local_files(entry)):
+    if any(path.parent != Path.cwd().resolve() or path.name.startswith(".") for path in _local_files(entry)):
         return "would read a file that is hidden, or outside the working directory"
     return None

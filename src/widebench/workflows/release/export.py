@@ -19,10 +19,9 @@ from widebench.data.blocks import with_block_files
 from widebench.data.options import FLAGS
 from widebench.datasets.access import Access, using
 from widebench.datasets.addresses import public_address
-from widebench.datasets.registry.entries import BUILT_IN, registry
-from widebench.datasets.registry.released import RELEASED_ENTRIES, public_table
+from widebench.datasets.registry.entries import BUILT_IN, entry_in, registry
+from widebench.datasets.registry.released import RELEASED_ENTRIES, can_be_fetched, public_table
 from widebench.datasets.sources.uris import is_uri, parse_uri
-from widebench.datasets.sources.wheel import WheelTable
 from widebench.errors import UserError
 from widebench.report.page.html import render_page
 from widebench.report.page.release import WITHOUT_SAMPLES, guide, readme
@@ -60,7 +59,7 @@ def export(run: RunLike, out: str | PathLike[str], *, samples: bool = True, comp
         with closing(Writer(draft, original.settings)) as writer:
             writer.copy_from(original)
             if compact:
-                writer.round_results()
+                writer.round_results(Run(draft))
             writer.remove_private_details()
         snapshot = Run(draft)
         analysis = analyze(snapshot)
@@ -111,15 +110,15 @@ def public_entries(run: Run, origin_folder: Path) -> dict[str, dict[str, Any]]:
         origin = record.facts.provenance
         if entry := known.versions.get(origin.id or "", {}).get(origin.version or 0):
             is_ours = known.homes[entry.pinned_id].is_relative_to(BUILT_IN)
-            if is_ours or not (entry.reading.where or isinstance(entry.source, WheelTable)):
-                tables[entry.pinned_id] = entry.as_table() if is_ours else public_table(entry, origin)
+            if table := entry.as_table() if is_ours else public_table(entry, origin):
+                tables[entry.pinned_id] = table
     return tables
 
 
 def _not_fetched(run: Run, reading: list[dict[str, Any]], entries: dict[str, dict[str, Any]]) -> list[str]:
     """Return the datasets that a reader of the release has no way to fetch."""
     by_accession = {DatasetSpec(**spec).dataset_name for spec in reading if is_uri(spec["data"])}
-    remote = {name for name, table in entries.items() if table["source"]["kind"] not in ("file", "dryad")}
+    remote = {name for name, table in entries.items() if can_be_fetched(entry_in(table, Path(RELEASED_ENTRIES)))}
     origins = {name: record.facts.provenance for name, record in run.datasets.items() if name not in by_accession}
     return [name for name, origin in origins.items() if f"{origin.id}@{origin.version}" not in remote]
 

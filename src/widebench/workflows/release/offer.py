@@ -6,8 +6,9 @@ from os import PathLike, fspath
 from pathlib import Path
 
 from widebench.analysis.inputs.scored import SCORES_FILE
+from widebench.datasets.addresses import public_address
 from widebench.errors import UserError, listed
-from widebench.models.catalogue import builtin_named, named
+from widebench.models.catalogue import named
 from widebench.models.spec import ModelSpec
 from widebench.models.user import Model
 from widebench.models.user.code import relocated, split_reference
@@ -20,6 +21,7 @@ from widebench.version import __version__
 from widebench.workflows.release.export import public_entries, with_public_addresses, write_entries
 from widebench.workflows.release.merge import RunLike, as_run, new_folder
 from widebench.workflows.run.auto import is_auto
+from widebench.workflows.run.defaults import builtin_models
 from widebench.workflows.run.study import Study, saved_study
 
 REQUIREMENTS = "requirements.txt"
@@ -31,22 +33,23 @@ def offer(run: RunLike, out: str | PathLike[str], *, baseline: str | PathLike[st
     That is the datasets' registry entries or the models' files, and the versions of the models' libraries.
     """
     ours, theirs = with_public_addresses(as_run(run)), as_run(baseline)
+    leaderboard = public_address(fspath(baseline))
     for setting in ("folds", "seed"):
         if (wanted := getattr(theirs.settings, setting)) != getattr(ours.settings, setting):
-            raise UserError(f"{fspath(baseline)} was run with --{setting} {wanted}. Run again with that.")
+            raise UserError(f"{leaderboard} was run with --{setting} {wanted}. Run again with that.")
     datasets = [name for name in ours.datasets if name not in theirs.datasets]
     newcomers = [] if datasets else [model for model in _saved_models(ours) if model.name not in theirs.models]
     if not (datasets or newcomers):
         raise UserError(
-            f"{ours.folder} has no dataset that {fspath(baseline)} lacks, and no such model that is built in or in a "
+            f"{ours.folder} has no dataset that {leaderboard} lacks, and no such model that is built in or in a "
             "file. Fit one with: widebench run --baseline RELEASE --models FILE.py:NAME"
         )
     constants = [name for name, record in ours.models.items() if record.role == "baseline"]  # which score failed fits
-    built_in = [name for name in theirs.models if builtin_named(name.partition("@")[0])]
-    models = built_in if datasets else [*constants, *(model.name for model in newcomers)]
+    models = builtin_models(theirs) if datasets else [*constants, *(model.name for model in newcomers)]
     with new_folder(out) as draft:
         with closing(Writer(draft, theirs.settings)) as writer:
             writer.copy_from(ours, datasets or None, theirs.cells(), models)
+            writer.keep_only_fits()  # as nothing else can be reviewed
             writer.remove_private_details()
         offered = Run(draft)
         if datasets:
@@ -78,5 +81,5 @@ def _saved_models(run: Run) -> list[ModelSpec]:
 def _code_of(model: ModelSpec) -> Iterator[tuple[str, bytes]]:
     """Yield the name and the content of a user's model file, and of those of their own that it imports."""
     if isinstance(base := model.base, Model) and (found := split_reference(base.reference or "")):
-        yield found[0].name, found[0].read_bytes()
-        yield from base.source_files().items()
+        yield found[0].name, (main := found[0].read_bytes())
+        yield from ((name, code) for name, code in base.source_files().items() if code != main)  # under a made-up name

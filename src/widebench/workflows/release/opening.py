@@ -1,6 +1,5 @@
 """From what a user calls a release to its folder: an archive, an address, or the name of results that ship with us."""
 
-import re
 from os import PathLike, fspath
 from pathlib import Path
 
@@ -8,7 +7,7 @@ from widebench.data.cache import cache_or_temporary_folder, file_digest
 from widebench.datasets.access import Access, current_access
 from widebench.datasets.addresses import is_address
 from widebench.datasets.download.downloader import Downloader
-from widebench.store.archive import ARCHIVE, is_archive, unpack
+from widebench.store.archive import ARCHIVE, PAGE, is_archive, unpack
 
 SHIPPED = Path(__file__).parents[2] / "datasets" / "results"  # NAME.zip for a suite, as `export --compact` writes it
 
@@ -25,12 +24,18 @@ def archive_of(place: str | PathLike[str], offline: bool = False) -> Path | None
         return path if is_archive(path := Path(text).expanduser()) else None
     if not is_address(text):
         return SHIPPED / f"{text}.zip"
-    # The page's address stands for the archive beside it. What lies there may change, so it is fetched each time.
-    address = re.sub(r"^(https?://[^/?#]+)$", r"\1/", text.partition("#")[0])
-    address = re.sub(r"^([^?]*/)(index\.html)?(?=\?|$)", rf"\1{ARCHIVE}", address)
     offline = offline or current_access().is_offline
-    with Downloader(Access(offline=offline, refresh=not offline)) as downloader:
-        return downloader.file(address, ARCHIVE)
+    with Downloader(Access(offline=offline, refresh=not offline)) as downloader:  # what lies there may have changed
+        return downloader.first_of(_archive_addresses(text))
+
+
+def _archive_addresses(address: str) -> list[str]:
+    """Return where the archive may be. A page's address, even with no last slash, stands for the one beside it."""
+    place, mark, query = address.partition("#")[0].partition("?")
+    itself, beside = place + mark + query, f"{place.removesuffix(PAGE).rstrip('/')}/{ARCHIVE}{mark}{query}"
+    if place.lower().endswith(".zip"):
+        return [itself]
+    return [beside] if place.endswith(("/", PAGE)) else [beside, itself]
 
 
 def local_path(place: str | PathLike[str], offline: bool = False) -> Path:

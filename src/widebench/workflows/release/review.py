@@ -10,32 +10,39 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from widebench.analysis.inputs.scored import SCORES_FILE
 from widebench.engine.fitting import Fit
 from widebench.engine.plan import Plan
 from widebench.engine.pool import LOG
 from widebench.engine.staging import staged
 from widebench.errors import UserError, counted, listed
-from widebench.models.catalogue import builtin_named, plain_name
+from widebench.models.builtin import BuiltinModel
+from widebench.models.catalogue import named
+from widebench.models.spec import ModelSpec
 from widebench.models.user.code import relocated
 from widebench.report.terminal.printing import Terminal
+from widebench.store.database import DATABASE
 from widebench.store.manifest import read_manifest
 from widebench.store.merging import digests_in, refuse_copies, refuse_disagreement
 from widebench.store.records import DatasetRecord, FitRecord, same_data
 from widebench.store.run import UNIT, Run
+from widebench.tasks import score_fold
 from widebench.tasks.predictions import Predictions
 from widebench.workflows.release.merge import as_run
 from widebench.workflows.release.offer import REQUIREMENTS
-from widebench.workflows.release.verify import verify
+from widebench.workflows.release.verify import Checked, verify
+from widebench.workflows.run.defaults import builtin_models
 from widebench.workflows.run.prepare import PreparedStudy, prepare
 from widebench.workflows.run.run import assign_gpus, local_pool
 from widebench.workflows.run.study import Study, make_study, registries_of
 
 _TOLERANCE = 1e-3  # of the predictions' range: other processors round otherwise
+_SCORE_TOLERANCE = 0.02  # as a far smaller change of the predictions can break their ties, and raise a score
 _OF_THE_MACHINE = ("timeout", "out_of_memory", "crash")  # failures that need not happen again
 
 
 @dataclass(frozen=True)
-class Review:
+class Review(Checked):
     """What `review` found. It is true if there are no problems."""
 
     problems: list[str]
@@ -43,13 +50,7 @@ class Review:
     units: int = 0
     refitted: int = 0
     seed: int | None = None  # which chose those
-
-    @property
-    def ok(self) -> bool:
-        return not self.problems
-
-    def __bool__(self) -> bool:
-        return self.ok
+    excused: int = 0  # units that are offered as failures of the machine, and so cannot be checked
 
 
 def review(
@@ -68,7 +69,11 @@ def review(
     folder, theirs = Path(offer).expanduser(), as_run(baseline)
     if problems := [f"{name} {problem}." for name, problem in verify(folder).problems.items()]:
         return Review(problems)
+    manifest = read_manifest(folder)
+    if not (manifest["samples"] and {DATABASE, SCORES_FILE} <= manifest["files"].keys()):
+        return Review(["It lacks its predictions or its scores. Write it with 'widebench offer'."])
     ours = Run(folder)
+    offered = ours.units()
     datasets = [name for name in ours.datasets if name not in theirs.datasets]
     models = [name for name in ours.models if name not in theirs.models]
     if problems := list(_clashes(ours, theirs, datasets, models)):
@@ -79,13 +84,17 @@ def review(
         study = _study(ours, theirs, datasets, scratch)
         with prepare(study, terminal) as prepared:
             prepared.cells = theirs.cells()
+            asked = {model.name for model in prepared.asked}  # not the variants that blocks or covariates bring
+            prepared.models = [model for model in prepared.models if model.name in asked]
             plan = prepared.plan((), False, terminal)
             if problems := list(_gaps(ours, theirs, plan, datasets, models)):
                 return Review(problems, datasets or models)
-            sample = _sample(ours, plan, units, seed)
+            excused = offered["fit"][offered["reason"].isin(_OF_THE_MACHINE)]
+            sample = _sample(plan, set(excused), units, seed)
             terminal.say(f"Fitting {counted(len(sample), 'unit')} again.")
             problems = list(_unrepeated(ours, plan, _fitted(sample, prepared, terminal)))
-    return Review(problems, datasets or models, sum(unit.fit is not None for unit in plan.units), len(sample), seed)
+    planned = sum(unit.fit is not None for unit in plan.units)
+    return Review(problems, datasets or models, planned, len(sample), seed, len(excused))
 
 
 def _clashes(ours: Run, theirs: Run, datasets: list[str], models: list[str]) -> Iterator[str]:
@@ -94,6 +103,8 @@ def _clashes(ours: Run, theirs: Run, datasets: list[str], models: list[str]) -> 
         yield "An offer must add either models or datasets to the leaderboard. This one adds both, or neither."
     if ours.settings[1:] != theirs.settings[1:]:
         yield "Its folds, seed, metric or horizon are not the leaderboard's."
+    if ours.signatures() or ours.left_out():
+        yield "It has signatures, or a list of what was left out, which would be published unchecked."
     try:
         refuse_disagreement([theirs, ours], "Run with the leaderboard's, which its manifest.json gives.")
         refuse_copies(digests_in(theirs), digests_in(ours), advice="The leaderboard has it already.")
@@ -108,17 +119,21 @@ def _study(ours: Run, theirs: Run, datasets: list[str], out: str) -> Study:
         references = [relocated(text, lambda file: ours.folder / file.name) for text in offered]
         return make_study({"models": references, "baseline": theirs.folder, "out": out})
     # Whoever offers a dataset can fit the models of the base install, and may have fitted more.
-    builtin = {name: builtin_named(name.partition("@")[0]) for name in theirs.models}
-    models = [name for name, model in builtin.items() if model and (name in ours.models or not model.extra)]
+    models = [model.name for model in named(builtin_models(theirs)) if model.name in ours.models or _is_basic(model)]
     origins = {name: ours.datasets[name].facts.provenance for name in datasets}
     options = {
         "datasets": [{"data": f"{one.id}@{one.version}", "name": name} for name, one in origins.items()],
         "registry": registries_of(ours.folder),
-        "models": list(map(plain_name, models)),
+        "models": models,
         "repeats": max(record.repeats for record in theirs.datasets.values()),
         "smallest_class": theirs.smallest_class(""),
     }
     return make_study(options | {"folds": theirs.settings.folds, "seed": theirs.settings.seed, "out": out})
+
+
+def _is_basic(model: ModelSpec) -> bool:
+    """Return whether a model needs neither an extra nor a block of another dataset."""
+    return isinstance(model.base, BuiltinModel) and not (model.base.extra or model.block)
 
 
 def _gaps(ours: Run, theirs: Run, plan: Plan, datasets: list[str], models: list[str]) -> Iterator[str]:
@@ -164,9 +179,7 @@ def _named(unit: Sequence[object]) -> str:
     return "{4} on {0} at {1}x{2}, fold {3}".format(*unit)
 
 
-def _sample(ours: Run, plan: Plan, count: int, seed: int) -> list[Fit]:
-    units = ours.units()
-    excused = set(units["fit"][units["reason"].isin(_OF_THE_MACHINE)])
+def _sample(plan: Plan, excused: set[str], count: int, seed: int) -> list[Fit]:
     fits = [fit for fit in plan.fits if fit.key not in excused]
     random.Random(seed).shuffle(fits)
     one_of_each = {fit.model: fit for fit in fits}.values()
@@ -184,13 +197,22 @@ def _unrepeated(ours: Run, plan: Plan, again: list[FitRecord]) -> Iterator[str]:
     unit_of = {unit.fit: unit for unit in plan.units}
     for fit in again:
         unit = unit_of[fit.key]
-        stored = ours.read_fits(ours.datasets[unit.dataset], [fit.key]).get(fit.key)
+        dataset = ours.datasets[unit.dataset]
+        stored = ours.read_fits(dataset, [fit.key]).get(fit.key)
         if stored is None and fit.predictions is not None:
             yield f"{_named(unit)}, is offered as a failure, and does not fail here."
         elif stored is not None and fit.predictions is None:
             yield f"{_named(unit)}, fails here: {fit.message}"
-        elif stored is not None and fit.predictions is not None and not _agree(stored, fit.predictions):
-            yield f"{_named(unit)}, gives other predictions here."
+        elif stored is not None and fit.predictions is not None:
+            if not _agree(stored, fit.predictions):
+                yield f"{_named(unit)}, gives other predictions here."
+            elif not _score_alike(dataset, unit.fold, [stored, fit.predictions]):
+                yield f"{_named(unit)}, gives other scores here."
+
+
+def _score_alike(dataset: DatasetRecord, fold: int, fits: list[Predictions]) -> bool:
+    stored, again = score_fold(dataset.task, dataset.held_out(fold, fits))
+    return np.allclose(stored, again, rtol=_SCORE_TOLERANCE, atol=_SCORE_TOLERANCE, equal_nan=True)
 
 
 def _agree(stored: Predictions, again: Predictions) -> bool:

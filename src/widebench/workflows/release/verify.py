@@ -1,6 +1,6 @@
 """Whether a release is as it was written, and its leaderboards follow from its predictions."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import StringIO
@@ -33,8 +33,21 @@ _ELO_TOLERANCE = 0.05  # an iterative fit, whose last digits depend on the machi
 _CORRECTED_IN_FORMAT_3 = ("uno_c", "integrated_brier")  # whose censoring weights were wrong where times tie
 
 
+class Checked:
+    """What a check found. It is true if there are no problems."""
+
+    problems: Collection[str]
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
 @dataclass(frozen=True)
-class Verification:
+class Verification(Checked):
     """What `verify` found. It is true if there are no problems."""
 
     problems: dict[str, str]  # by file
@@ -43,13 +56,6 @@ class Verification:
     sha256: str | None = None  # of the manifest, which pins the whole release
     unlisted: tuple[str, ...] = ()  # files that are there too, and were not checked
     corrected: tuple[str, ...] = ()  # metrics that its widebench computed wrongly, so that they could not be compared
-
-    @property
-    def ok(self) -> bool:
-        return not self.problems
-
-    def __bool__(self) -> bool:
-        return self.ok
 
 
 def verify(release: str | PathLike[str]) -> Verification:
