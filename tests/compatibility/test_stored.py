@@ -1,6 +1,8 @@
 """Runs and releases as released versions stored them. Their CSV and Parquet files say what they must still give."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from io import StringIO
 from pathlib import Path
 
@@ -10,6 +12,8 @@ import pytest
 import widebench as wb
 from widebench.store.database import FORMAT_VERSION
 
+since_format_3 = pytest.mark.parametrize("version", range(3, FORMAT_VERSION + 1), indirect=True)
+
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1), autouse=True)
 def version(request):
@@ -17,10 +21,10 @@ def version(request):
     return request.param
 
 
-def assert_same(table, written):
+def assert_same(table, written, tolerance=1e-9):
     """In the columns that were written, as text would hold them."""
     again, written = (pd.read_csv(StringIO(one[written.columns].to_csv(index=False))) for one in (table, written))
-    pd.testing.assert_frame_equal(again, written, rtol=1e-9)
+    pd.testing.assert_frame_equal(again, written, rtol=tolerance)
 
 
 @pytest.mark.parametrize("folder", ["run", "release"])
@@ -60,3 +64,33 @@ def test_it_takes_a_new_model_and_can_be_merged():
 def test_it_keeps_the_threshold_that_it_was_run_with(version):
     for folder in ("run", "release", "release-without-samples"):
         assert wb.analyze(folder).settings["threshold"] == (0.4 if version >= 3 else None)
+
+
+@pytest.mark.parametrize("version", [FORMAT_VERSION], indirect=True)
+def test_the_fixture_of_the_present_format_has_the_tables_that_are_written_now():
+    def schema(folder):
+        with closing(sqlite3.connect(Path(folder, "run.sqlite"))) as db:
+            return sorted(db.execute("SELECT name, sql FROM sqlite_master"))
+
+    assert schema("run") == schema(wb.merge(["run"], "copy").folder)
+
+
+@since_format_3
+@pytest.mark.usefixtures("no_page")
+@pytest.mark.parametrize(("archive", "tolerance"), [("whole.zip", 1e-9), ("compact.zip", 2e-3)])
+def test_its_archives_verify_and_can_be_joined_through_their_entries(archive, tolerance):
+    found = wb.verify(archive)
+    assert (found.problems, found.recomputed) == ({}, True)
+    shutil.unpack_archive("whole.zip", "whole")
+    joined = wb.benchmark(models="ridge-cv", baseline=archive, progress=False)
+    assert [record.facts.provenance.id for record in joined.datasets.values()] == ["amount", "classes"]
+    written = pd.read_csv("whole/scores.csv")[["dataset", "fold", "model", "macro_f1", "auroc", "log_loss", "rmse"]]
+    assert_same(joined.scores().query("model != 'ridge-cv'"), written, tolerance)
+
+
+@since_format_3
+def test_its_offer_passes_the_review_and_can_be_merged():
+    found = wb.review("offer", baseline="compact.zip", progress=False)
+    assert (found.problems, found.offered, found.refitted) == ([], ["Line"], 3)
+    scores = wb.merge(["compact.zip", "offer"], "merged").scores()
+    assert_same(scores.query("model == 'Line'"), pd.read_csv("offer/scores.csv").query("model == 'Line'"))
