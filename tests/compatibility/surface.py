@@ -35,15 +35,18 @@ knn,one,tuned,2002
 margins,two,default,2003
 hungry,,,2004
 """
-SHOWN = ",".join(name.replace("_", "-") for name in TABLES)
+SHOWN = ",".join(name.replace("_", "-") for name in TABLES if name != "try_first")  # which needs many datasets
+MANY = "dataset,fold,a,b\n" + "".join(f"d{n // 3},{n % 3},0.{70 + n},0.{60 + 2 * n}\n" for n in range(18))
 JSON_COMMANDS = {
     "analyze": ["analyze", RUN, "--adds", "knn", "--show", SHOWN, *ABOUT_THE_MODELS],
+    "analyze --show try-first": ["analyze", "many.csv", "--metric", "auroc", "--show", "try-first"],
     "check": ["check", *DATA, "--jobs", "1"],
     "datasets list": ["datasets", "list"],
     "models": ["models"],
     "run --dry-run": ["run", *DATA, "--models", "knn", "--dry-run"],
     "status": ["status", RUN],
     "signature": ["signature", "panels"],
+    "signature --all": ["signature", "panels", "--all"],
     "validate": ["validate", "model.wb", DATA[0], "--keep-trained"],
     "verify": ["verify", str(STORED / "release")],
 }
@@ -108,6 +111,7 @@ def keys_within(value, path):
 def json_keys():
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         Path("models.csv").write_text(MODEL_INFO)
+        Path("many.csv").write_text(MANY)
         panels = {"select": 3, "folds": 2, "repeats": 1, "out": "panels", "progress": False}
         wb.freeze(wb.benchmark(wb.load(DATA[0], "y"), "ridge-cv", **panels), "model.wb")
         for name, words in JSON_COMMANDS.items():
