@@ -79,8 +79,8 @@ def test_a_measurement_has_the_slope_beside_covariates_and_cohorts_and_samples_w
     y = age + even(rng, 50)
     X = even(rng, 50, 5) + (age + site + y)[:, None].astype(np.float32) / 4
     age[:3] = np.nan
-    ours = table_of(X, y, covariates=pd.DataFrame({"age": age}), cohorts=site)
     X[5] = 6
+    ours = table_of(X, y, covariates=pd.DataFrame({"age": age}), cohorts=site)
     r = """d <- na.omit(d); ends <- sort(d$x)[c(6, 42)]; fences <- ends + c(-1, 1) * diff(ends) / 2
         coef(lm(pmin(pmax(x, fences[1]), fences[2]) ~ scale(k) + age + site, d))[2]"""
     theirs = in_r(r, X, k=y, age=age, site=site)
