@@ -1,4 +1,9 @@
-"""The coordinator's handle on one worker process."""
+"""The coordinator's handle on one worker process.
+
+No pool library would do. Fitting and predicting need separate deadlines, a timeout must also end the processes that a
+model has started, and users' scripts must work without a `__main__` guard. Pebble 5.2 has one deadline a task, and
+does not notice a worker that exits with status 0 until that deadline has passed.
+"""
 
 import re
 import signal

@@ -73,7 +73,10 @@ def pairs(standings: Standings) -> pd.DataFrame:
 
 
 def cost(standings: Standings) -> pd.DataFrame:
-    """Return score against fit time, for the models that were measured on every dataset of the mean."""
+    """Return score against fit time, for the models that were measured on every dataset of the mean.
+
+    Two points are 0.02 of a bounded score, or 2% of a loss.
+    """
     results = standings.results
     board = standings.leaderboard.set_index("model").loc[results.models.index]
     counted = (results.datasets["metric"] == standings.metric).to_numpy()

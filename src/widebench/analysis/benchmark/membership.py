@@ -17,7 +17,10 @@ _OUTCOMES = ("default_not_replaced", "tuning_beats_default", "ensemble_beats_bot
 
 
 def families(standings: Standings) -> pd.DataFrame:
-    """Return each family's frontier counts. A model without a family is a family of its own."""
+    """Return each family's frontier counts. A model without a family is a family of its own.
+
+    It is sufficient if a member is, irreplaceable if it holds the whole peak, and fallible if all its members are.
+    """
     results = standings.results
     if results.models["family"].isna().all():
         raise UserError("No model has a family. Give a table with the columns model and family as --model-info.")
@@ -110,6 +113,8 @@ def tuning(standings: Standings) -> pd.DataFrame:
 
 
 def _outcome(test: FrontierTest, dataset: int, variants: dict[str, int]) -> str:
+    """Credit the ensemble if it beats both other variants, or else tuning if either beats the default."""
+
     def beats(one: str, other: str) -> bool:
         return {one, other} <= variants.keys() and test.paired(dataset).beats(
             variants[one], variants[other], test.alpha
@@ -131,7 +136,10 @@ def parse_date(text: str) -> date:
 
 
 def history_by_dataset(standings: Standings, since: str | None) -> pd.DataFrame:
-    """Return each model's status on each dataset when it arrived, and now."""
+    """Return each model's status on each dataset when it arrived, and now.
+
+    One is previously irreplaceable if it beat all rivals on arrival, and now shares the peak.
+    """
     results, test, stricter = standings.results, standings.test, standings.stricter
     released = results.models["released"]
     if released.isna().any():
