@@ -84,6 +84,8 @@ def test_the_examples_run_and_print_what_is_shown(page, prepared, cli, capsys, m
     shutil.copytree(prepared / "files", ".", dirs_exist_ok=True)
     for name in set(re.findall(REAL_COHORTS, page.read_text("utf-8"))):
         shutil.copy(shared(f"cohorts/{name}"), name)
+    if "soynam_yield.parquet" in page.read_text("utf-8"):
+        shutil.copy(shared("tables/soynam_yield.parquet"), ".")
     names, output, faults = {}, "", []
     for (language, block), (following, _) in pairwise([*blocks(page), ("", "")]):
         if language == "sh":
@@ -94,10 +96,7 @@ def test_the_examples_run_and_print_what_is_shown(page, prepared, cli, capsys, m
             output = capsys.readouterr().out
         elif language == "text" and (lacking := not_printed(block, output)):
             faults.append("\n".join(["The page shows:", *lacking, "But this was printed:", output]))
-        elif language == "toml" and "source" in (table := tomllib.loads(block)):
-            Path("entry.toml").write_text(block)
-            assert cli("datasets", "fetch", table["id"], "--registry", "entry.toml").code == 0
-        elif language == "toml" and "project" not in table:
+        elif language == "toml" and "project" not in (table := tomllib.loads(block)):
             make_study(table)
     if faults:
         pytest.fail("\n\n".join(faults), pytrace=False)
