@@ -10,8 +10,10 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo results test test-browsers test-heavy test-manual lint
 
 demo: $(VENV)/.demo
-	$(BIN)/widebench run khan --select 20
-	$(BIN)/widebench demo
+	$(BIN)/python examples/make_cohort.py
+	$(BIN)/widebench run examples/cohort.csv --target response
+	$(BIN)/widebench analyze open
+	$(BIN)/widebench report open
 
 # The results that ship with the package. One job, as the times of its fits are among them.
 results: $(VENV)-heavy/.all

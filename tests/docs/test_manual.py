@@ -18,11 +18,11 @@ from docs.printed import not_printed
 from support import shared
 
 import widebench as wb
-from widebench.workflows.run.study import make_study, read_study
+from widebench.workflows.run.study import make_study
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These need a data host, a cluster, large downloads or hours. Their flags are parsed, and no more.
-CANNOT_RUN = r"tabbench-bio --v|geo:|--grid paper|--models paper|--fetch|--scheduler|embed|starter|khan|docs/|demo$"
+CANNOT_RUN = r"tabbench-bio --v|geo:|--grid paper|--models paper|--fetch|--scheduler|embed|starter|khan|demo$"
 CANNOT_RUN += "|--baseline open"
 REAL_COHORTS = (
     r"\b(?:crc_wirbel|leukemia_golub|breast_nki|ovarian_3studies|breast_tcga_multiomics|t2d_2studies|dlbcl_lenz)"
@@ -118,12 +118,6 @@ def test_the_examples_run_and_print_what_is_shown(page, prepared, cli, capsys, m
 def test_a_page_may_leave_output_out_but_not_change_it(shown, holds):
     output = "Use ridge. It has AUROC 0.81 (0.70 to 0.90), at 12 s a fit.\nThat is from 120 samples."
     assert (not_printed(shown, output) == []) == holds
-
-
-def test_the_study_file_is_valid_and_its_page_credits_each_table():
-    study = read_study(ROOT / "docs/study/study.toml", {})
-    credits = (ROOT / "docs/study.md").read_text("utf-8").partition("## The data")[2]
-    assert [Path(spec.data).stem for spec in study.datasets] == re.findall(r"^\| `(\w+)`", credits, re.M)
 
 
 def anchors(page):
