@@ -22,7 +22,7 @@ def shipped():
 
 def test_they_are_small_and_follow_from_their_predictions():
     found = wb.verify("open")
-    assert found.recomputed and found.problems == {}
+    assert (found.recomputed, found.problems) == (True, {})
     assert (SHIPPED / "open.zip").stat().st_size < 10.5e6
 
 
