@@ -41,6 +41,7 @@ def same_partition(one, other):
 
 REPEATED = {
     "patient": TABLE.assign(patient=[f"P{n}" for n in PERSON]),
+    "marked": TABLE.assign(_PATIENT=100 + PERSON),
     "numbered subject": TABLE.assign(SubjectID=100 + PERSON),
     "cage": TABLE.assign(cage=PERSON),
     "group": TABLE.assign(group=[f"g{n}" for n in PERSON]),
@@ -173,7 +174,7 @@ def plates(flipped, count=4):
     return np.where(CASE ^ (flipped > ROW), 0, count // 2) + ROW // 2 % (count // 2)
 
 
-@pytest.mark.parametrize("column", ["plate", "Seq_Batch", "site", "scan_date"])
+@pytest.mark.parametrize("column", ["plate", "Seq_Batch", "site", "scan_date", "_collection site"])
 @pytest.mark.parametrize("named", [False, True])
 def test_a_batch_has_one_outcome_with_or_without_its_flag(column, named):
     def loaded(labels):

@@ -56,6 +56,12 @@ def test_age_among_named_features_is_asked_about():
     assert (adjusted.covariate_columns, kept.feature_names) == (["age"], [*NAMED, "age"])
 
 
+def test_an_empty_column_is_not_asked_about():
+    data = wb.load(NAMED.assign(age=np.nan, y=Y), "y")
+    assert (data.feature_names, data.findings) == (list(NAMED), [])
+    assert "Set aside as empty: age." in data.notes
+
+
 def test_lost_precision_is_asked_about():
     (accepted,) = each_answer(GENES.assign(gene3=1e10 + GENES["gene3"], y=Y), "lost_precision")
     assert accepted.X.shape[1] == 24

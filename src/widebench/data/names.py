@@ -12,6 +12,7 @@ _PERSON = "patient|pat|pt|subject|u?subj|participant|donor|individual|person|ani
 _KIN = r"volunteer|proband|child|infant|mother|twin|pair|family|household|mouse|rat|cow|litter|cage|cell[ _.-]?line"
 _BENCH_WORK = "scan|run|processing|extraction|sequencing|assay|acquisition|hybridi[sz]ation"
 _NUMBERED = "[ \N{NO-BREAK SPACE}_.-]?" + r"(id|idx|index|no\.?|nr|num|number|#|name|code|barcode)?"
+_MARK = "_?"  # with which OmicLearn and Xena begin the columns that are not features
 _UNNAMED = r"unnamed: \d+|__index_level_\d+__|level_\d+|\.\.\.\d+"
 
 ID = re.compile(
@@ -21,13 +22,13 @@ ID = re.compile(
 )
 SAMPLE_ID = re.compile(rf"(?i)#?(sample|specimen){_NUMBERED}|#?iid")
 PERSON = re.compile(
-    rf"(?i:((host|bcr|study|original|orig|anon|unique)[ _.-]?)?({_PERSON}|{_KIN}){_NUMBERED}"
+    rf"{_MARK}(?i:((host|bcr|study|original|orig|anon|unique)[ _.-]?)?({_PERSON}|{_KIN}){_NUMBERED}"
     rf"|({_PERSON})[ _.-]?(identifier|uu?id|label|key)|(case|host)[ _.-]?(submitter_)?id|#?[fpr]id|mrn)"
 )
 # These name people only where they have many values. With few, "group" names the arms of a trial.
 MAY_BE_PERSON = re.compile(r"(?i:group|case|id|eid|(record|study)[ _.-]?id)")
 BATCH = re.compile(
-    r"((?i:([a-z]+[ _.-])?(batch|plate|cent(er|re)|flow[ _.-]?cell|scanner|hospital|institution)"
+    rf"{_MARK}((?i:([a-z]+[ _.-])?(batch|plate|cent(er|re)|flow[ _.-]?cell|scanner|hospital|institution)"
     r"|((study|clinical|collection|recruitment|trial|(tissue[ _.-])?source)[ _.-])?site"
     r"|study|cohort|dataset|lane|slide|sentrix|instrument|platform|operator|laboratory"
     rf"|(seq|sequencing|ms|assay)[ _.-]run|({_BENCH_WORK})[ _.-]?(date|day))"

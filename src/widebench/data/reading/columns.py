@@ -81,6 +81,9 @@ def choose_features(
         for position in np.flatnonzero(free & is_text & ~is_id).tolist():  # an age may be "newborn"
             numeric[position] = not np.isnan(table.numbers[:, position]).all()
         is_metadata[numeric], is_doubtful[numeric] = judge_columns(list(compress(table.names, numeric.tolist())))
+        kinds["empty"] = np.zeros(len(every), bool)  # there is nothing to ask about those
+        for position in np.flatnonzero(is_doubtful & ~is_kept).tolist():
+            kinds["empty"][position] = np.isnan(table.numbers[rows, position]).all()
     notes = []
     for kind, is_kind in {"metadata, by their names (--keep overrides this)": is_metadata & ~is_kept, **kinds}.items():
         found = np.flatnonzero(free & is_kind).tolist()
