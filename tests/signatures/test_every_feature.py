@@ -194,3 +194,20 @@ def test_the_command_and_python_give_the_same_and_the_run_is_unchanged(cli):
     assert Path("run/run.sqlite").read_bytes() == before
     assert "Leave out --model" in cli("signature", "run", "--all", "--model", "ridge-cv").err
     assert "are for --all" in cli("signature", "run", "--figures", "figures").err
+
+
+def test_one_folder_takes_the_figures_of_the_run_the_tests_and_a_validation(cli):
+    table = cohort(120, 30)
+    table[:60].to_csv("a.csv", index=False)
+    table[60:].to_csv("b.csv", index=False)
+    wb.benchmark(wb.load("a.csv", "y"), ["ridge-cv"], repeats=1, out="run", progress=False)
+    cli("freeze", "run", "--out", "a.wb")
+    assert "are in paper" in cli("report", "run", "--figures", "paper").err
+    before = {path: path.read_bytes() for path in Path("paper").rglob("*") if path.is_file()}
+    for _ in range(2):
+        cli("signature", "run", "--all", "--figures", "paper")
+        cli("validate", "a.wb", "b.csv", "--figures", "paper")
+        assert {path: path.read_bytes() for path in before} == before
+    cli("report", "run", "--figures", "paper")
+    assert {path.parent.name for path in Path("paper").rglob("methods.txt")} == {"paper", "features", "validation"}
+    assert "Benjamini" in Path("paper/features/methods.txt").read_text("utf-8")

@@ -60,3 +60,5 @@ def report(
     )
     formats = split(figure_format) or "svg"
     typer.echo(write_report(analysis, out or folder / REPORT_FILE, figures=figures, figure_formats=formats))
+    if figures:
+        typer.echo(f"The figures, tables and methods text are in {figures}.", err=True)

@@ -50,4 +50,5 @@ def signature(
         report = report or (run if is_unreleased_run(run) else Path()) / TESTS_FILE
     if report or figures:
         write_tests(tests, report, figures, split(figure_format) or "svg")
-        terminal.say(f"The volcano plot is in {figures or report}. --format csv prints every feature.")
+        more = "" if figures else " --figures DIR saves it for a paper, with the table of every feature."
+        terminal.say(f"The volcano plot is in {figures or report}.{more}")

@@ -131,7 +131,8 @@ def examine(
         events=task.events(given.y),
     )
     if report is not None:
-        write_sections(f"A look at {given.name}", check_sections(given, result.findings, signal), report, None, ())
+        sections = check_sections(given, result.findings, signal)
+        write_sections("check", f"A look at {given.name}", sections, report, None, ())
     return result
 
 

@@ -42,11 +42,12 @@ def write_report(
     """
     target, formats = page_path(path), _formats(figure_formats)
     analysis = results if isinstance(results, Result) else analyze(results)
-    _write(target, render_page(analysis), stems_of(analysis), figures, formats)
+    _write(target, render_page(analysis), stems_of(analysis), figures, formats, "report")
     return target
 
 
 def write_sections(
+    kind: str,
     title: str,
     sections: Mapping[str, Sequence[Block]],
     path: str | PathLike[str] | None,
@@ -55,8 +56,9 @@ def write_sections(
 ) -> Path | None:
     """Write the same for a page without controls, or without a `path` only its figures."""
     target, formats = None if path is None else page_path(path), _formats(figure_formats)
-    named = [(getattr(block, "name", heading.lower()), block) for heading in sections for block in sections[heading]]
-    _write(target, render_sections(title, sections) if target else "", named, figures, formats)
+    stems = {heading: heading.lower() or "methods" for heading in sections}  # of a text, which has no name
+    named = [(getattr(block, "name", stems[heading]), block) for heading in sections for block in sections[heading]]
+    _write(target, render_sections(title, sections) if target else "", named, figures, formats, kind)
     return target
 
 
@@ -81,13 +83,14 @@ def _write(
     blocks: Iterable[tuple[str, Block]],
     figures: str | PathLike[str] | None,
     formats: list[str],
+    kind: str,
 ) -> None:
     try:
         if target is not None:
             target.parent.mkdir(parents=True, exist_ok=True)
             write_whole(target, page.encode())
         if figures is not None:
-            write_figures(blocks, Path(figures).expanduser(), formats)
+            write_figures(blocks, Path(figures).expanduser(), formats, kind)
     except OSError as error:
         raise UserError(f"Cannot write {error.filename or target} ({error.strerror}). Choose another place.") from error
 

@@ -94,11 +94,16 @@ def stems_of(result: Result) -> Iterator[tuple[str, Block]]:
         yield f"datasets/{folders[dataset]}/{name}" if dataset else name, block
 
 
-def write_figures(blocks: Iterable[tuple[str, Block]], folder: Path, formats: Sequence[str]) -> None:
-    """Write the figures, tables and methods text among some named blocks, and remove those of an earlier time."""
-    files = dict(_files(blocks, formats))
+def write_figures(blocks: Iterable[tuple[str, Block]], folder: Path, formats: Sequence[str], page: str) -> None:
+    """Write the figures, tables and methods text among some named blocks, and remove those of an earlier time.
+
+    Where the folder has the files of another kind of page, these go in a folder within it, named `page`.
+    """
+    files, own = dict(_files(blocks, formats)), _WRITTEN if page == "report" else f"{_WRITTEN}-{page}"
+    if any(other.name != own for other in folder.glob(f"{_WRITTEN}*")):
+        folder /= page
     folder.mkdir(parents=True, exist_ok=True)
-    listing = folder / _WRITTEN
+    listing = folder / own
     earlier = listing.read_text("utf-8", errors="replace").splitlines() if listing.is_file() else []
     lines = [f"{hashlib.sha256(content).hexdigest()}  {name}" for name, content in files.items()]
     write_whole(listing, "\n".join([*earlier, *lines, ""]).encode())  # both, in case the disk fills on the way

@@ -68,4 +68,4 @@ class Validation(Scores):
         from widebench.workflows.report import write_sections
 
         title = f"{self.card.model} on {self.where}"
-        return write_sections(title, validation_sections(self), path, figures, figure_formats)
+        return write_sections("validation", title, validation_sections(self), path, figures, figure_formats)

@@ -47,4 +47,4 @@ def write_tests(
     from widebench.workflows.report import write_sections
 
     title = f"Every feature of {found[0].dataset}" if len(found) == 1 else "Every feature"
-    return write_sections(title, tests_sections(found), report, figures, figure_formats)
+    return write_sections("features", title, tests_sections(found), report, figures, figure_formats)
