@@ -97,6 +97,7 @@ def test_a_skewed_target_or_one_that_is_mostly_zero_has_no_extreme_value():
 def test_very_unequal_folds_get_a_warning():
     table = cohort(rows=200, classes=0).assign(farm=[0] * 188 + [*range(1, 13)])
     assert "to 188 of its 200 rows" in found(table, group="farm")["unequal_folds"].message
+    assert "unequal_folds" not in found(table, cohort="farm")
 
 
 @given(st.integers(0, 999), st.sampled_from([1, 2, 3, 10]), st.booleans())

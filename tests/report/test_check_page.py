@@ -63,7 +63,7 @@ def test_the_other_tasks_are_drawn(task):
     wb.check(wb.Dataset(X, site + rng.random(60), cohorts=site, **event), quick=True, report="look.html")
     figures = figures_in("look.html")
     for title in ("By outcome: components 1 and 2", "The outcome in each cohort", "Missing in each sample"):
-        assert picture(figures[title], "svg").count(b'<path transform="translate') >= 60
+        assert len(re.findall(rb'<path [^>]*transform="translate', picture(figures[title], "svg"))) >= 60
 
 
 @pytest.mark.parametrize("X", [np.ones((20, 5)), np.arange(20.0)[:, None], np.full((20, 3), np.nan)])
@@ -87,3 +87,9 @@ def test_the_page_is_kept_out_of_a_run():
         wb.check(data, report="run/figures/look.html")
     with pytest.raises(wb.UserError, match="does not end in .html"):
         wb.check(data, report="look.csv")
+
+
+def test_a_batch_of_one_value_is_not_drawn_and_numbered_ones_have_no_decimals():
+    table = cohort(60, 30).assign(scanner="S1", plate=258495800003.0 + np.arange(60) // 30)
+    (plates,) = Overview(wb.load(table, "y")).batches
+    assert set(plates) == {"258495800003", "258495800004"}

@@ -13,11 +13,13 @@ import pandas as pd
 import pytest
 from report.runs import change_fits
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import r2_score, roc_auc_score
 from support import Broken, cohort, long_errors
 
 import widebench as wb
+from widebench.analysis.cohort.evidence import mean_roc
 from widebench.report.figures.dataset import confusion_matrix
+from widebench.report.figures.estimates import calibration
 from widebench.report.figures.ranking import ranges
 from widebench.report.figures.style import family_colours
 from widebench.report.page.files import picture
@@ -25,6 +27,9 @@ from widebench.report.page.sections import datasets, methods
 from widebench.report.page.settings import PageSettings
 from widebench.report.verdict import verdict
 from widebench.report.verdict.tables import best_by_dataset
+from widebench.tasks import METRICS
+from widebench.tasks.predictions import Predictions
+from widebench.tasks.task import HeldOut
 
 pytestmark = pytest.mark.usefixtures("opening_settings_only")
 QUICK = {"folds": 3, "repeats": 1, "jobs": 1, "progress": False}
@@ -222,6 +227,10 @@ def test_the_methods_describe_cohorts_and_list_every_work_that_they_cite(sites):
     text, _, references = methods_of(sites).partition("References")
     assert "90 samples (45 control and 45 tumour) from 4 cohorts" in text
     assert "stratified" not in text
+    assert "of a repeat" not in text
+    assert "pairs over their samples" in text  # as test_every_difference_is_of_the_scores_over_all_samples finds
+    assert "no AUROC for clinic" in text
+    assert "we preferred" not in text
     cited = re.findall(r"\(([A-Z]\w+)[^()]* (\d{4})\)", text)
     assert len(cited) > 2
     assert all(re.search(rf"{author} [^()]*\({year}\)", references) for author, year in cited)
@@ -344,3 +353,33 @@ def test_a_useful_score_is_not_ruled_out_where_a_model_ranks_a_rare_class_well(c
     assert re.search(r"timid ranks the samples better than chance: AUROC 0\.[89]", out)
     assert not re.search("ruled? out|too few", out)
     assert "Use timid" in cli(*shlex.split(out.rpartition("widebench ")[2])).out
+
+
+def test_the_methods_state_the_preference_the_variants_and_the_pairs_that_count():
+    run = wb.benchmark(wb.load(cohort(), "y"), ["blend", "ridge-cv", "ridge-cv@log"], **QUICK)
+    wb.signature(run, model="ridge-cv", progress=False)
+    text = methods_of(run)
+    assert "we preferred blend to any candidate that did not lead by more than one standard error" in text
+    assert "The variant was ridge-cv@log." in text
+    assert "Only samples of the same fold were compared." in text
+    assert ("was called stable" in text, "regressed out" in text) == (True, False)
+
+
+def test_the_area_on_the_roc_curve_is_the_auroc_whichever_class_is_positive():
+    probabilities = np.float32([[1, 1e-9], [1, 2e-9], [0.4, 0.6], [0.7, 0.3]])  # the first two tie in one column only
+    fold = HeldOut(np.array([0, 1, 1, 0]), 2, [Predictions(probabilities.argmax(1), probabilities)], np.arange(4))
+    assert [mean_roc([[fold]], code)[1] for code in (0, 1)] == [METRICS["auroc"].score(fold).item()] * 2
+
+
+def test_a_measurement_has_its_r2_whatever_it_is_ranked_by():
+    table = cohort().assign(y=lambda rows: rows["gene0"] + rows["gene5"] ** 2)
+    run = wb.benchmark(wb.load(table, "y"), "ridge-cv", **QUICK)
+    made, measures = run.predictions().query("model == 'ridge-cv'"), wb.analyze(run).clinical.set_index("measure")
+    assert measures["value"]["r2"] == pytest.approx(r2_score(made["truth"], made["prediction"]))
+
+
+@pytest.mark.parametrize(("high", "top"), [(0.33, 0.5), (0.97, 1)])
+def test_the_calibration_of_a_rare_outcome_fills_its_figure(high, top):
+    table = pd.DataFrame({"predicted": [0.05, 0.2], "observed": [0.04, 0.25], "low": 0, "high": [0.1, high]})
+    points = calibration(table)["layer"][-1]["encoding"]
+    assert points["x"]["scale"]["domain"] == points["y"]["scale"]["domain"] == pytest.approx([0, top])

@@ -77,7 +77,7 @@ def test_a_model_without_a_score_is_refused(sites, model, fact):
 
 def test_the_verdict_says_where_freeze_would_keep_another_model():
     run = wb.benchmark(wb.load(cohort(), "y"), "knn", **QUICK)
-    assert "with --keep-rows knn itself" in verdict(wb.analyze(run)).next_step
+    assert "(knn does, and needs --keep-rows)" in verdict(wb.analyze(run)).next_step
 
 
 @pytest.mark.parametrize("point", [{}, {"threshold": 0.8}, {"specificity": 0.9}])
@@ -151,7 +151,7 @@ def test_the_signatures_caption_counts_the_stable_points_that_are_drawn():
     stable = wb.signature(run, progress=False)["stable"].sum()
     figure = wb.analyze(run).figure("signature")
     assert stable > figure.numbers["stable"].sum() == 2
-    assert re.search(rf"{stable} features are stable.* for 2 of them", figure.caption)
+    assert re.search(rf"{stable} features are stable.* shows 2 of them", figure.caption)
 
 
 @pytest.mark.parametrize(("slow", "advice"), [("blend", "let it run"), ("random-forest", "--models linear.")])

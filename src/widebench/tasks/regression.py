@@ -16,7 +16,7 @@ from widebench.tasks.value_metrics import rmse as rmse
 
 class Regression(Task):
     metrics = VALUE_METRICS
-    measures = ("pearson", "spearman", "mae")
+    measures = ("pearson", "spearman", "mae", "r2")
     truth_dtype = FLOATS
 
     def numbers(self, truth: NDArray) -> dict[str, NDArray]:

@@ -111,7 +111,8 @@ def examine(
     except UserError as error:
         findings.append(Finding("cannot_be_split", "error", str(error)))
     else:
-        if unequal := unequal_folds(dataset.name, [len(test) for _, test in splits]):
+        sizes = [len(test) for _, test in splits]
+        if dataset.cohorts is None and (unequal := unequal_folds(dataset.name, sizes)):  # cohorts are scored by size
             findings.append(Finding("unequal_folds", "warning", unequal))
         if not quick:
             signal = measure_signal(dataset, worker_count(jobs), on_progress)

@@ -22,7 +22,9 @@ def mean_roc(repeats: Sequence[Sequence[HeldOut]], code: int) -> tuple[NDArray, 
         for fold in folds:
             evidence, members = fold.fits[0].evidence, fold.truth == code
             if evidence is not None and members.any() and not members.all():
-                curves.append(_roc_and_area(evidence[:, code], members))
+                # Of two classes, the AUROC reads the second's column. Rounding gives the first's other ties.
+                is_first_of_two = fold.classes == 2 and code == 0
+                curves.append(_roc_and_area(-evidence[:, 1] if is_first_of_two else evidence[:, code], members))
                 weights.append(members.sum() * (~members).mean())
         if curves:
             means.append(np.average(curves, axis=0, weights=weights))

@@ -73,7 +73,8 @@ class Overview:
         columns = {name or "batch": labels for name, labels in batches_of(self.dataset).items()}
         if cohorts is not None and not any(np.array_equal(cohorts, labels) for labels in columns.values()):
             columns[self.dataset.options.cohort or "cohort"] = cohorts
-        return [pd.Series(np.where(labels == "", "(blank)", labels), name=name) for name, labels in columns.items()]
+        each = (pd.Series(labels, name=name).replace("", "(blank)") for name, labels in columns.items())
+        return [labels.str.replace(r"^(\d+)\.0$", r"\1", regex=True) for labels in each if labels.nunique() > 1]
 
     @cached_property
     def gaps(self) -> tuple[pd.Series, NDArray]:

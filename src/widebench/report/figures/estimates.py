@@ -1,6 +1,7 @@
 """Figures of a chosen model: intervals, calibration, net benefit and risk groups."""
 
 from collections.abc import Sequence
+from math import ceil
 from typing import Any
 
 import pandas as pd
@@ -53,12 +54,13 @@ def forest(table: pd.DataFrame, title: str, reference: float) -> Spec:
 
 
 def calibration(table: pd.DataFrame) -> Spec:
-    """Draw the table of `Analysis.calibration`."""
-    unit = {"scale": {"domain": [0, 1]}}
+    """Draw the table of `Analysis.calibration`. Both axes end early where the outcome is rare."""
+    top = min(1, ceil(10 * table[["predicted", "observed", "high"]].max(axis=None)) / 10 + 0.1)
+    unit = {"scale": {"domain": [0, top]}}
     across, title = {"x": amount("predicted", "Predicted probability", **unit)}, "Observed share"
     place = across | {"y": amount("observed", title, **unit)}
     layers = [
-        diagonal(0, 1),
+        diagonal(0, top),
         layer("rule", across | {"y": amount("low", title, **unit), "y2": {"field": "high"}}, color=BLUE, opacity=0.5),
         layer("line", place, color=BLUE, strokeWidth=1),
         layer("point", place | {"tooltip": tips(*table.columns)}, filled=True, color=BLUE, size=50, opacity=1),

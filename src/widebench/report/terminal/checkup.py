@@ -77,7 +77,7 @@ def describe_signal(signal: Signal) -> str:
     early = ", stopped once the test could not pass" if signal.permutations < PERMUTATIONS else ""
     return (
         f"Random forest: {signal.metric} {signal.score:.3f}; p = {signal.p_value:.3f} from {signal.permutations} "
-        f"permutations{early}."
+        f"permutations{early}. Guessing scores {0.5 if signal.metric == 'concordance' else 0}."
     )
 
 

@@ -119,7 +119,7 @@ def expectation(card: Card, threshold: float | None) -> str:
         else:
             text += " That is not corrected for your choice of it, and is too good if you picked it for that score."
     if estimate.chosen not in (None, card.model):
-        text += f" The run chose {estimate.chosen}, and the verdict's estimate is for that choice."
+        text += f" The run chose {estimate.chosen}, which has a score of its own."
     if (budget := parse_cell(estimate.cell).samples) != FULL:
         text += f" It was measured with {budget:,} training samples."
     if threshold is not None:

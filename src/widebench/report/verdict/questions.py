@@ -56,7 +56,7 @@ def _against_rivals(chosen: Chosen) -> Iterator[str]:
     if tied:
         yield f"These data cannot tell it from {_rivals(tied)}."
         if not chosen.choice.in_place_of and (ahead := chosen.choice.preferred_to):
-            yield f"It is preferred to {_rivals(ahead)}, as so small a lead seldom holds on new samples."
+            yield f"It scored a little behind {_rivals(ahead)}, but so small a gap seldom holds on new samples."
         yield from quickest(result, [model, *tied])
     if untested:
         yield f"There are too few groups to compare it with {_rivals(untested)}."
@@ -216,7 +216,7 @@ def _what_is_kept(chosen: Chosen) -> str:
         return "To keep the model"
     if "--model" in _unkept_flags(chosen):
         return "To keep the model, which holds the samples' rows and so needs --keep-rows"
-    return f"To keep a tied model that holds no sample's row, or with --keep-rows {chosen.model} itself"
+    return f"To keep a tied model that holds no samples ({chosen.model} does, and needs --keep-rows)"
 
 
 def _unkept_flags(chosen: Chosen) -> Iterator[str]:

@@ -25,7 +25,7 @@ _TERMS = {
     "integrated Brier score": "The mean squared error of predicted survival, over time. 0 is perfect.",
     "horizon": "The time by which an event makes a sample a case, in the unit of the data.",
     "candidates": "The ranked models, at each cap on features. The best of many is partly lucky.",
-    "variant": "A model that is given one block of the features, or those chosen in its training samples.",
+    "variant": "A model with a step in front, shown after an @, such as a log or a choice of the strongest features.",
     "stable": "Among the strongest features in most random halves of the samples.",
     "sensitivity": "The share of positive samples that are called positive.",
     "specificity": "The share of the other samples that are called negative.",

@@ -96,6 +96,6 @@ def _weights(signature: Signature, used: pd.DataFrame, model: str) -> Chart:
         f"is stable. On the right is what a higher value points to. {how_many_are_stable(signature)}"
     )
     if (drawn := int(used["stable"].sum())) < signature.stable:
-        caption += f" The figure has room or a weight for {drawn} of them."
+        caption += f" The figure shows {drawn} of them."
     points = used[["feature", column, "direction", "selected_share", "stable"]].rename(columns={column: "value"})
     return Chart("signature", "The signature", caption, charts.weights(points, title, neutral))

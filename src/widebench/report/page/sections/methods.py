@@ -153,6 +153,8 @@ def _candidates(result: Result) -> Iterator[str]:
     if kinds := models_and_variants(result, ranked):
         yield f"We {verb} {kinds} on {datasets}. The models were {bases}."
         yield from describe_variants(result.result_set.identity(name) for name in ranked)
+        variants = [name for name in ranked if base_of(result, name) != name]
+        yield f"The {'variants were' if len(variants) > 1 else 'variant was'} {listed(variants, _MOST_NAMED)}."
     else:
         yield f"We {verb} {counted(len(ranked), 'model')} on {datasets}: {bases}."
     if others := listed((_model(result, name) for name in roles.index[roles != "ranked"]), _MOST_NAMED):
@@ -273,7 +275,12 @@ def _comparison(result: Result) -> Iterator[str]:
     if result.is_spoilt:
         return
     if choice := result.only_choice:
-        yield f"Models were scored by {metrics} over all held-out samples of a repeat, averaged over the repeats."
+        if choice.holds_out_cohorts:
+            yield f"Models were scored by {metrics} within the held-out cohorts."
+        else:
+            yield f"Models were scored by {metrics} over all held-out samples of a repeat, averaged over the repeats."
+            if choice.metric.within_folds:
+                yield "Only samples of the same fold were compared."
         if (choice.comparisons["role"] == "ranked").sum() > 1:
             yield f"Each model was compared with the chosen one by the {_TESTS['calibrated']} ({level})."
             yield "The p-values are given without adjustment for the number of models."
@@ -310,6 +317,12 @@ def _estimation(result: Result) -> Iterator[str]:
         f"{'on each dataset ' if len(each) > 1 else ''}by its score over all held-out samples. A candidate was a "
         "model or a variant, at one cap on features, that had finished all the folds it was given without failure."
     )
+    ranked, preference = result.result_set.ranked, result.result_set.preference
+    if len(preferred := [name for name in ranked if preference(name) == max(map(preference, ranked))]) < len(ranked):
+        yield (
+            f"By a rule set beforehand, we preferred {listed(preferred, _MOST_NAMED)} to any candidate that did not "
+            "lead by more than one standard error of the difference."
+        )
     picks = [explained(result, chosen.model) + chosen.cap for chosen in each]
     if len(each) > 1:
         picks = [f"{pick} on {chosen.dataset}" for pick, chosen in zip(picks, each, strict=True)]
@@ -329,8 +342,12 @@ def _estimation(result: Result) -> Iterator[str]:
     if any(choice.holds_out_cohorts for choice in result.choices):
         yield (
             "With held-out cohorts, scores were computed within each cohort, and averaged with weights by their "
-            "numbers of samples, or of pairs for a measure that compares samples."
+            "numbers of samples; for the AUROC and the concordance, by their comparable pairs over their samples."
         )
+        if any(choice.facts.classes for choice in result.choices):
+            yield "Sensitivity, specificity and predictive values gave the cohorts Mantel and Haenszel's weights."
+        if (only := only_chosen(result)) and (unscored := only.unscored_cohorts()):
+            yield unscored
         yield "Intervals refer to those cohorts, and not to a new one."
     if (chosen := only_chosen(result)) and len(result.classes):
         yield "Each class's sensitivity, specificity and predictive values were taken against all other classes."
@@ -394,9 +411,10 @@ def _feature_value(result: Result) -> Iterator[str]:
             f"A feature was called stable if it was picked in at least {STABLE_SHARE:.0%} of the halves, which were "
             "complementary pairs, so that at most one false feature is expected (Meinshausen and Bühlmann 2010; Shah "
             f"and Samworth 2013). That assumes that {BOUND_ASSUMES}. A feature that is only correlated with a true "
-            "marker does not count as false. Any covariates and cohorts were regressed out first. The stability of "
-            "the whole list is measured as by Nogueira et al. 2018."
+            "marker does not count as false. The stability of the whole list is measured as by Nogueira et al. 2018."
         )
+        if any(about.covariates or about.splits == COHORTS for about in result.stored.facts.values()):
+            yield "Any covariates and cohorts were regressed out before the features were picked."
 
 
 def _software(result: Result) -> Iterator[str]:
