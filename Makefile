@@ -15,9 +15,9 @@ demo: $(VENV)/.demo
 	$(BIN)/widebench analyze open
 	$(BIN)/widebench report open
 
-# The results that ship with the package. One job, as the times of its fits are among them.
+# The results that ship with the package. Keep the machine idle, as the times of the fits are among them.
 results: $(VENV)-heavy/.all
-	$(VENV)-heavy/bin/widebench run $(RESULTS).toml --jobs 1 --out runs/open
+	$(VENV)-heavy/bin/widebench run $(RESULTS).toml --out runs/open
 	rm -rf runs/open-release
 	$(VENV)-heavy/bin/widebench export runs/open --compact --out runs/open-release
 	cp runs/open-release/release.zip $(RESULTS).zip

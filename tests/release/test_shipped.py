@@ -27,8 +27,10 @@ def test_they_are_small_and_follow_from_their_predictions():
 
 
 def test_they_are_whole_and_of_todays_tables(shipped):
-    entries = map(registry().entry, registry().suites["open"])
-    assert {name: one.digest for name, one in shipped.datasets.items()} == {e.id: e.expect.digest for e in entries}
+    entries = registry().members("open")
+    assert set(shipped.datasets) == {entry.id for entry in entries}
+    pinned = {entry.id: entry.expect.digest for entry in entries if entry.expect}  # the starter's pin their wheels
+    assert {name: shipped.datasets[name].digest for name in pinned} == pinned
     study = read_study(SHIPPED / "open.toml", {})
     assert {(cell.features, cell.samples) for cell in shipped.cells()} == {
         (features, samples) for features in study.features for samples in study.samples
@@ -53,8 +55,7 @@ def test_they_are_read_with_no_network_and_ranked_on_the_unseen_tables(cli, monk
     ranked = set(wb.analyze("open", datasets="open-unseen", cell="10000x50").scores["dataset"])
     assert ranked == unseen
     assert cli("report", "open").code == 0
-    (page,) = Path().rglob("*.html")
-    assert "--baseline" in page.read_text("utf-8")
+    assert "What to try first" in Path("report.html").read_text("utf-8")
 
 
 def test_an_author_gets_a_place_and_only_that_model_is_fitted(cli, originals, shipped):
@@ -66,3 +67,14 @@ def test_an_author_gets_a_place_and_only_that_model_is_fitted(cli, originals, sh
     joined = wb.open_run("mine").scores().set_index(UNIT)
     theirs = joined.drop("top-20", level="model")
     pd.testing.assert_frame_equal(theirs, shipped.scores().set_index(UNIT).loc[theirs.index, theirs.columns])
+
+
+def test_the_answer_comes_first_and_says_where_our_models_were_settled(cli):
+    outcome = cli("analyze", "open")
+    said = " ".join((outcome.out + outcome.err).split())
+    assert "were settled on 20 of the 36 datasets" in said
+    assert "'--show findings' says what" in said
+    for finding in ("had no partner", "may be replicates"):
+        assert finding not in said
+        assert wb.analyze("open").findings["message"].str.contains(finding).any()
+    assert not [one for one in wb.analyze("open", datasets="open-unseen").warnings if "were settled on" in one]

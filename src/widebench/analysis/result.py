@@ -27,6 +27,7 @@ T = TypeVar("T")
 TABLES: list[str] = []  # what --show takes
 MAIN_TABLES: list[str] = []  # the keys of the JSON among them
 _SCORE_COLUMNS = ["mean_score", "sd", "mean_error", "score", "low", "high", "gain", "best_other_score"]
+_MOST_DATASETS_TO_DETAIL = 10
 
 
 def table(method: Callable[..., T]) -> Callable[..., T]:
@@ -117,11 +118,20 @@ class Result:
             said.append(f"So {listed(self.spoiling)} gets no score, and is left out of the ranking.")
         return [*said, self.partial.message] if self.partial else said
 
+    @property
+    def has_many_datasets(self) -> bool:
+        """Whether what the checks found in single datasets would bury the answer."""
+        return len(self.stored.datasets) > _MOST_DATASETS_TO_DETAIL
+
+    @property
+    def remarks(self) -> list[str]:
+        """What the checks warned of in the data, and left as it was."""
+        return [found.message for found in self.stored.findings("note") if found.severity != "info"]
+
     @cached_property
     def cautions(self) -> list[str]:
         """The warnings that leave the verdict true. That of one cohort rests on no mean over folds."""
-        said = [found.message for found in self.stored.findings("note") if found.severity != "info"]
-        said += [*self.result_set.warnings, *caveats.result_caveats(self.standings, self.units)]
+        said = [*self.remarks, *self.result_set.warnings, *caveats.result_caveats(self.standings, self.units)]
         if not self.is_one_cohort:
             said += self._about_means
         said += caveats.other_cell_caveats(self.stored, self._statuses, self.options.cell)

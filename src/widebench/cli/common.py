@@ -122,11 +122,17 @@ def print_analysis(
         print_frames(tables or {"leaderboard": analysis.leaderboard}, output)
     else:
         print_verdict(said := verdict(analysis, run), console())
-        print_warnings(analysis.cautions, console(stderr=True))
+        print_warnings(_worth_printing(analysis, analysis.cautions), console(stderr=True))
         if said.next_step:
             console().print(plain(f"\nNext: {said.next_step}"), soft_wrap=True)  # unbroken, to be copied
         return
-    print_warnings(analysis.warnings, console(stderr=True))
+    print_warnings(_worth_printing(analysis, analysis.warnings), console(stderr=True))
+
+
+def _worth_printing(analysis: "Analysis", warnings: Sequence[str]) -> list[str]:
+    """Return the warnings, less the remarks on many single datasets, which are left to `--show findings`."""
+    remarks = analysis.remarks if analysis.has_many_datasets else []
+    return [warning for warning in warnings if warning not in remarks]
 
 
 def point_to_releases(results: Sequence[str]) -> None:

@@ -11,7 +11,9 @@ from typing import Any
 import pandas as pd
 
 from widebench.analysis.inputs.result_set import ResultSet
+from widebench.datasets.registry.entries import registry
 from widebench.errors import counted, listed
+from widebench.models.blend import BLEND
 from widebench.models.catalogue import BUILTIN, builtin_named
 from widebench.models.pretrained import AUTOGLUON
 from widebench.store.database import DATABASE
@@ -23,7 +25,7 @@ _SAW_REAL_TABLES = re.compile(r"tabdpt|real.?tabpfn", re.IGNORECASE)  # as other
 def with_model_warnings(results: ResultSet, inputs: Iterable[Any]) -> ResultSet:
     """Return the results with their models' licences, warning of faulty adapters and of members AutoGluon lacked."""
     models = results.description["models"] if results.description else {}
-    found = list(_corrections(models))
+    found = [*_corrections(models), *_home_advantage(results)]
     if AUTOGLUON.name in models:
         found += _absent_members(_runs(inputs))
     facts = pd.DataFrame([_facts(name, results.identity(name)) for name in results.models.index], results.models.index)
@@ -45,6 +47,18 @@ def _corrections(models: Mapping[str, Any]) -> Iterator[str]:
             yield (
                 f"The results of {name} come from an adapter that has since been corrected: {fault}. "
                 f"To replace them, run again with --refit {name}."
+            )
+
+
+def _home_advantage(results: ResultSet) -> Iterator[str]:
+    """Warn where our blend is ranked on tables that it was settled on."""
+    if len(results.datasets) > 1 and BLEND.name in results.models.index and results.identity(BLEND.name):
+        every, unseen = ({entry.id for entry in registry().members(suite)} for suite in ("open", "open-unseen"))
+        if seen := (every - unseen) & set(results.datasets.index):
+            others = " '--datasets open-unseen' ranks on the others." if unseen <= set(results.datasets.index) else ""
+            yield (
+                f"widebench's own models, such as blend, were settled on {len(seen)} of the {len(results.datasets)} "
+                f"datasets, which may flatter them.{others}"
             )
 
 

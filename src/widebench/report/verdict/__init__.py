@@ -15,7 +15,6 @@ from widebench.report.verdict.tables import leaderboard_table, score_matrix, sco
 from widebench.report.wording import without_dataset
 
 _MOST_RIVALS_SHOWN = 6  # so that the answer fits one screen
-_MOST_FIXES_SHOWN = 8
 _WHERE_SPOILT = {
     "What to use": "No model can be recommended until that is dealt with.",
     "Score to quote": "None. A score from these folds could be far too good.",
@@ -70,6 +69,4 @@ def _fixes(result: Result) -> list[str]:
     said = [found.message for found in result.stored.findings("fix")]
     if len(names) == 1:
         return [without_dataset(message, names[0]) for message in said]
-    if len(said) > _MOST_FIXES_SHOWN:
-        said[_MOST_FIXES_SHOWN:] = [f"{len(said) - _MOST_FIXES_SHOWN:,} more are listed by --show findings."]
-    return said
+    return [] if result.has_many_datasets else said

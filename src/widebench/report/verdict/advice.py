@@ -67,7 +67,13 @@ def doubts(result: Result) -> list[str]:
         return []
     shown = {name: facts[name] for name in result.standings.results.datasets.index}
     flagged = [name for name, about in shown.items() if any(found.severity != "info" for found in about.findings)]
-    if flagged:
+    found_in = sum(
+        any(one.action == "fix" or one.severity != "info" for one in about.findings) for about in shown.values()
+    )
+    if result.has_many_datasets and found_in:
+        where = counted(found_in, "dataset")
+        sentences = [f"The checks of the data put something right or warned on {where}; '--show findings' says what."]
+    elif flagged:
         where = f" on {listed(flagged, most=3)}" if len(shown) > 1 else ""
         sentences = [f"The checks of the data raised warnings{where}: see below."]
     else:

@@ -171,7 +171,8 @@ def _irreplaceable(result: Result) -> list[str]:
     beside = []
     if standings.test is not standings.papers and standings.papers.can_reject().any():
         count = (earned["paper_status"] == "irreplaceable").sum()
-        beside = [f"By the paper's Wilcoxon test, which often sees a false lead, there is one on {count or 'none'}."]
+        where = counted(count, "dataset") if count else "none"
+        beside = [f"By the paper's Wilcoxon test, which often sees a false lead, there is one on {where}."]
     if crowns.empty:
         return [f"By the {test}, no model is irreplaceable on any dataset.", *beside]
     sentence = (

@@ -70,7 +70,7 @@ def metric_terms(labels: list[str]) -> str:
 def _ordered(warnings: list[str], result: Result) -> Text:
     """Return the warnings, grave ones first. Only lesser findings are folded away, and only among many datasets."""
     described = result.stored.facts
-    lesser = {found.message for found in result.stored.findings("note")}
+    lesser = set(result.remarks)
     warnings = sorted(warnings, key=lambda warning: warning in lesser)
     grave = sum(warning not in lesser for warning in warnings)
     return Text(warnings, "warnings", len(warnings) if len(described) < 2 or len(warnings) < 3 else max(grave, 1))
