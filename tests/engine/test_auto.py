@@ -311,7 +311,8 @@ def test_a_large_table_leaves_the_kernel_and_the_forest_to_the_blend_unless_it_h
         return {model.name for model in portfolio(2_000, columns, {None: kind})}
 
     assert names(1_000, "measurements") == names(10_000, "fingerprints") == PLAIN | {"wide-boosting"}
-    assert names(10_000, "measurements") == BLENDS | {"ridge-cv", "lasso", "wide-boosting"}
+    assert names(10_000, "genotypes") == BLENDS | {"ridge-cv", "lasso", "wide-boosting"}
+    assert names(10_000, "measurements") == names(10_000, "intensities") == BLENDS | {"lasso", "wide-boosting"}
 
 
 @pytest.mark.parametrize("model", ["blend-no-rows", "linear"])

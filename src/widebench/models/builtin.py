@@ -146,7 +146,7 @@ class BuiltinModel(ModelSpec):
 
 def _product_seconds(work: Workload) -> float:
     landmarks = min(work.rows, MOST_LANDMARKS)
-    return 0.005 + work.values * (5e-9 + 2e-11 * landmarks) + 3e-10 * work.rows * landmarks**2
+    return 0.005 + work.values * (5e-9 + 2e-11 * landmarks) + 1e-10 * work.rows * landmarks**2
 
 
 # The models that we wrote for wide tables: those with loops that Numba compiles, and those on one product of the rows.

@@ -14,6 +14,7 @@ AUTO = "auto"
 _SCALES: dict[Kind, str] = {"counts": "log-cpm", "abundances": "log"}
 _ROWS_FOR_BOOSTING = 400  # with fewer it seldom leads
 _VALUES_OF_A_LARGE_TABLE = 10_000_000  # on which the blend's own kernel and forest must do
+_ROWS_FOR_A_SLOW_RIDGE = 1_000  # from which, on a large table, it costs as much as the blend, which has ridges too
 
 
 def kinds_in(dataset: Dataset) -> dict[str | None, Kind]:
@@ -25,15 +26,17 @@ def kinds_in(dataset: Dataset) -> dict[str | None, Kind]:
 
 def portfolio(rows: int, columns: int, kinds: dict[str | None, Kind]) -> list[ModelSpec]:
     """Return the models for a dataset of this shape. The blends find their own scale; the rest may need a log."""
-    rivals: list[ModelSpec] = [RIDGE, LASSO]
-    if rows * columns < _VALUES_OF_A_LARGE_TABLE or "fingerprints" in kinds.values():
+    is_large = rows * columns >= _VALUES_OF_A_LARGE_TABLE and "fingerprints" not in kinds.values()
+    has_ridge = not is_large or rows < _ROWS_FOR_A_SLOW_RIDGE or "genotypes" in kinds.values()  # there it is GBLUP
+    rivals: list[ModelSpec] = [RIDGE, LASSO] if has_ridge else [LASSO]
+    if not is_large:
         rivals += [WIDE_SVM, WIDE_FOREST]
     if rows >= _ROWS_FOR_BOOSTING:
         rivals.append(WIDE_BOOSTING)
     if scales := {_SCALES[kind] for kind in kinds.values() if kind in _SCALES}:
         only_counts = scales == {"log-cpm"} and "intensities" not in kinds.values()
         rivals = [with_steps(model, scale="log-cpm" if only_counts else "log") for model in rivals]
-    elif "intensities" in kinds.values():  # which a log helps on some instruments, and harms on others
+    elif has_ridge and "intensities" in kinds.values():  # which a log helps on some instruments, and harms on others
         rivals.append(with_steps(RIDGE, scale="log"))
     return [BLEND, BLEND_NO_ROWS, *rivals]
 

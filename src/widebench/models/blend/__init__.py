@@ -32,9 +32,8 @@ def _method(task: TaskName, members: str) -> str:
 
 
 def _seconds(work: Workload) -> float:
-    landmarks = min(work.rows, MOST_LANDMARKS)
-    search = 0.1 + 3e-3 * min(work.rows, 400) + 2.5e-7 * min(work.rows, 400) * work.columns
-    return search + landmarks * (2e-10 * work.values + 2e-9 * work.rows * landmarks) + WIDE_FOREST.seconds(work)
+    """Beyond a few million values, the blend spends little on each, as it screens columns and samples rows."""
+    return 0.2 + 2.5e-4 * work.rows + 2e-8 * work.values + 1.5e-7 * min(work.values, 2e6)
 
 
 _blend = partial(
