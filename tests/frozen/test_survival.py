@@ -2,7 +2,9 @@
 
 import io
 import json
+import re
 from contextlib import chdir
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -99,3 +101,8 @@ def test_what_cannot_be_scored_is_said(model):
     ]:
         with pytest.raises(wb.UserError, match=message):
             model.validate(new, **options)
+
+
+def test_the_methods_of_a_validation_give_the_horizon(model):
+    model.validate(NEW, horizon=12).write_report(None, figures="f")
+    assert re.search("risks were judged at [a-z ]*12", Path("f/methods.txt").read_text("utf-8"))

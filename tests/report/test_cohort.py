@@ -362,7 +362,11 @@ def test_the_methods_state_the_preference_the_variants_and_the_pairs_that_count(
     assert "we preferred blend to any candidate that did not lead by more than one standard error" in text
     assert "The variant was ridge-cv@log." in text
     assert "Only samples of the same fold were compared." in text
-    assert ("was called stable" in text, "regressed out" in text) == (True, False)
+    assert ("was called stable" in text, "regressed out" in text, "A weight is 0" in text) == (True, False, False)
+    wb.signature(run, model="blend", progress=False)
+    assert "A weight is 0 if shuffling did no harm" in " ".join(
+        next(methods.methods(wb.analyze(run, model="blend"))).paragraphs
+    )
 
 
 def test_the_area_on_the_roc_curve_is_the_auroc_whichever_class_is_positive():

@@ -15,6 +15,7 @@ from survival_data import from_r
 import widebench as wb
 from widebench.analysis.cohort.effects import Groups, linear_effects, spanning
 from widebench.analysis.cohort.feature_tests import feature_tests
+from widebench.report.verdict.feature_tests import methods
 from widebench.tasks.hazards import outcomes
 
 SIMULATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/feature_tests.py"))
@@ -211,3 +212,9 @@ def test_one_folder_takes_the_figures_of_the_run_the_tests_and_a_validation(cli)
     cli("report", "run", "--figures", "paper")
     assert {path.parent.name for path in Path("paper").rglob("methods.txt")} == {"paper", "features", "validation"}
     assert "Benjamini" in Path("paper/features/methods.txt").read_text("utf-8")
+
+
+def test_the_methods_say_where_gaps_leave_samples_out():
+    X, y = np.random.default_rng(0).normal(size=(40, 5)), np.arange(40) % 2
+    said = [" ".join(methods(feature_tests(wb.Dataset(one, y), None))) for one in (X, np.where(X > 2, np.nan, X))]
+    assert ["was left out of that feature's test" in text for text in said] == [False, True]

@@ -12,6 +12,8 @@ from widebench.models.steps import KINDS, steps_in
 from widebench.protocol.splits import COHORTS, tuning_groups
 from widebench.tasks import TaskName
 
+MOST_SHUFFLED = 50  # features of one fit
+ZERO_MEANS = f"A weight is 0 if shuffling did no harm, or the feature was not among a fold's {MOST_SHUFFLED} strongest."
 STABLE_SHARE = 0.75  # of the half samples, in which a stable feature is among the strongest
 # On these rests the bound of one false stable feature. Print them wherever it is printed.
 BOUND_ASSUMES = (

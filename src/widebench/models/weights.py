@@ -6,6 +6,7 @@ from dataclasses import fields, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from widebench.models.descriptions import MOST_SHUFFLED
 from widebench.models.forms import Chain, Formula, Take, Trees
 from widebench.models.refitting import Refitted
 from widebench.models.steps.ranking import ranking
@@ -14,7 +15,6 @@ from widebench.tasks.predictions import Predictions
 Predict = Callable[[NDArray], Predictions]
 
 SHUFFLES = 3
-MOST_SHUFFLED = 50  # features of one fit
 _MOST_ROWS_SHUFFLED, _MOST_VALUES_SHUFFLED = 200, 300_000  # more often than once
 _VALUES_AT_A_TIME = 5_000_000
 

@@ -68,6 +68,8 @@ def _design(tests: FeatureTests) -> Iterator[str]:
 def methods(tests: FeatureTests) -> Iterator[str]:
     """Yield the sentences for a paper's methods."""
     yield f"Each feature was tested by itself in {counted(tests.samples, 'sample')}."
+    if (tests.features["samples"] < tests.samples).any():
+        yield "A sample that lacked a feature's value was left out of that feature's test."
     if "the depth of counts" in tests.allowed_for:
         yield "Counts were divided by each sample's depth."
     if (tests.features["scale"] == "log2").any():

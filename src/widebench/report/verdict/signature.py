@@ -8,7 +8,7 @@ import pandas as pd
 
 from widebench.analysis.cohort.signature import Signature
 from widebench.errors import counted
-from widebench.models.descriptions import BOUND_ASSUMES
+from widebench.models.descriptions import BOUND_ASSUMES, ZERO_MEANS
 from widebench.report.tables import TextTable, frame_table
 from widebench.report.wording import decimals_for, metric_label, number, span
 
@@ -33,6 +33,8 @@ def features_table(signature: Signature) -> TextTable:
         note += f" That at most one is stable by chance assumes that {BOUND_ASSUMES}."
     if signature.weighted:
         note += " Points to: by itself. A weight of the other sign offsets those of correlated features."
+    elif (features["weight"][in_model] == 0).any():
+        note += f" {ZERO_MEANS}"
     table = frame_table(f"Signature of {signature.model} on {signature.dataset}", pd.DataFrame(columns), note)
     return replace(table, numeric=table.numeric | {"Weight", "Chosen"})
 

@@ -12,12 +12,13 @@ from widebench.analysis.cohort.signature import Signature
 from widebench.data.dataset import Dataset
 from widebench.data.detection import filled, filled_rows
 from widebench.errors import counted
+from widebench.models.descriptions import MOST_SHUFFLED
 from widebench.models.estimators.parts import column_parts
 from widebench.models.refitting import Refitted, refit
 from widebench.models.spec import Device, ModelSpec
 from widebench.models.stability import stability
 from widebench.models.steps.ranking import added_scores, tamed
-from widebench.models.weights import MOST_SHUFFLED, shuffled_losses, standard_weights
+from widebench.models.weights import shuffled_losses, standard_weights
 from widebench.protocol.grid import Cell, Size
 from widebench.report.terminal.printing import Terminal
 from widebench.report.wording import metric_label

@@ -15,7 +15,7 @@ from widebench.analysis.inputs.origins import baselines, environments_of, taken_
 from widebench.analysis.result import Result
 from widebench.data.facts import DatasetFacts
 from widebench.errors import counted, listed
-from widebench.models.descriptions import BOUND_ASSUMES, STABLE_SHARE, describe_fit, describe_variants
+from widebench.models.descriptions import BOUND_ASSUMES, STABLE_SHARE, ZERO_MEANS, describe_fit, describe_variants
 from widebench.protocol.grid import FULL, Size, size_order
 from widebench.protocol.splits import COHORTS, describe_splits
 from widebench.report.page.sections.blocks import Block, Text
@@ -406,6 +406,8 @@ def _feature_value(result: Result) -> Iterator[str]:
             f"samples, the {found.picked:,} of {found.candidates:,} features with the strongest univariate association "
             "were picked."
         )
+    if not all(found.weighted for found in signatures):
+        yield ZERO_MEANS
     if signatures:
         yield (
             f"A feature was called stable if it was picked in at least {STABLE_SHARE:.0%} of the halves, which were "

@@ -195,6 +195,8 @@ def _how_it_was_scored(scores: Scores) -> Iterator[str]:
         yield "Net benefit follows Vickers and Elkin 2006."
     if scores.events is not None:
         yield "Discrimination is given by two concordances (Harrell et al. 1982; Uno et al. 2011)."
+        if scores.horizon is not None:
+            yield f"Predicted risks were judged at {at_time(scores.horizon, scores.time_unit)}."
         yield (
             "A sample was of high risk if its risk was above a cut-off near the median of the training samples, "
             "fixed with the model. Each group's survival is the product-limit estimate (Kaplan and Meier 1958)."
