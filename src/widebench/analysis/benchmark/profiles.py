@@ -9,7 +9,7 @@ from widebench.analysis.benchmark.standings import Standings
 def profiles(standings: Standings, units: pd.DataFrame) -> pd.DataFrame:
     """Return a row for each ranked model, best first. Failures are those among `units`, of whichever cells."""
     results, board = standings.results, standings.leaderboard.set_index("model")
-    table = results.models.loc[board.index, ["family", "summary", "licence", "pretrained_on"]]
+    table = results.models.loc[board.index, ["family", "summary", "licence", "pretrained_on"]].rename_axis("model")
     seconds = standings.fit_seconds[board.index]
     ended = units.loc[units["status"].isin(["ok", "failed"]), ["dataset", "model", "status", "reason"]]
     failed = ended[ended["status"] == "failed"]
