@@ -255,8 +255,7 @@ def test_a_metric_that_does_not_apply_is_pointed_out(cli):
 NEEDING_OTHER_RUNS = {
     *("tuning", "automl", "metric-correlations", "fallbacks", "dropped", "cohorts", "cohort-means"),
     *("horizons", "risk-groups", "added-value", "block-value", "signature", "panel-sizes", "failed-fits", "findings"),
-    "classes",
-    "cohort-measures",
+    *("classes", "cohort-measures", "try-first"),
 }
 
 

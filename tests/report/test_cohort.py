@@ -352,6 +352,7 @@ def test_a_useful_score_is_not_ruled_out_where_a_model_ranks_a_rare_class_well(c
     out = cli("analyze", run.folder).out
     assert re.search(r"timid ranks the samples better than chance: AUROC 0\.[89]", out)
     assert not re.search("ruled? out|too few", out)
+    assert len(re.findall(r"AUROC 0\.", out)) == 1  # and so with one interval
     assert "Use timid" in cli(*shlex.split(out.rpartition("widebench ")[2])).out
 
 

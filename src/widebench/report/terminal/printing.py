@@ -135,8 +135,8 @@ class Terminal:
         if names := listed(dict.fromkeys(model.name for model in ours if not model.commercial_use)):
             self.say(f"The weights of {names} are licensed for non-commercial use only.")
 
-    def describe(self, dataset: Dataset) -> None:
-        """Print a dataset's shape, targets and notes."""
+    def describe(self, dataset: Dataset, with_notes: bool = True) -> None:
+        """Print a dataset's shape and targets, and the notes on how it was read."""
         facts = [f"{dataset.X.shape[0]:,} samples x {dataset.X.shape[1]:,} features"]
         if targets := TASKS[dataset.task].describe(dataset.y):
             facts.append(targets)
@@ -147,7 +147,7 @@ class Terminal:
         elif dataset.cohorts is None:
             facts.append("split by row")
         self.say(f"{dataset.name}: {'; '.join(facts)}.")
-        for note in dataset.notes:
+        for note in dataset.notes if with_notes else ():
             self.say(f"  {note}", "dim")
         if shared := _groups_in_several_cohorts(dataset):
             self.say(

@@ -110,7 +110,10 @@ def in_other_terms(chosen: Chosen) -> Iterator[str]:
         yield horizon
         if chosen.result.options.point.horizon is None:
             yield "To choose another, add --horizon."
-    wanted = [name for name in _LEADING_MEASURES if name != chosen.estimate.metric]
+    estimate = chosen.estimate
+    is_ranking_given = estimate.ranks_well and estimate.ranking_model == chosen.model
+    given = [estimate.metric, estimate.ranking_metric if is_ranking_given else None]
+    wanted = [name for name in _LEADING_MEASURES if name not in given]
     if chosen.result.options.point.prevalence is not None:
         wanted += _AT_A_PREVALENCE
     texts = measure_texts(chosen)

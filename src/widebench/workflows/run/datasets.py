@@ -109,9 +109,10 @@ def settled(
                 continue
         if dataset.name in datasets:
             raise UserError(f"Two datasets are named {dataset.name!r}. Rename a file, or give one another name.")
-        terminal.describe(dataset)
+        is_settled = baseline is not None and dataset.name in baseline.datasets  # by its keeper, and found the same
+        terminal.describe(dataset, with_notes=not is_settled)
         for finding in dataset.findings:
-            if finding.action == "fix":
+            if finding.action == "fix" and not is_settled:
                 terminal.say(finding.message)
         dataset = require_answers(dataset)
         if begun and dataset.name in begun.datasets:
