@@ -133,7 +133,7 @@ def test_clinical_measures_are_about_the_positive_class_at_the_threshold(small_r
     assert clinical["grouped", "sensitivity"] == pytest.approx(expected)
     assert clinical["grouped", "auroc"] == chosen.corrected
     assert list(clinical["three"].index) == ["auroc", "average_precision", "brier"]
-    assert list(clinical["amount"].index) == ["pearson", "spearman", "mae"]
+    assert list(clinical["amount"].index) == ["pearson", "spearman", "mae", "r2"]
     assert set(result.calibration["dataset"]) == set(result.net_benefit["dataset"]) == {"grouped"}
     assert any("--threshold cannot be used on amount and three" in warning for warning in result.warnings)
 

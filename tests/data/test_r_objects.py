@@ -18,10 +18,27 @@ import widebench as wb
 from widebench.data.reading.formats import rdata as reader
 
 
+def writable(value):
+    """rdata cannot write an index of pandas 3's strings."""
+    if isinstance(value, dict):
+        return {name: writable(member) for name, member in value.items()}
+    if isinstance(value, pd.DataFrame) and isinstance(value.index.dtype, pd.StringDtype):
+        return value.set_axis(value.index.astype(object))
+    return value
+
+
+def write_rds(path, value):
+    rdata.write_rds(path, writable(value))
+
+
+def write_rda(path, values):
+    rdata.write_rda(path, writable(values))
+
+
 @pytest.mark.parametrize("matrix", [X, X.T], ids=["samples in rows", "samples in columns"])
 def test_a_vector_beside_a_matrix_is_the_target(matrix):
     members = {"x": matrix.astype(float), "y": pd.Categorical(Y), "site": np.array(["a", "b", "c"] * 8)}
-    rdata.write_rda("x.rda", {"study": members})
+    write_rda("x.rda", {"study": members})
     for options in ({}, {"target": "y"}, {"sheet": "study$x", "labels": "x.rda", "labels_sheet": "study$y"}):
         data = wb.load("x.rda", **options)
         assert_array_equal(data.X, X)
@@ -32,8 +49,8 @@ def test_a_vector_beside_a_matrix_is_the_target(matrix):
 @pytest.mark.parametrize("in_a_column", [False, True])
 def test_a_table_beside_the_counts_is_matched_by_name(in_a_column):
     about = pd.DataFrame({"y": pd.Categorical(Y)}, IDS)[::-1]
-    about = about.reset_index(names="tube") if in_a_column else about
-    rdata.write_rds("x.rds", {"counts": pd.DataFrame(X.T.astype(float), NAMES, IDS), "samples": about})
+    about = about.reset_index(names="tube").astype({"tube": object}) if in_a_column else about
+    write_rds("x.rds", {"counts": pd.DataFrame(X.T.astype(float), NAMES, IDS), "samples": about})
     data = wb.load("x.rds", "y")
     assert_array_equal(data.X, X)
     assert (data.y.tolist(), data.feature_names, data.sample_ids.tolist()) == (Y, NAMES, IDS)
@@ -66,9 +83,7 @@ def test_a_real_expression_set_is_read_from_its_main_assay():
 def test_a_time_and_an_event_beside_a_matrix_are_the_outcome(in_a_table):
     outcome = {"months": np.arange(24) * 1.5 + 1, "died": np.array([1.0, 0.0] * 12)}
     about = {"samples": pd.DataFrame(outcome, IDS)} if in_a_table else outcome
-    rdata.write_rds(
-        "x.rds", {"x": pd.DataFrame(X.astype(float), IDS, NAMES) if in_a_table else X.astype(float)} | about
-    )
+    write_rds("x.rds", {"x": pd.DataFrame(X.astype(float), IDS, NAMES) if in_a_table else X.astype(float)} | about)
     data = wb.load("x.rds", time="months", event="died")
     assert_array_equal(data.X, X)
     assert_array_equal(data.y["time"], outcome["months"])
@@ -78,7 +93,7 @@ def test_a_time_and_an_event_beside_a_matrix_are_the_outcome(in_a_table):
 def test_training_and_test_parts_are_joined_when_their_stem_is_named():
     frame, about = pd.DataFrame(X.astype(float), IDS, NAMES), pd.DataFrame({"y": pd.Categorical(Y)}, IDS)
     parts = {"X_train": frame[:16], "X_test": frame[16:], "y_train": about[:16][::-1], "y_test": about[16:]}
-    rdata.write_rds("x.rds", parts)
+    write_rds("x.rds", parts)
     data = wb.load("x.rds", "y", sheet="X")
     assert_array_equal(data.X, X)
     assert data.y.tolist() == Y
@@ -89,7 +104,7 @@ def test_row_numbers_saved_as_text_go_by_position_unless_they_are_the_samples_na
     numbers = [str(row + 1) for row in range(len(Y))]
     about = pd.DataFrame({"y": pd.Categorical(Y)}, numbers)
     for ids, expected in ((IDS, Y), (numbers[::-1], Y[::-1])):
-        rdata.write_rds("x.rds", {"x": pd.DataFrame(X.astype(float), ids, NAMES), "about": about})
+        write_rds("x.rds", {"x": pd.DataFrame(X.astype(float), ids, NAMES), "about": about})
         assert wb.load("x.rds", "y").y.tolist() == expected
 
 

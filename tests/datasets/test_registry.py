@@ -129,7 +129,9 @@ def test_an_entry_records_the_files_that_are_read_beside_those_it_names(monkeypa
 
     write(ENTRY.replace("cohort.csv", "snps.bed") + "[reading]\nlabels = 'data_clinical_sample.txt'")
     about = cohort().rename(columns={"sample_id": "SAMPLE_ID"}).assign(PATIENT_ID=lambda table: "p" + table.SAMPLE_ID)
-    to_bed("own/snps.bed", (about.filter(like="gene") > 0).to_numpy(float), {"iid": about["SAMPLE_ID"].tolist()})
+    to_bed(
+        "own/snps.bed", (about.filter(like="gene") > 0).to_numpy(float, copy=True), {"iid": about["SAMPLE_ID"].tolist()}
+    )
     about[["PATIENT_ID", "SAMPLE_ID"]].to_csv("own/data_clinical_sample.txt", sep="\t", index=False)
     about[["PATIENT_ID", "y"]].to_csv("own/data_clinical_patient.txt", sep="\t", index=False)
     monkeypatch.setenv("WIDEBENCH_REGISTRY", "own")

@@ -44,7 +44,7 @@ SHORT = {"n_estimators": 5, "most_rounds": 5}
 def saved(model, classes=2, gaps=False, censored=False):
     """Return a fit as a file would give it back, other rows, and the estimator's predictions for them."""
     table = cohort(rows=66, columns=6, classes=classes)
-    X, y = table.filter(like="gene").to_numpy(np.float32), table["y"].to_numpy()
+    X, y = table.filter(like="gene").to_numpy(np.float32, copy=True), table["y"].to_numpy()
     X[:, 1], X[:, 4] = np.exp(X[:, 1]), 7  # skewed, and constant
     if gaps:
         X[::7, 2] = np.nan

@@ -192,8 +192,11 @@ def test_the_members_that_autogluon_went_without_are_named(monkeypatch):
 
 def test_no_version_that_can_be_installed_is_one_that_a_model_refuses():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
-    declared = [Requirement(text) for texts in project["optional-dependencies"].values() for text in texts]
+    extras = project["optional-dependencies"]
     for model in BUILTIN.values():
+        # TabPFN-Wide has an environment of its own, in which its package pins TabPFN.
+        beside = [name for name in extras if name != "foundation" or model.extra != "tabpfn-wide"]
+        declared = [Requirement(text) for name in beside for text in extras[name]]
         for needed in map(Requirement, model.requires):
             for own in (one for one in declared if one.name == needed.name):
                 assert set(needed.specifier) <= set(own.specifier), model.name

@@ -23,6 +23,7 @@ def test_a_visitor_downloads_verifies_and_joins_by_following_the_page(published,
             with page.expect_download() as download:
                 link.click()
             download.value.save_as(path)
+            page.wait_for_timeout(150)  # Chromium drops an eleventh download within a second
 
         page.get_by_role("link", name="Add your model").click()
         save(page.get_by_role("link", name="Download release.zip"), "release.zip")
