@@ -140,7 +140,9 @@ async function draw(figure) {
   if (holder.clientWidth < 500) {
     spec.params[0].value = true; // narrow
     spec.config.axis.labelFontSize = 10; // so that names stay whole on a phone
-    for (const { encoding } of spec.layer) if (encoding.color?.legend) encoding.color.legend.columns = encoding.color.legend.columns < 4 || spec.usermeta.pinned ? 1 : 2;
+    // A legend starts where the plot does, so names on the left leave it room for one column.
+    const hasNames = spec.usermeta.pinned || spec.layer.some(({ encoding }) => encoding.y?.type === "nominal");
+    for (const { encoding } of spec.layer) if (encoding.color?.legend) encoding.color.legend.columns = encoding.color.legend.columns < 4 || hasNames ? 1 : 2;
   }
   if (spec.usermeta.fluid) {
     spec.width = Math.min(holder.clientWidth, 760);
