@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.stats import CensoredData, ecdf
 from sklearn.base import BaseEstimator
 from support import cohort
 from survival_data import censored, from_r
@@ -86,6 +87,19 @@ def of_risks(y, risks):
     survival = np.exp(-(times + 1) / 10 * np.exp(risks)[:, None])
     fit = Predictions(risks, times=times, survival=survival, percentiles=(risks > 0) * 1.0)
     return HeldOut(y, 0, [fit], np.arange(len(y)))
+
+
+def test_a_curve_of_very_many_times_is_exact_at_those_that_it_keeps():
+    features, y = censored(4_000, 2, signal=1)
+    y["time"] += np.random.default_rng(0).random(len(y))
+    risks = features[:, 0].astype(float)
+    curves = time_to_event.risk_groups(of_risks(y, risks), risks > 0, 1, horizon=3.21)
+    high, own = curves.query("group == 'high'").dropna(), y[risks > 0]
+    expected = ecdf(CensoredData.right_censored(own["time"], ~own["event"])).sf
+    assert 500 < len(high) < 1_020
+    assert high["survival"].to_numpy() == pytest.approx(expected.evaluate(high["time"]))
+    assert time_to_event.groups_at(curves, 3.21)["survival"].iat[1] == pytest.approx(expected.evaluate(3.21))
+    assert (high["censored"].sum(), high["events"].iat[-1]) == ((~own["event"]).sum(), own["event"].sum())
 
 
 def test_the_curves_and_the_calibration_slope_equal_r():

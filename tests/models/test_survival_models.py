@@ -82,11 +82,12 @@ def test_ridge_on_a_wide_table_equals_coxph():
     assert found == pytest.approx(from_r(expression, y, **columns), abs=1e-4)
 
 
+@pytest.mark.parametrize(("samples", "steps"), [(60, 15), (1_500, 13)])  # many take another way to it
 @pytest.mark.parametrize(("l1_share", "covariates"), [(0.5, 0), (1, 2)])
-def test_the_path_meets_the_conditions_of_its_optimum(l1_share, covariates):
-    X, y = censored(60, 300)
-    X, rows = standardised(X), np.arange(60) % 5 > 0
-    penalties = penalties_for(X, y, covariates, l1_share)[:15]
+def test_the_path_meets_the_conditions_of_its_optimum(l1_share, covariates, samples, steps):
+    X, y = censored(samples, 300)
+    X, rows = standardised(X), np.arange(samples) % 5 > 0
+    penalties = penalties_for(X, y, covariates, l1_share)[:steps]
     for penalty, weights in zip(penalties, elastic_net_path(X, y, covariates, penalties, l1_share, rows), strict=True):
         slope = PartialLikelihood(y[rows]).at(X[rows] @ weights).residuals @ X[rows] / rows.sum() / penalty
         free, slope, weights = slope[:covariates], slope[covariates:], weights[covariates:]

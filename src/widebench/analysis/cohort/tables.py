@@ -166,7 +166,8 @@ def risk_groups(choice: Choice) -> pd.DataFrame:
     if choice.facts.events is None:
         return pd.DataFrame()
     rows, is_high = rows_of(choice.predictions[0]), time_to_event.above_the_median(choice.predictions[0])
-    return _of_the_model(choice, time_to_event.risk_groups(rows, is_high, CONSTANTS.interval_variance))
+    time = clinical.horizon_of(choice.predictions, choice.options.point.horizon)
+    return _of_the_model(choice, time_to_event.risk_groups(rows, is_high, CONSTANTS.interval_variance, time))
 
 
 def _of_the_model(choice: Choice, table: pd.DataFrame) -> pd.DataFrame:

@@ -18,6 +18,7 @@ _LEAST_PROBABILITY = 1e-7  # what float32 can tell from 1
 _STEEPEST = 50  # log hazard ratio for one standard deviation, beyond which the order counts as perfect
 _FLAT = 1e-8  # a slope of the likelihood that is only rounding
 _MOST_TICKS = 10
+_MOST_TIMES = 1_000  # of a curve, as each takes a pass over the rows
 _TIMES_AT_ONCE = 100  # as their covariance is square
 
 
@@ -70,13 +71,17 @@ def above_the_median(folds: Sequence[HeldOut]) -> NDArray[np.bool_]:
     return np.concatenate([np.asarray(fold.fits[0].percentiles) for fold in folds]) > 0.5
 
 
-def risk_groups(rows: HeldOut, is_high: NDArray[np.bool_], inflation: float) -> pd.DataFrame:
+def risk_groups(rows: HeldOut, is_high: NDArray[np.bool_], inflation: float, horizon: float = 0) -> pd.DataFrame:
     """Return the Kaplan-Meier curves of low and high risk, at each event or censoring and at round times.
 
-    `events` are counted up to each time, and `censored` at it. A curve is NaN past the end of its follow-up.
+    Of very many times only some are taken, and the horizon. `events` are counted up to each time, and `censored` since
+    the one before. A curve is NaN past the end of its follow-up.
     """
-    ticks, curves = _round_times(rows.truth["time"].max()), []
-    times = np.union1d(ticks, rows.truth["time"])
+    ticks, curves, times = _round_times(rows.truth["time"].max()), [], np.unique(rows.truth["time"])
+    if len(times) > _MOST_TIMES:
+        ends = [rows.truth["time"][members].max(initial=0) for members in (is_high, ~is_high)]
+        times = np.append(times[:: -(-len(times) // _MOST_TIMES)], [*ends, horizon if horizon < times[-1] else 0])
+    times = np.union1d(ticks, times)
     for name, members in {"low": ~is_high, "high": is_high}.items():
         if not members.any():
             continue
@@ -154,7 +159,7 @@ def _kaplan_meier(truth: NDArray, at: NDArray) -> Pooled:
     survival = stepped(table.times, np.cumprod(1 - table.events / table.at_risk), at, start=1)
     left = np.maximum(1, table.at_risk - table.events)
     greenwood = np.cumsum(table.events / table.at_risk / left)
-    outlasted = stepped(table.times, greenwood, np.minimum(at[:, None], truth["time"]), start=0)
+    outlasted = np.minimum(*(stepped(table.times, greenwood, times, start=0) for times in (at[:, None], truth["time"])))
     ended = (truth["event"] & (truth["time"] <= at[:, None])) / left[table.times.searchsorted(truth["time"])]
     known = (at <= table.times[-1]) | (survival == 0)
     return Pooled(np.where(known, survival, np.nan), survival[:, None] * (outlasted - ended))

@@ -15,12 +15,15 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
 
 from widebench.models.estimators.covariates import GUARD
+from widebench.models.estimators.parts import gram
 from widebench.models.linear.axes import eigen
 from widebench.tasks.hazards import CoxFit, PartialLikelihood
 
 _MOST_STEPS, _MOST_GUESSES = 100, 12
 _EXACT, _CLOSE = 1e-9, 1e-2  # gains in log likelihood after which to stop; the next would be about their square
 _DAMPING = 1e-4  # on a Newton step, for collinear columns. It does not move the optimum.
+_ROWS_FOR_A_BOUND = 1_000
+_ROUNDING = 1e-4  # of a product in single precision, with room to spare
 _NULL = 1e-11  # of the largest eigenvalue, in double precision
 
 
@@ -78,12 +81,24 @@ class _Problem:
 
     def sparse_step(self, fit: CoxFit, weights: NDArray) -> NDArray:
         """Return the step to the best weights under the likelihood's quadratic expansion, which is a plain lasso."""
-        information = fit.information(self.X) + _DAMPING * np.eye(len(weights))
+        information = self._information(fit) + _DAMPING * np.eye(len(weights))
         quadratic = _Quadratic(
             information + np.diag(self.ridges), information @ weights + fit.residuals @ self.X, self.lassos
         )
         best = quadratic.by_signs(weights)
         return (quadratic.by_descent(weights) if best is None else best) - weights
+
+    def _information(self, fit: CoxFit) -> NDArray:
+        """Return the likelihood's curvature or, on a large table, a bound above it that takes a quarter of the time.
+
+        That centres on the mean of all rows and not of each risk set. It shortens steps, and leaves the optimum.
+        """
+        if len(self.X) < _ROWS_FOR_A_BOUND or not self.lassos.any():
+            return fit.information(self.X)
+        weighted = np.subtract(self.X, fit.expected @ self.X / fit.expected.sum(), dtype=np.float32)
+        weighted *= np.sqrt(fit.expected, dtype=np.float32)[:, None]
+        bound = gram(weighted.T)
+        return bound + np.diag(_ROUNDING * bound.diagonal())
 
 
 @dataclass(frozen=True)
