@@ -23,7 +23,7 @@ ALPHA = 0.05
 LOWEST_SCORE = {"classification": 0.10, "regression": 0.05, "survival": 0.55}
 HIGHEST_SCORE = 0.98
 _METRIC_NAMES = {"classification": "adjusted balanced accuracy", "regression": "R²", "survival": "concordance"}
-_FOREST = {"n_estimators": 300, "bins": 63}
+_TREES, _ROWS_FOR_ALL_TREES, _BINS = (60, 300), 4_000, 63  # each tree of a long table is slower, and surer
 # The test grows 101 forests, so each is small, and holds rows out tree by tree: a third of the groups in turn.
 _PARTS_FOR_THE_TEST = 3
 _VOTES_FOR_THE_TEST = 25  # trees that predict each row
@@ -144,15 +144,17 @@ def _cross_validate(dataset: Dataset, X: NDArray, jobs: int) -> float:
     if not (folds := list(held_out_by(fold_of_row))):
         return 0.5 if dataset.is_censored else 0.0
 
+    trees = int(np.clip(_TREES[1] * _ROWS_FOR_ALL_TREES / len(X), *_TREES))
+
     def predictions(held: NDArray) -> NDArray:
         known = truth[~held]
         if not dataset.has_classes:
             values = martingale_residuals(known) if dataset.is_censored else known
-            return ForestRegressor(0, **_FOREST).fit(X[~held], values).predict(X[held])
+            return ForestRegressor(0, trees, _BINS).fit(X[~held], values).predict(X[held])
         # Dividing by prevalence is the best rule for balanced accuracy, which a rare class would otherwise fail.
-        return (ForestClassifier(0, **_FOREST).fit(X[~held], known).predict_proba(X[held]) / np.bincount(known)).argmax(
-            1
-        )
+        return (
+            ForestClassifier(0, trees, _BINS).fit(X[~held], known).predict_proba(X[held]) / np.bincount(known)
+        ).argmax(1)
 
     with ThreadPoolExecutor(jobs) as threads:
         made = list(threads.map(predictions, folds))
