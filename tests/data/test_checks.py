@@ -175,7 +175,7 @@ def test_shuffling_keeps_one_label_for_each_person_and_each_pair_a_pair(sizes, s
 @pytest.fixture
 def _small_forests(monkeypatch):
     for name, value in {
-        "_FOREST": {"n_estimators": 30, "bins": 63},
+        "_TREES": (30, 30),
         "_VOTES_FOR_THE_TEST": 6,
         "PERMUTATIONS": 24,
     }.items():

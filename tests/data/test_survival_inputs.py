@@ -209,7 +209,7 @@ def test_a_batch_is_blamed_only_if_it_predicts_and_is_offered_only_if_it_can_be_
 
 def test_the_signal_is_found_and_is_lost_by_shuffling(monkeypatch):
     monkeypatch.setattr(signal, "PERMUTATIONS", 24)
-    monkeypatch.setattr(signal, "_FOREST", {"n_estimators": 20, "bins": 63})
+    monkeypatch.setattr(signal, "_TREES", (20, 20))
     found = wb.check(load(), jobs=1).signal
     assert (found.metric, found.p_value) == ("concordance", 1 / 25)
     assert found.score > 0.65
