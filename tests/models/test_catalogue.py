@@ -188,11 +188,12 @@ def test_each_makers_client_puts_its_files_where_the_adapter_looks(name, host, m
     monkeypatch.setattr("tabpfn.model_loading._version_has_direct_download_option", lambda _: False)
     monkeypatch.setattr(foundation, "WIDE_RELEASES", address)
     files = ("config.json", "model.safetensors")
+    wide = version("tabpfnwide") if name.startswith("tabpfn-wide") else None  # it has an environment of its own
     published = {
         "tabfm": [f"google/tabfm-1.0.0-pytorch/resolve/main/{t}/{f}" for t in BUILTIN[name].tasks for f in files],
         "mitra": [f"autogluon/mitra-{kind}/resolve/main/{f}" for kind in ("classifier", "regressor") for f in files],
         "tabpfn-wide-8k": [
-            f"download/v{version('tabpfnwide')}/tabpfn-wide-v2-8k.pt",
+            f"download/v{wide}/tabpfn-wide-v2-8k.pt",
             "Prior-Labs/TabPFN-v2-clf/resolve/main/tabpfn-v2-classifier-finetuned-zk73skhh.ckpt",
         ],
     }[name]
