@@ -9,10 +9,9 @@ from docs.files import ROOT
 
 import widebench as wb
 from widebench.datasets.registry.entries import registry
+from widebench.store.run import UNIT
 from widebench.workflows.release.opening import SHIPPED, local_path
 from widebench.workflows.run.study import read_study
-
-UNIT = ["dataset", "features", "samples", "fold", "model"]
 
 
 @pytest.fixture

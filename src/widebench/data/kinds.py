@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Kind = Literal["fingerprints", "genotypes", "counts", "abundances", "intensities", "measurements"]
+SKEWED: tuple[Kind, ...] = ("counts", "abundances", "intensities")  # which span orders of magnitude
 
 _MOST_SAMPLED = 50_000
 _SKEWED = 8  # times the median size, which the largest hundredth of the values exceed

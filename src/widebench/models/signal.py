@@ -152,9 +152,8 @@ def _cross_validate(dataset: Dataset, X: NDArray, jobs: int) -> float:
             values = martingale_residuals(known) if dataset.is_censored else known
             return ForestRegressor(0, trees, _BINS).fit(X[~held], values).predict(X[held])
         # Dividing by prevalence is the best rule for balanced accuracy, which a rare class would otherwise fail.
-        return (
-            ForestClassifier(0, trees, _BINS).fit(X[~held], known).predict_proba(X[held]) / np.bincount(known)
-        ).argmax(1)
+        shares = ForestClassifier(0, trees, _BINS).fit(X[~held], known).predict_proba(X[held])
+        return (shares / np.bincount(known)).argmax(1)
 
     with ThreadPoolExecutor(jobs) as threads:
         made = list(threads.map(predictions, folds))

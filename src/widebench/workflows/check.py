@@ -6,6 +6,7 @@ from os import PathLike
 from typing import Any, Self
 
 from widebench.analysis.caveats import unequal_folds
+from widebench.analysis.inputs.scored import SCORES_FILE
 from widebench.data.checks.actions import put_right, quick_findings
 from widebench.data.checks.duplicates import as_points
 from widebench.data.checks.size import size_findings
@@ -140,7 +141,7 @@ def examine(
 def require_a_place_apart(report: str | PathLike[str]) -> None:
     """Raise `UserError` unless the path is that of a page outside any run or release."""
     for folder in page_path(report).resolve().parents:
-        if (folder / DATABASE).is_file() or all((folder / name).is_file() for name in (MANIFEST, "scores.csv")):
+        if (folder / DATABASE).is_file() or all((folder / name).is_file() for name in (MANIFEST, SCORES_FILE)):
             raise UserError(
                 f"The page shows single samples, and {folder} is a run or a release, which is made to be shared. "
                 "Choose another place for --report."

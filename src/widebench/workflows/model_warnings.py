@@ -53,7 +53,8 @@ def _corrections(models: Mapping[str, Any]) -> Iterator[str]:
 def _home_advantage(results: ResultSet) -> Iterator[str]:
     """Warn where our blend is ranked on tables that it was settled on."""
     if len(results.datasets) > 1 and BLEND.name in results.models.index and results.identity(BLEND.name):
-        every, unseen = ({entry.id for entry in registry().members(suite)} for suite in ("open", "open-unseen"))
+        known = registry()
+        every, unseen = ({entry.id for entry in known.members(suite)} for suite in ("open", "open-unseen"))
         if seen := (every - unseen) & set(results.datasets.index):
             others = " '--datasets open-unseen' ranks on the others." if unseen <= set(results.datasets.index) else ""
             yield (

@@ -23,6 +23,7 @@ from widebench.data.detection import filled
 from widebench.errors import UserError, counted, listed
 from widebench.tasks.positive import positive_class
 
+DEPTH = "the depth of counts"  # among what the tests allow for
 _TAIL = 0.1
 _ROWS_A_BATCH = 4  # with fewer, a column of dates would leave nothing to compare
 _GROUPS_A_TERM = 10  # that are needed before a covariate's line may bend
@@ -51,7 +52,7 @@ def feature_tests(dataset: Dataset, positive: object = None) -> FeatureTests:
     design = _Design(dataset, positive)
     scales = Scale.of_blocks(dataset)
     table = pd.concat([design.tested(block, scale) for block, scale in scales.items()], ignore_index=True)
-    allowed_for = (*design.names, *["the depth of counts"] * any(one.depths is not None for one in scales.values()))
+    allowed_for = (*design.names, *[DEPTH] * any(one.depths is not None for one in scales.values()))
     if not (tested := table["p"].notna()).any():
         beside = f" once {listed(allowed_for, most=10)} are allowed for" if allowed_for else ""
         raise UserError(

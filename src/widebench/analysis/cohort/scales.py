@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from widebench.data.dataset import Dataset
 from widebench.data.detection import filled
-from widebench.data.kinds import kind_of, sampled
+from widebench.data.kinds import SKEWED, kind_of, sampled
 
 Unit = Literal["log2", "as given", "standard deviations"]
 _FEW_NEGATIVE = 0.01  # of the values, as subtracting a background leaves. They count as zeros.
@@ -28,7 +28,7 @@ class Scale(NamedTuple):
         for name, columns in (dataset.blocks or {"": np.arange(dataset.X.shape[1])}).items():
             X = dataset.X[:, columns] if dataset.blocks else dataset.X
             unit: Unit = "as given"
-            if (kind := kind_of(X)) in ("counts", "abundances", "intensities"):
+            if (kind := kind_of(X)) in SKEWED:
                 unit = "standard deviations" if np.mean(sampled(X) < 0) > _FEW_NEGATIVE else "log2"
             scales[name] = cls(columns, unit, _depths(X) if kind == "counts" else None)
         return scales

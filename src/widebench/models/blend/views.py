@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widebench.data.covariates import FEWEST_TO_SUMMARISE
-from widebench.data.kinds import kind_of
+from widebench.data.kinds import SKEWED, kind_of
 from widebench.models.estimators.medians import medians
 from widebench.models.estimators.parts import by_columns, by_rows
 from widebench.models.estimators.products import landmarks_among, spreads_of
@@ -69,7 +69,7 @@ def logs_for(X: NDArray, covariates: int, blocks: NDArray | None) -> tuple[Form,
     features = X[:, covariates:]
     is_skewed, are_counts = np.zeros(features.shape[1], bool), True
     for members in block_members(blocks) if features.size else ():
-        if (kind := kind_of(values := features[:, members])) in ("counts", "abundances", "intensities"):
+        if (kind := kind_of(values := features[:, members])) in SKEWED:
             is_skewed[members] = True
             are_counts &= kind == "counts" and values.shape[1] >= _FEWEST_FOR_TOTALS
     if not is_skewed.any():

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from widebench.analysis.cohort.effects import ALPHA
-from widebench.analysis.cohort.feature_tests import FeatureTests
+from widebench.analysis.cohort.feature_tests import DEPTH, FeatureTests
 from widebench.errors import counted, listed
 from widebench.report.tables import TextTable
 from widebench.report.wording import decimals_for, number, span
@@ -70,7 +70,7 @@ def methods(tests: FeatureTests) -> Iterator[str]:
     yield f"Each feature was tested by itself in {counted(tests.samples, 'sample')}."
     if (tests.features["samples"] < tests.samples).any():
         yield "A sample that lacked a feature's value was left out of that feature's test."
-    if "the depth of counts" in tests.allowed_for:
+    if DEPTH in tests.allowed_for:
         yield "Counts were divided by each sample's depth."
     if (tests.features["scale"] == "log2").any():
         yield "Skewed values were taken as log2, with a zero as half the feature's least value."
