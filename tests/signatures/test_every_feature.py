@@ -218,3 +218,6 @@ def test_the_methods_say_where_gaps_leave_samples_out():
     X, y = np.random.default_rng(0).normal(size=(40, 5)), np.arange(40) % 2
     said = [" ".join(methods(feature_tests(wb.Dataset(one, y), None))) for one in (X, np.where(X > 2, np.nan, X))]
     assert ["was left out of that feature's test" in text for text in said] == [False, True]
+    times = wb.Dataset(np.where(X > 2, np.nan, X), np.arange(1.0, 41), event=y == 1, task="survival")
+    of_survival = " ".join(methods(feature_tests(times, None)))  # whose Cox model keeps every sample
+    assert ("expected value" in of_survival, "was left out" in of_survival) == (True, False)

@@ -69,7 +69,10 @@ def methods(tests: FeatureTests) -> Iterator[str]:
     """Yield the sentences for a paper's methods."""
     yield f"Each feature was tested by itself in {counted(tests.samples, 'sample')}."
     if (tests.features["samples"] < tests.samples).any():
-        yield "A sample that lacked a feature's value was left out of that feature's test."
+        if tests.is_censored:
+            yield "A missing value counted as the feature's expected value, given any covariates and cohorts."
+        else:
+            yield "A sample that lacked a feature's value was left out of that feature's test."
     if DEPTH in tests.allowed_for:
         yield "Counts were divided by each sample's depth."
     if (tests.features["scale"] == "log2").any():
