@@ -11,6 +11,7 @@ import widebench as wb
 from widebench.data.checks.actions import quick_findings
 from widebench.data.checks.association import Shuffler, association
 from widebench.data.checks.batches import can_be_cohorts
+from widebench.data.checks.duplicates import as_points, first_copies
 from widebench.models import signal
 from widebench.protocol.eligibility import eligible
 from widebench.protocol.splits import make_splits
@@ -261,3 +262,22 @@ def test_samples_that_rounding_made_alike_are_not_called_copies():
     findings = found(TABLE.assign(**{gene: TABLE[gene] + 1e9 for gene in GENES}))
     assert "lost_precision" in findings
     assert not findings.keys() & {"duplicates", "near_duplicates"}
+
+
+def test_copies_are_told_from_rows_with_the_same_values_in_another_order():
+    X = np.random.default_rng(0).integers(0, 2, (300, 7)).astype(np.float32)
+    X[::7, 0] = np.nan
+    rows = [row.tobytes() for row in X]
+    assert first_copies(X).tolist() == [rows.index(row) for row in rows]
+
+
+@pytest.mark.parametrize("columns", [40, 257, 700])
+def test_points_made_in_parts_are_the_projection_of_the_whole_table(columns):
+    X = np.random.default_rng(1).lognormal(size=(60, columns)).astype(np.float32)
+    X[::9, :5], X[:, 6], X[:, 7] = np.nan, np.nan, 3
+    frame = pd.DataFrame(X, dtype=float, copy=True)
+    plain = ((frame - frame.mean()) / (frame.max() - frame.min())).fillna(0).to_numpy()
+    if columns > 256:
+        plain = plain @ np.random.default_rng(0).standard_normal((columns, 256), np.float32)
+    np.testing.assert_allclose(as_points(X), plain, atol=1e-4)
+    np.testing.assert_array_equal(X, frame)

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import rdata
 from numpy.testing import assert_array_equal
@@ -13,6 +15,9 @@ from scipy import io, sparse
 from support import cohort
 
 import widebench as wb
+from widebench.data.reading.formats import parquet
+from widebench.data.reading.tables.frames import table_from_frame
+from widebench.data.reading.tables.table import Request
 
 TABLE = cohort(rows=12, columns=4)
 GENES = TABLE.filter(like="gene").set_axis(pd.Index(TABLE["sample_id"].tolist(), dtype=object))
@@ -167,3 +172,49 @@ def test_a_missing_library_names_its_extra(monkeypatch):
     Path("x.xlsx").touch()
     with pytest.raises(wb.UserError, match=r"needs python_calamine.*\[formats\]"):
         wb.load("x.xlsx", "y")
+
+
+def _awkward_frames():
+    rng = np.random.default_rng(0)
+    floats = pd.DataFrame(rng.normal(size=(14, 9)).astype("float32")).add_prefix("g")
+    floats.iloc[2, 4:7] = np.nan, -0.0, np.inf
+    ids = pd.Index([f"s{row}" for row in range(14)], name="sample")
+    mixed = floats.assign(
+        **{"a.b": 1e9 + np.arange(14) % 3, " padded ": np.arange(14, dtype="uint8"), "huge": 2**60 + np.arange(14)},
+        flag=np.arange(14) % 2 == 0,
+        maybe=pd.array([None, *range(13)], "Int64"),
+        unsure=pd.array([None, *[True] * 13], "boolean"),
+        level=pd.Categorical([1, 2] * 7),
+        word=["<LOD", "3"] * 7,
+        day=pd.date_range("2020", periods=14),
+        patient_id=10**9 + np.arange(14),
+        y=rng.normal(size=14),
+        last=rng.normal(size=14),
+    )
+    yield from (floats, mixed, mixed.set_axis(ids), mixed.set_axis(ids.rename("g7")), mixed[3:], mixed[:0])
+    yield from (mixed.set_index(["last", "word"]), floats.set_axis(range(9), axis=1))
+    yield mixed.set_axis([*ids[:5], "y", *ids[6:]])  # the target is a row
+
+
+@pytest.mark.parametrize("frame", list(_awkward_frames()))
+@pytest.mark.parametrize("by_pandas", [True, False])
+def test_parquet_read_in_parts_is_the_table_that_pandas_reads(frame, by_pandas, monkeypatch):
+    content, path, request = pa.Table.from_pandas(frame), Path("t.parquet"), Request("y", ("y",))
+    pq.write_table(content if by_pandas else content.replace_schema_metadata(), path, row_group_size=5)
+    monkeypatch.setattr("widebench.data.reading.tables.table._VALUES_A_BLOCK", 50)
+    plain = table_from_frame(pd.read_parquet(path), request, path.name, with_index=True)
+    monkeypatch.setattr(parquet, "arrow_frame", None)  # which would hold the whole file
+    table = parquet.read_columnar(path, request)
+    assert_array_equal(table.numbers.view(np.uint32), plain.numbers.view(np.uint32), strict=True)
+    for name in ("names", "words", "ids", "exact_rows", "blurred", "blurred_rows"):
+        assert getattr(table, name) == getattr(plain, name)
+    pd.testing.assert_frame_equal(pd.DataFrame(table.exact), pd.DataFrame(plain.exact))
+
+
+@pytest.mark.parametrize("labelled", [slice(None), slice(1, None)])
+def test_features_in_the_rows_of_a_frame_are_read_as_from_text_and_left_alone(labelled):
+    genes = GENES.T.abs().astype("float32")
+    before, options = genes.copy(), {"labels": ABOUT[labelled], "transform": "log1p", "accept": "all"}
+    genes.astype(float).to_csv("genes.csv")
+    assert wb.load(genes, "y", **options).digest == wb.load("genes.csv", "y", **options).digest
+    pd.testing.assert_frame_equal(genes, before)

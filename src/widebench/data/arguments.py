@@ -81,7 +81,7 @@ def features_given(X: Any, covariates: list[str], name: str) -> Features:
         read_words(table, Declared(), name, taken)
         features = choose_features(table, taken, np.arange(len(X)), name)
         features.notes[:0], features.findings[:0] = table.notes, table.findings
-        levels = index_columns(X).reset_index(drop=True)
+        levels = index_columns(X, X.columns).reset_index(drop=True)
         features.aside |= {str(level): values for level, values in levels.items() if describes_samples(str(level))}
         features.ids = Samples(table, name).sample_ids(None)
         if features.ids is None and levels.shape[1] == 1 and X.index.dtype.kind not in "biuf":

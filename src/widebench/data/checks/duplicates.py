@@ -1,7 +1,7 @@
 """Samples that are the same or nearly, and the distances that show it."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -22,7 +22,8 @@ _NEAR = 0.75  # the farthest replicate's distance, over that of the next sample
 _NEAR_IN_GENOTYPES = 0.25  # as relatives are near, and predicting from them is the aim
 _FALSE_SHARE = 0.01  # of the gaps that are taken for real
 _MOST_OF_A_CLASS = 0.2  # a larger cluster is a kind of sample, and no person
-_ROWS_AT_ONCE = 1_000
+_SOME_ROWS = 1_000
+_DISTANCES_AT_ONCE, _FEWEST_ROWS_AT_ONCE = 2_000_000, 64
 
 
 def copies(dataset: Dataset) -> Iterator[Repair]:
@@ -54,10 +55,15 @@ def harmless_copies(dataset: Dataset) -> list[Finding]:
     return [Finding("duplicates", "info", message)]
 
 
-def first_copies(X: NDArray) -> NDArray[np.intp]:
+def first_copies(X: NDArray[np.float32]) -> NDArray[np.intp]:
     """Return, for each row, the first row that equals it."""
+    # Copies have the same sum of their bits, which is many times quicker to find than a hash.
+    _, places, counts = np.unique(X.view(np.uint32).sum(1, dtype=np.uint64), return_inverse=True, return_counts=True)
+    first = np.arange(len(X))
     seen: dict[bytes, int] = {}
-    return np.array([seen.setdefault(hashlib.sha256(row.tobytes()).digest(), at) for at, row in enumerate(X)])
+    for row in np.flatnonzero(counts[places] > 1).tolist():
+        first[row] = seen.setdefault(hashlib.sha256(X[row].tobytes()).digest(), row)
+    return first
 
 
 def replicates(dataset: Dataset) -> Iterator[Repair]:
@@ -66,8 +72,8 @@ def replicates(dataset: Dataset) -> Iterator[Repair]:
     if dataset.of_molecules or not _can_be_compared(dataset) or len(dataset.X) <= _NEIGHBOURS:
         return
     some = _some_columns(dataset.X)
-    are_genotypes = np.isin(some[:_ROWS_AT_ONCE][~np.isnan(some[:_ROWS_AT_ONCE])], (-1, 0, 1, 2)).all()
-    clusters = _clusters(as_points(_tamed(some)), _NEAR_IN_GENOTYPES if are_genotypes else _NEAR)
+    are_genotypes = all(np.isin(row[~np.isnan(row)], (-1, 0, 1, 2)).all() for row in some[:_SOME_ROWS])
+    clusters = _clusters(as_points(some, _tamed), _NEAR_IN_GENOTYPES if are_genotypes else _NEAR)
     kinds = dataset.truth if dataset.has_classes else np.zeros(len(clusters), int)
     is_small = np.bincount(clusters)[clusters] <= _MOST_OF_A_CLASS * np.bincount(kinds)[kinds]
     first = np.unique(clusters, return_index=True)[1][clusters]
@@ -83,7 +89,7 @@ def _clusters(points: NDArray, near: float) -> NDArray:
     """Return a label for each point, which it shares with its replicates."""
     # The search is quadratic, so a long table gets it in full only if some rows across it have a replicate.
     rows = np.arange(len(points))
-    if len(rows) > 2 * _ROWS_AT_ONCE and not _replicate_pairs(points, rows[:: len(rows) // _ROWS_AT_ONCE], near):
+    if len(rows) > 2 * _SOME_ROWS and not _replicate_pairs(points, rows[:: len(rows) // _SOME_ROWS], near):
         return rows
     pairs = _replicate_pairs(points, rows, near)
     mutual = np.array([pair for pair in pairs if pair[::-1] in pairs])
@@ -96,7 +102,8 @@ def _replicate_pairs(points: NDArray, rows: NDArray, near: float) -> set[tuple[i
     Where points fill m dimensions evenly, the k-th neighbour's distance is under r times that of the next with the
     probability r to the power of k m. m is estimated from the farther neighbours, and the chance allows for its error.
     """
-    parts = [_neighbours(points, part) for part in np.array_split(rows, -(-len(rows) // _ROWS_AT_ONCE))]
+    norms, at_once = (points**2).sum(1), max(_FEWEST_ROWS_AT_ONCE, _DISTANCES_AT_ONCE // len(points))
+    parts = [_neighbours(points, norms, part) for part in np.array_split(rows, -(-len(rows) // at_once))]
     nearest, logs = map(np.concatenate, zip(*parts, strict=True))
     farther = logs[:, -1:] - logs[:, _MOST_REPLICATES:-1]  # each is 1 / m on average
     gaps = np.diff(logs[:, : _MOST_REPLICATES + 1], axis=1)
@@ -113,10 +120,10 @@ def _replicate_pairs(points: NDArray, rows: NDArray, near: float) -> set[tuple[i
     return set(zip(rows[row].tolist(), nearest[row, rank].tolist(), strict=True))
 
 
-def _neighbours(points: NDArray, rows: NDArray) -> tuple[NDArray, NDArray]:
+def _neighbours(points: NDArray, norms: NDArray, rows: NDArray) -> tuple[NDArray, NDArray]:
     """Return these rows' nearest others in order, and the logs of their distances."""
-    norms = (points**2).sum(1)
-    squares = norms[rows, None] + norms - 2 * points[rows] @ points.T
+    squares = norms[rows, None] + norms
+    squares -= 2 * points[rows] @ points.T
     squares[np.arange(len(rows)), rows] = np.inf
     nearest = np.argpartition(squares, _NEIGHBOURS - 1, axis=1)[:, :_NEIGHBOURS]
     nearest = np.take_along_axis(nearest, np.take_along_axis(squares, nearest, 1).argsort(1), 1)
@@ -130,27 +137,43 @@ def _some_columns(X: NDArray) -> NDArray:
 
 def _tamed(X: NDArray) -> NDArray:
     """Return the columns with their far values drawn in, as on skewed data those would decide every distance."""
-    ordered = np.sort(X[:: -(-len(X) // _ROWS_AT_ONCE)], axis=0)  # with the gaps last
+    ordered = np.sort(X[:: -(-len(X) // _SOME_ROWS)], axis=0)  # with the gaps last
     last = np.maximum(0, np.count_nonzero(~np.isnan(ordered), axis=0) - 1)
     low, median, high = np.take_along_axis(ordered, np.array([last // 4, last // 2, last - last // 4]), 0)
-    return np.arcsinh((X - median) / np.where(high > low, high - low, 1))
+    tamed = X - median
+    tamed /= np.where(high > low, high - low, 1)
+    return np.arcsinh(tamed, out=tamed)
 
 
-def as_points(X: NDArray) -> NDArray[np.float32]:
+def as_points(X: NDArray, copied: Callable[[NDArray], NDArray] = np.copy) -> NDArray[np.float32]:
     """Return the samples in few dimensions, each column scaled to a range of 1 and with its mean where missing.
 
-    Scaling by the standard deviation would let one rare taxon or fingerprint bit outweigh all the others.
+    Scaling by the standard deviation would let one rare taxon or fingerprint bit outweigh all the others. The columns
+    are first `copied`, some at a time.
     """
     X = _some_columns(X)
+    if X.shape[1] <= _DIMENSIONS:
+        return _rescaled(copied(X))
+    directions = np.random.default_rng(0).standard_normal((X.shape[1], _DIMENSIONS), np.float32)
+    points = np.zeros((len(X), _DIMENSIONS), np.float32)
+    for start in range(0, X.shape[1], _DIMENSIONS):
+        part = slice(start, start + _DIMENSIONS)
+        points += _rescaled(copied(X[:, part])) @ directions[part]
+    return points
+
+
+def _rescaled(X: NDArray) -> NDArray:
+    """Give each column a range of 1 and a mean of 0, in place. A gap becomes 0."""
     lowest = np.fmin.reduce(X)
     spans = np.fmax.reduce(X) - lowest
-    scaled = (X - lowest) / np.where(spans > 0, spans, 1)
-    present = ~np.isnan(scaled)
-    means = scaled.sum(0, where=present) / np.maximum(1, present.sum(0, dtype=np.float32))
-    points = np.where(present, scaled - means, 0)
-    if X.shape[1] <= _DIMENSIONS:
-        return points
-    return points @ np.random.default_rng(0).standard_normal((X.shape[1], _DIMENSIONS), np.float32)
+    X -= lowest
+    X /= np.where(spans > 0, spans, 1)
+    if np.isnan(means := X.mean(0)).any():
+        present = ~np.isnan(X)
+        means = X.sum(0, where=present) / np.maximum(1, present.sum(0, dtype=np.float32))
+        np.copyto(X, means, where=~present)
+    X -= means
+    return X
 
 
 def _can_be_compared(dataset: Dataset) -> bool:

@@ -23,9 +23,10 @@ def missing_values(dataset: Dataset) -> list[Finding]:
     X, name = dataset.X, dataset.name
     by_row, by_column = np.zeros(len(X), int), np.zeros(X.shape[1], int)
     for part in row_blocks(X):
-        missing = is_gap(X[part])
-        by_row[part] = missing.sum(1)
-        by_column += missing.sum(0)
+        if np.isnan(X[part]).any():
+            missing = is_gap(X[part])
+            by_row[part] = missing.sum(1)
+            by_column += missing.sum(0)
     findings = []
     if share := by_row.sum() / X.size:
         unused = int(np.count_nonzero(~have_enough_values(by_column, len(X))))

@@ -49,7 +49,9 @@ class Key:
     @cached_property
     def rows(self) -> dict[str, int]:
         """The first row of each id."""
-        return {text: row for row, text in reversed(list(enumerate(self.ids))) if text}
+        rows = dict(zip(reversed(self.ids), reversed(range(len(self.ids))), strict=True))
+        rows.pop("", None)
+        return rows
 
     @property
     def is_distinct(self) -> bool:

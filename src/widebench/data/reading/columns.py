@@ -100,8 +100,10 @@ def choose_features(
     positions = np.flatnonzero(free)
     names, about_names = distinct_names([table.names[position] for position in positions.tolist()])
     for_checks += np.flatnonzero(~free & matching(OF_SAMPLES, table.names)).tolist()
+    is_whole = free.all() and np.array_equal(rows, np.arange(len(table.numbers)))
+    needs_no_copy = is_whole and table.is_spare and table.numbers.flags.c_contiguous
     return Features(
-        copy_values(table.numbers, rows, positions),
+        table.numbers.view() if needs_no_copy else copy_values(table.numbers, rows, positions),
         names,
         rows,
         notes + about_names,

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import pyarrow as pa
-
 from widebench.data.reading.formats.adat import is_adat, read_adat
 from widebench.data.reading.formats.delimited import read_delimited
 from widebench.data.reading.formats.excel import read_excel
@@ -12,9 +10,8 @@ from widebench.data.reading.formats.gct import read_gct
 from widebench.data.reading.formats.genotypes import read_bed, read_ped, read_raw, read_vcf
 from widebench.data.reading.formats.geo import is_series, read_series
 from widebench.data.reading.formats.matrices import read_biom, read_h5ad, read_mat, read_qza
-from widebench.data.reading.formats.parquet import FEATHER, arrow_frame
+from widebench.data.reading.formats.parquet import FEATHER, read_columnar
 from widebench.data.reading.formats.rdata import read_r
-from widebench.data.reading.tables.frames import table_from_frame
 from widebench.data.reading.tables.streams import DECOMPRESSORS, open_lines
 from widebench.data.reading.tables.table import Request, Table
 from widebench.errors import UserError
@@ -33,15 +30,9 @@ def _read_text(path: Path, request: Request) -> Table:
     return (read_series if is_series(path) else read_delimited)(path, request)
 
 
-def _read_arrow(path: Path, request: Request) -> Table:
-    table = table_from_frame(arrow_frame(path), request, path.name, with_index=True)
-    pa.default_memory_pool().release_unused()  # or it would keep a copy's worth from NumPy
-    return table
-
-
 _TEXT: dict[str, Reader] = {".gct": read_gct, ".raw": read_raw, ".adat": read_adat, ".ped": read_ped, ".tped": read_ped}
 _BINARY: dict[str, Reader] = {
-    **dict.fromkeys((*PARQUET, *FEATHER), _read_arrow),
+    **dict.fromkeys((*PARQUET, *FEATHER), read_columnar),
     **dict.fromkeys(EXCEL, read_excel),
     **dict.fromkeys(R_DATA, read_r),
     ".qza": read_qza,

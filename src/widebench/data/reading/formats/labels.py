@@ -45,7 +45,7 @@ class Labels:
 
 def labels_from_frame(frame: pd.DataFrame | pd.Series, where: str) -> Labels:
     frame = frame.to_frame("label" if frame.name is None else frame.name) if isinstance(frame, pd.Series) else frame
-    columns = [*index_columns(frame).items(), *frame.items()]
+    columns = [*index_columns(frame, frame.columns).items(), *frame.items()]
     texts = pd.DataFrame(dict(enumerate(field_texts(column) for _, column in columns)), dtype=object)
     return Labels(texts.set_axis([str(name).strip() for name, _ in columns], axis=1), where)
 

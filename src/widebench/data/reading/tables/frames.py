@@ -1,5 +1,7 @@
 """Tables from data frames, whose columns have types of their own."""
 
+from collections.abc import Container
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -12,19 +14,42 @@ from widebench.data.reading.tables.precision import Precision
 from widebench.data.reading.tables.table import Request, Table, Vocabulary, as_fields, as_float32, column_blocks
 
 
-def table_from_frame(frame: pd.DataFrame, request: Request, where: str, *, with_index: bool = False) -> Table:
+class Columns:
+    """The columns of a data frame. A file's reader may leave the numbers in the file until they are asked for."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame, self.names = frame, frame.columns
+        self.numeric = np.array([dtype.kind in "biuf" for dtype in frame.dtypes], bool)
+
+    def column(self, position: int) -> pd.Series:
+        return self.frame.iloc[:, position]
+
+    def row(self, position: int) -> list:
+        return [*self.frame.iloc[[position]].astype(object).iloc[0]]
+
+    def numbers(self, positions: NDArray) -> NDArray:
+        """Return some numeric columns: in single precision if they all have that, and else in double."""
+        some = self.frame.iloc[:, positions]
+        if set(some.dtypes) == {np.dtype(np.float32)}:
+            return some.to_numpy()
+        with np.errstate(invalid="ignore"):  # R's NA is a signalling NaN
+            return some.to_numpy(dtype=float, na_value=np.nan)
+
+
+def table_from_frame(frame: pd.DataFrame | Columns, request: Request, where: str, *, with_index: bool = False) -> Table:
     """Return a data frame as a table. `with_index` puts the index first, unless it only counts the rows."""
-    require_room(frame.shape[0], frame.shape[1], where)
-    index = index_columns(frame) if with_index else frame.iloc[:, :0]
+    source = frame if isinstance(frame, Columns) else Columns(frame)
+    require_room(len(source.frame), len(source.names), where)
+    index = index_columns(source.frame, source.names) if with_index else source.frame.iloc[:, :0]
     offset = index.shape[1]
-    names = [str(name).strip() for name in (*index.columns, *frame.columns)]
-    table = Table(names, np.empty((len(frame), len(names)), np.float32, order="F"), ids=range(offset))
+    names = [str(name).strip() for name in (*index.columns, *source.names)]
+    table = Table(names, np.empty((len(index), len(names)), np.float32, order="F"), ids=range(offset))
 
     def column(position: int) -> pd.Series:
-        values = index.iloc[:, position] if position < offset else frame.iloc[:, position - offset]
+        values = index.iloc[:, position] if position < offset else source.column(position - offset)
         return values.reset_index(drop=True)
 
-    numeric = np.array([False] * offset + [dtype.kind in "biuf" for dtype in frame.dtypes], dtype=bool)
+    numeric = np.append(np.zeros(offset, bool), source.numeric)
     vocabulary = Vocabulary()
     for position in np.flatnonzero(~numeric).tolist():
         fields = pa.array(field_texts(column(position)), pa.large_string())
@@ -36,32 +61,26 @@ def table_from_frame(frame: pd.DataFrame, request: Request, where: str, *, with_
     if names:
         asked = {name.casefold() for name in request.exact}
         for row in (row for row, text in enumerate(field_texts(column(0))) if text.strip().casefold() in asked):
-            table.exact_rows[row] = field_texts([*index.iloc[row], *frame.iloc[[row]].astype(object).iloc[0]])
+            table.exact_rows[row] = field_texts([*index.iloc[row], *source.row(row)])
     # The numbers come last, and so never take up memory beside the working copies of the text.
     pa.default_memory_pool().release_unused()
     precision = Precision()
     for part in column_blocks(table.numbers):
         positions = np.arange(len(names))[part][numeric[part]]
-        some = frame.iloc[:, positions - offset]
-        if set(some.dtypes) == {np.dtype(np.float32)}:
-            values = some.to_numpy()
-        else:
-            with np.errstate(invalid="ignore"):  # R's NA is a signalling NaN
-                doubles = some.to_numpy(dtype=float, na_value=np.nan)
-            values = as_float32(doubles)
-            precision.see_columns(doubles, positions)
-        table.numbers[:, positions] = settled(values)  # no NaN may pass for a word
+        if (values := source.numbers(positions - offset)).dtype != np.float32:
+            precision.see_columns(values, positions)
+        table.numbers[:, positions] = settled(as_float32(values))  # no NaN may pass for a word
     table.blurred, table.blurred_rows = precision.blurred()
     return table
 
 
-def index_columns(frame: pd.DataFrame) -> pd.DataFrame:
-    """Return the index's levels as columns, or none if it only counts the rows."""
+def index_columns(frame: pd.DataFrame, taken: Container) -> pd.DataFrame:
+    """Return the index's levels as columns, but for those whose names are `taken`. None if it only counts the rows."""
     if isinstance(frame.index, pd.RangeIndex) and frame.index.name is None:
         return frame.iloc[:, :0]
     levels = {level: frame.index.get_level_values(level) for level in range(frame.index.nlevels)}
     index = pd.DataFrame(levels).set_axis([name or "" for name in frame.index.names], axis=1)
-    return index.loc[:, [not name or name not in frame.columns for name in index.columns]]
+    return index.loc[:, [not name or name not in taken for name in index.columns]]
 
 
 def column_texts(table: Table, position: int, rows: NDArray | slice = slice(None)) -> list[str]:

@@ -113,6 +113,7 @@ def transposed(
         notes=[*table.notes, note],
         findings=table.findings,
         facts=facts,
+        is_spare=True,
         dropped=[table.names[position] for position in annotations if position],
         blurred=table.blurred_rows,
     )

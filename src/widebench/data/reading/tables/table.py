@@ -67,6 +67,7 @@ class Table:
     # Once the rows are known to be samples: what else is known of them, with their ids as its index.
     facts: pd.DataFrame | None = None
     all_features: bool = False  # the format keeps ids and labels apart from the measurements
+    is_spare: bool = False  # its numbers are no one else's, so a dataset may take them over
     default_target: str | None = None
     above: list[list[str]] = field(default_factory=list)  # rows over the header, which may describe its columns
     metadata: list[int] = field(default_factory=list)  # columns that the format defines as no measurements
