@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.data.detection import is_gap
 from widebench.data.reading.formats.formats import names_a_table
 from widebench.data.reading.tables.table import columns_like, is_pattern
 from widebench.errors import UserError, counted, listed, suggestion
@@ -99,11 +98,3 @@ def _matches(features: Sequence[str], pattern: str, block: str, where: str) -> l
         if not is_pattern(pattern):
             hint = f"A pattern needs a *, and a file its ending. {suggestion(pattern, features)}"
     raise UserError(f"The block {block!r} is empty: no feature of {where} matches {pattern!r}. {hint}")
-
-
-def lacks_block(X: NDArray, positions: NDArray) -> NDArray[np.bool_]:
-    """Return which samples have no value at all in a block."""
-    lacking = is_gap(X[:, positions[0]])
-    for row in np.flatnonzero(lacking).tolist():
-        lacking[row] = is_gap(X[row, positions]).all()
-    return lacking

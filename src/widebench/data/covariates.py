@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from widebench.data.detection import ABOVE, ABOVE_TEXT, BELOW, BELOW_TEXT, filled, is_beyond, is_gap, settled
 from widebench.data.facts import CovariateRow, CovariateTable
-from widebench.data.findings import Finding
+from widebench.data.findings import FEWEST_TO_SUMMARISE, Finding
 from widebench.data.names import ID, PERSON, SAMPLE_ID
 from widebench.data.reading.missing import Declared, covariate_findings, known_covariates
 from widebench.data.reading.tables.fields import parse_fields
@@ -21,7 +21,6 @@ from widebench.errors import UserError, counted, listed
 
 _MOST_LEVELS = 100
 _FEW_LEVELS = 10  # so many are no ids, however few the samples
-FEWEST_TO_SUMMARISE = 5  # a summary of fewer samples could single one out
 _RARE_LEVELS = "(rare levels)"
 
 

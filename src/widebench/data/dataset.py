@@ -13,9 +13,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from widebench.data.arguments import column_given, covariates_given, divide, features_given, target_given
-from widebench.data.blocks import lacks_block
 from widebench.data.covariates import Covariate, each_covariate, read_covariates, summarise
-from widebench.data.detection import settled
+from widebench.data.detection import lacks_block, settled
 from widebench.data.facts import ClassSize, CovariateTable, DatasetFacts, Preparation, Provenance
 from widebench.data.findings import ALL, MOST_PICTURED, Finding, Identifying, anonymous, revealed
 from widebench.data.kinds import kind_of

@@ -36,6 +36,14 @@ def is_gap(values: NDArray[np.float32]) -> NDArray[np.bool_]:
     return np.isnan(values) & ~is_beyond(values)
 
 
+def lacks_block(X: NDArray, positions: NDArray) -> NDArray[np.bool_]:
+    """Return which samples have no value at all in a block."""
+    lacking = is_gap(X[:, positions[0]])
+    for row in np.flatnonzero(lacking).tolist():
+        lacking[row] = is_gap(X[row, positions]).all()
+    return lacking
+
+
 def have_enough_values(gaps: NDArray, rows: int) -> NDArray[np.bool_]:
     """Return which columns a fit uses, given the number of gaps in each: those that are at least half present.
 

@@ -1,11 +1,9 @@
 """What a run knows of a dataset. None of it is a feature's value, a sample's id or a group's name."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any, Self
-
-from pydantic import TypeAdapter
 
 from widebench.data.findings import Finding
 from widebench.data.kinds import Kind
@@ -165,4 +163,8 @@ class DatasetFacts(Preparation):
         return cls(**known, digest=digest, task=task, samples=samples, features=features)
 
 
-_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)  # built at first use, as that takes time
+@cache
+def _adapter(kind: Any) -> Any:
+    from pydantic import TypeAdapter  # at first use, as that takes time, and a worker has none
+
+    return TypeAdapter(kind)

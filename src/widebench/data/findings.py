@@ -14,6 +14,7 @@ Severity = Literal["info", "warning", "error"]
 Action = Literal["note", "fix", "ask", "withhold"]
 
 ALL = "all"
+FEWEST_TO_SUMMARISE = 5  # a summary of fewer samples could single one out
 MOST_PICTURED = 2  # features, of one finding
 # What --accept takes: the findings that are acted on, of which the user may know that they are no fault.
 ACCEPTABLE = (

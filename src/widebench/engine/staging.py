@@ -1,5 +1,7 @@
 """Datasets as files that workers map into memory. They are never in a run's folder, which people pass on."""
 
+from __future__ import annotations
+
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,14 +11,17 @@ from pathlib import Path
 from socket import gethostname
 from tempfile import gettempdir, mkdtemp
 from types import SimpleNamespace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from filelock import FileLock
 
 from widebench.data.cache import naming
-from widebench.data.dataset import Dataset
 from widebench.models.refitting import Arrays
 from widebench.tasks import TaskName
+
+if TYPE_CHECKING:
+    from widebench.data.dataset import Dataset
 
 _NO_LOCK = (OSError, NotImplementedError)  # another process has it, or the file system has none
 

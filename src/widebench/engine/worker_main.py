@@ -46,7 +46,7 @@ def serve(channel: Connection, lifeline: Connection, device: Literal["cpu", "cud
     from widebench.models.faults import one_line, remedy
 
     SHARED.most_bytes = _BYTES_OF_SHARED_WORK
-    import_module("widebench.models.estimators.prepared")  # brings in most of scikit-learn while the coordinator plans
+    import_module("widebench.models.estimators.prepared")  # which every built-in model needs
     gc.freeze()
     gc.enable()
     with suppress(EOFError, ConnectionError):

@@ -11,7 +11,8 @@ from decimal import ROUND_CEILING, Context, Decimal
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.data.covariates import FEWEST_TO_SUMMARISE, Covariate, each_covariate
+from widebench.data.covariates import Covariate, each_covariate
+from widebench.data.findings import FEWEST_TO_SUMMARISE
 from widebench.data.reading.tables.table import column_blocks
 from widebench.models.forms import Affine, Chain, Curves, Fill, Form, NormalScores, Predictor, Scale
 

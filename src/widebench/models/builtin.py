@@ -101,7 +101,6 @@ class BuiltinModel(ModelSpec):
 
     def build(self, task: TaskName, seed: int, device: Device = "cpu") -> Any:
         from widebench.models.estimators.prepared import PREPARED
-        from widebench.models.pretrained.output_codes import OutputCodes
 
         import_module(self.library)
         settings = dict(self.parameters)
@@ -111,6 +110,8 @@ class BuiltinModel(ModelSpec):
             settings["folder"] = self.weights_folder
         estimator = self.makers[task](seed, **settings)
         if self.class_limit and TASKS[task].has_classes:
+            from widebench.models.pretrained.output_codes import OutputCodes
+
             estimator = OutputCodes(estimator, self.class_limit, seed)
         return PREPARED[task](estimator, copy=not self.takes_shared_arrays)
 
@@ -150,7 +151,7 @@ def _product_seconds(work: Workload) -> float:
 
 
 # The models that we wrote for wide tables: those with loops that Numba compiles, and those on one product of the rows.
-_ours = partial(BuiltinModel, licence="MIT", takes_shared_arrays=True, runs_by_fold=True)
+_ours = partial(BuiltinModel, library="numpy", licence="MIT", takes_shared_arrays=True, runs_by_fold=True)
 compiled_model = partial(_ours, requires=("numba", "numpy"))
 product_model = partial(
     _ours,

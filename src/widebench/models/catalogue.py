@@ -8,7 +8,7 @@ from typing import Any
 
 from widebench.errors import UserError, require_known
 from widebench.models.blend import BLEND, BLEND_NO_ROWS
-from widebench.models.builtin import BuiltinModel, ModelSetup, Unavailable, for_tasks
+from widebench.models.builtin import BuiltinModel, ModelSetup, Unavailable, for_tasks, lazily
 from widebench.models.kernel import KNN, SVM, WIDE_KNN, WIDE_SVM
 from widebench.models.linear import ELASTIC_NET, LASSO, LINEAR, PLS, RIDGE, SHRUNKEN_CENTROID
 from widebench.models.neural import MLP, REALMLP, TABM
@@ -32,7 +32,8 @@ CONSTANT = BuiltinModel(
         "regression": "the training samples' mean",
         "survival": "the training samples' Kaplan-Meier curve",
     },
-    makers=for_tasks(lambda task, seed: TASKS[task].constant_model(), TASKS),
+    makers=for_tasks(lazily("estimators.constant:Featureless"), TASKS),
+    library="numpy",
     seconds=lambda work: 0.005,
 )
 _STANDARD = (CONSTANT, LINEAR, KNN, RANDOM_FOREST, EXTRA_TREES, LIGHTGBM, XGBOOST)

@@ -1,16 +1,20 @@
 """The rows and columns of a dataset that a model is fitted on. No outcome has a say in them."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.data.dataset import Dataset
 from widebench.data.detection import filled_rows
 from widebench.models.layout import Layout
 from widebench.models.spec import ModelSpec
 from widebench.protocol.budgets import cap_columns, usable_columns
 from widebench.protocol.grid import Size
+
+if TYPE_CHECKING:
+    from widebench.data.dataset import Dataset
 
 
 class Inputs(NamedTuple):

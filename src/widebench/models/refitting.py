@@ -1,15 +1,16 @@
 """Fitting a model to some rows of a dataset: in a run's worker, or again for a signature or a model file."""
 
+from __future__ import annotations
+
 import random
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.data.dataset import Dataset
 from widebench.models.forms import Chain, Form, Predictor
 from widebench.models.inputs import Inputs, design, training_inputs
 from widebench.models.spec import Device, ModelSpec
@@ -19,6 +20,9 @@ from widebench.protocol.grid import Size
 from widebench.protocol.splits import tuning_groups
 from widebench.tasks import TASKS, TaskName
 from widebench.tasks.predictions import Predictions
+
+if TYPE_CHECKING:
+    from widebench.data.dataset import Dataset
 
 _ROWS_CHECKED = 50
 

@@ -1,12 +1,18 @@
 """Cross-validation partitions. A partition gives each row the number of the fold that holds it out."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.data.dataset import Dataset
 from widebench.errors import UserError, counted
 from widebench.protocol import dealing
 from widebench.tasks import TASKS
+
+if TYPE_CHECKING:
+    from widebench.data.dataset import Dataset
 
 
 def partition(dataset: Dataset, folds: int, seed: int, repeat: int) -> NDArray[np.int32]:

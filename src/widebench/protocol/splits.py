@@ -1,17 +1,22 @@
 """A dataset's folds, however they were made."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.data.dataset import Dataset
 from widebench.errors import UserError, counted, listed
 from widebench.protocol.folds import partition, seed_stream
 from widebench.tasks import TASKS
 from widebench.tasks.task import FEWEST_ROWS
+
+if TYPE_CHECKING:
+    from widebench.data.dataset import Dataset
 
 CROSS_VALIDATION, COHORTS = "cross-validation", "cohorts"
 MOST_COHORTS = 100
@@ -61,7 +66,7 @@ class Splits:
         repeat, position = divmod(fold, self.folds)
         return seed_stream(self.seed, repeat, 1 + position, reference=position)
 
-    def agrees_with(self, other: "Splits") -> bool:
+    def agrees_with(self, other: Splits) -> bool:
         """Return whether the repeats that both have are the same."""
         same_draws = (self.kind, self.seed) == (other.kind, other.seed)
         return same_draws and all(map(np.array_equal, self.partitions, other.partitions))

@@ -1,16 +1,17 @@
 """What a run stores, and how its arrays become bytes: little-endian, with no pickles."""
 
+from __future__ import annotations
+
 import io
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.data.dataset import Dataset
 from widebench.data.facts import ClassSize, DatasetFacts
 from widebench.protocol.grid import Size
 from widebench.protocol.splits import COHORTS, Splits
@@ -18,6 +19,9 @@ from widebench.tasks import TASKS, TaskName
 from widebench.tasks.positive import positive_class
 from widebench.tasks.predictions import INTEGERS, Predictions, as_bytes
 from widebench.tasks.task import HeldOut
+
+if TYPE_CHECKING:
+    from widebench.data.dataset import Dataset
 
 _PLAIN_FACTS = ("digest", "task", "modality", "features")
 _JSON_FACTS = ("findings", "positive", "provenance")

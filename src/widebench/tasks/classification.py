@@ -70,11 +70,6 @@ class Classification(Task):
     def feature_scores(self, X: NDArray, truth: NDArray) -> NDArray:
         return against_classes(X, truth)
 
-    def constant_model(self) -> Any:
-        from sklearn.dummy import DummyClassifier
-
-        return DummyClassifier(strategy="prior")
-
     def predict(self, estimator: Any, X: NDArray, classes: NDArray, y_train: NDArray, likeliest: bool) -> Predictions:
         probabilities = decisions = None
         if hasattr(estimator, "predict_proba"):

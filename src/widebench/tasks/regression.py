@@ -34,11 +34,6 @@ class Regression(Task):
     def feature_scores(self, X: NDArray, truth: NDArray) -> NDArray:
         return against_values(X, truth)
 
-    def constant_model(self) -> Any:
-        from sklearn.dummy import DummyRegressor
-
-        return DummyRegressor(strategy="mean")
-
     def predict(self, estimator: Any, X: NDArray, classes: NDArray, y_train: NDArray, likeliest: bool) -> Predictions:
         return Predictions(as_finite(predict_each_row(estimator, X), "predict"))
 

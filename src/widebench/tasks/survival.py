@@ -1,7 +1,7 @@
 """Predicting the time to an event, which may not have been seen by the end of follow-up."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,19 +13,6 @@ from widebench.tasks.hazards import OUTCOME, without_features
 from widebench.tasks.predictions import FLOATS, SHORT_FLOATS, Predictions, as_bytes
 from widebench.tasks.screening import by_blocks, standardised
 from widebench.tasks.task import FEWEST_ROWS, Blobs, Task
-
-
-class EqualRisks:
-    """The estimator that gives all rows one risk, whose survival curve is therefore Kaplan and Meier's."""
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {}
-
-    def fit(self, X: NDArray, y: NDArray) -> Self:
-        return self
-
-    def predict(self, X: NDArray) -> NDArray:
-        return np.zeros(len(X))
 
 
 class Survival(Task):
@@ -88,9 +75,6 @@ class Survival(Task):
         """Return the score test of a Cox model of each column, which for two groups is the log-rank test."""
         fit = without_features(truth)
         return by_blocks(X, lambda block: standardised(fit.residuals @ block, fit.information_of_each(block)))
-
-    def constant_model(self) -> Any:
-        return EqualRisks()
 
     def predict(self, estimator: Any, X: NDArray, classes: NDArray, y_train: NDArray, likeliest: bool) -> Predictions:
         return estimator.predict_survival(X)

@@ -250,10 +250,6 @@ class Task(ABC):
         """Return each column's score statistic against the truth, signed where it can be. Gaps count as the mean."""
 
     @abstractmethod
-    def constant_model(self) -> Any:
-        """Return the unfitted estimator that ignores the features."""
-
-    @abstractmethod
     def predict(self, estimator: Any, X: NDArray, classes: NDArray, y_train: NDArray, likeliest: bool) -> Predictions:
         """Return a fitted estimator's predictions for `X`, or raise `InvalidPredictions`.
 

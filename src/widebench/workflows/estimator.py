@@ -7,6 +7,7 @@ from widebench.errors import UserError, require_known
 from widebench.models.builtin import ModelSetup
 from widebench.models.catalogue import SETS, named
 from widebench.models.devices import choose_gpus
+from widebench.models.estimators.checked import checked
 from widebench.models.faults import MachineFault, one_line, remedy
 from widebench.models.portfolio import AUTO
 from widebench.models.pretrained import AutoML
@@ -75,4 +76,4 @@ def estimator(
         if advice := remedy(error):
             raise MachineFault(f"Model {model.name!r} cannot be set up ({one_line(error)}). {advice}") from error
         raise
-    return built if isinstance(model, Model) else built.set_params(fills_limits=True)
+    return built if isinstance(model, Model) else checked(built).set_params(fills_limits=True)

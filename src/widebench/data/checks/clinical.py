@@ -3,12 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.data.blocks import lacks_block
 from widebench.data.checks.association import NOTABLE, association
 from widebench.data.checks.leaks import restating_columns
 from widebench.data.covariates import each_covariate
 from widebench.data.dataset import Dataset
-from widebench.data.detection import is_gap
+from widebench.data.detection import is_gap, lacks_block
 from widebench.data.findings import Answer, Finding, accepting, question, sentence
 from widebench.data.reading.follow_up import follow_up_columns
 from widebench.errors import counted

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.data.covariates import FEWEST_TO_SUMMARISE
+from widebench.data.findings import FEWEST_TO_SUMMARISE
 from widebench.data.kinds import SKEWED, kind_of
 from widebench.models.estimators.medians import medians
 from widebench.models.estimators.parts import by_columns, by_rows

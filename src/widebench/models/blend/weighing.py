@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
 
 from widebench.models.blend.members import Members, fitted_members
 from widebench.models.blend.ridges import Member, soft_weights
@@ -109,6 +108,9 @@ def _probabilities(scores: NDArray, y: NDArray, held: NDArray) -> tuple[Form, ND
 
 def _risks(scores: NDArray, y: NDArray) -> Form:
     """Return the form from scores to log hazard ratios, by Cox regression of the held-out rows."""
+    with SHARED.off_the_clock():
+        from scipy.optimize import minimize_scalar
+
     likelihood, spread = PartialLikelihood(y), scores.std() + 1e-9
     best = minimize_scalar(lambda slope: likelihood.at(slope * scores[:, 0] / spread).loss, bounds=_LOG_HAZARDS)
     return Chain((Affine(np.full((1, 1), best.x / spread), np.zeros(1)), Rounded()))

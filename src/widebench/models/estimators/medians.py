@@ -4,9 +4,9 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
 
 from widebench.models import forms
+from widebench.models.estimators.estimator import Transformer
 from widebench.models.estimators.sharing import SHARED
 
 
@@ -18,7 +18,7 @@ def medians(X: NDArray) -> NDArray:
     return np.nan_to_num((below + above) / 2)
 
 
-class MedianImputer(TransformerMixin, BaseEstimator):
+class MedianImputer(Transformer):
     def fit(self, X: NDArray, y: None = None) -> Self:
         self.medians_ = SHARED.once(medians, X)
         return self

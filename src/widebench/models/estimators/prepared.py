@@ -4,27 +4,22 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
-from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.pipeline import Pipeline
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, has_fit_parameter, validate_data
 
 from widebench.data.detection import LimitFill, have_enough_values
 from widebench.models import forms
+from widebench.models.estimators.constant import Featureless
 from widebench.models.estimators.covariates import GUARD, tell_layout
+from widebench.models.estimators.estimator import Estimator, takes_groups, unfitted
 from widebench.models.estimators.freezing import form_of
 from widebench.models.estimators.parts import by_columns
 from widebench.models.estimators.scaling import BalancedScaler
 from widebench.models.estimators.sharing import SHARED
 from widebench.models.forms.predictor import called
+from widebench.tasks import TaskName
 from widebench.tasks.concordance import concordance, has_comparable_pair
 from widebench.tasks.hazards import as_outcomes
 from widebench.tasks.predictions import Predictions, as_finite
-from widebench.tasks.survival import EqualRisks
 
-_INPUT: dict[str, Any] = {"dtype": np.float32, "ensure_all_finite": "allow-nan", "ensure_min_features": 0}
 _UNPENALISED = 1e3
 
 
@@ -70,7 +65,7 @@ def _fitted(X: NDArray, y: NDArray, groups: NDArray | None, kind: type, **parame
 
 
 def _fit(estimator: Any, X: NDArray, y: NDArray, groups: NDArray | None) -> Any:
-    arguments = {"groups": groups} if has_fit_parameter(estimator, "groups") else {}
+    arguments = {"groups": groups} if takes_groups(estimator) else {}
     estimator.fit(X, y, **arguments)
     return estimator
 
@@ -86,6 +81,8 @@ def _emphasis(estimator: Any, covariates: int) -> float | None:
     A column that is 5 times as large as all the features together has next to no penalty. Among neighbours, the
     covariates together count as much as the features.
     """
+    from sklearn.linear_model import LogisticRegression, Ridge
+
     if isinstance(estimator, LogisticRegression):
         return GUARD
     if isinstance(estimator, Ridge):
@@ -93,24 +90,21 @@ def _emphasis(estimator: Any, covariates: int) -> float | None:
     return max(1, covariates) ** -0.5 if hasattr(estimator, "n_neighbors") else None
 
 
-class Wrapper(BaseEstimator):
-    """Checks the tables for the estimator inside it.
+class Wrapper(Estimator):
+    """Gives the estimator inside it tables in single precision. Those of users go through `checked` first.
 
     If it `fills_limits`, it fills values beyond an assay's limits from the training rows. A run does that beforehand.
     """
 
     fills_limits: bool
 
-    def _training(self, X: Any, y: Any = "no_validation", **checks: Any) -> Any:
-        """Return the checked table, together with `y` if that is given."""
-        checked = validate_data(self, X, y, **_INPUT, **checks)
-        table = checked[0] if isinstance(checked, tuple) else checked
-        self.limits_ = LimitFill.learn(table) if self.fills_limits else None
-        return (self._within_limits(table), checked[1]) if isinstance(checked, tuple) else self._within_limits(table)
+    def _training(self, X: NDArray) -> NDArray:
+        X = np.asarray(X, np.float32)
+        self.limits_ = LimitFill.learn(X) if self.fills_limits else None
+        return self._within_limits(X)
 
-    def _new(self, X: Any) -> NDArray:
-        check_is_fitted(self)
-        return self._within_limits(validate_data(self, X, reset=False, **_INPUT))
+    def _new(self, X: NDArray) -> NDArray:
+        return self._within_limits(np.asarray(X, np.float32))
 
     def _within_limits(self, X: NDArray) -> NDArray:
         return X if self.limits_ is None else self.limits_.apply(X)
@@ -131,16 +125,10 @@ class _Prepared(Wrapper):
         self.feature_blocks = feature_blocks
         self.fills_limits = fills_limits
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-    def _fit(self, X: NDArray, target: NDArray, groups: Any, fallback: Any) -> Self:
-        check_consistent_length(X, groups)
+    def _fit(self, X: NDArray, target: NDArray, groups: Any, task: TaskName) -> Self:
         self.columns_ = SHARED.once(informative_columns, X)
         nothing_to_learn = not len(self.columns_) or not self._varies(target)
-        estimator = fallback if nothing_to_learn else self._told(clone(self.estimator))
+        estimator = Featureless(task) if nothing_to_learn else self._told(unfitted(self.estimator))
         codes = None if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
         self.estimator_ = fit_with_groups(estimator, self._kept(X), target, codes)
         return self
@@ -155,7 +143,7 @@ class _Prepared(Wrapper):
         blocks = None if self.feature_blocks is None else self.feature_blocks[features]
         if not covariates and blocks is None:
             return estimator
-        if isinstance(estimator, Pipeline) and (emphasis := _emphasis(estimator[-1], covariates)):
+        if hasattr(estimator, "steps") and (emphasis := _emphasis(estimator[-1], covariates)):
             estimator.steps.insert(-1, ("balance", BalancedScaler(standardises=False, emphasis=emphasis)))
         return tell_layout(estimator, covariates, blocks)
 
@@ -172,15 +160,13 @@ class _Prepared(Wrapper):
         return self._kept(self._new(X))
 
 
-class PreparedClassifier(ClassifierMixin, _Prepared):
+class PreparedClassifier(_Prepared):
     """Gives its estimator the informative columns, and classes coded from 0."""
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit, keeping the rows of each of the `groups` together wherever the model holds rows out for itself."""
-        X, y = self._training(X, y)
-        check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        return self._fit(X, codes, groups, DummyClassifier())
+        return self._fit(self._training(X), codes, groups, "classification")
 
     def frozen(self) -> forms.Predictor:
         """Return the fitted model as plain arrays, or raise `NoForm`."""
@@ -201,14 +187,13 @@ class PreparedClassifier(ClassifierMixin, _Prepared):
         return getattr(self.estimator_, "thresholds_", None)
 
 
-class PreparedRegressor(RegressorMixin, _Prepared):
+class PreparedRegressor(_Prepared):
     """Gives its estimator the informative columns, and a standardised target."""
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit, keeping the rows of each of the `groups` together wherever the model holds rows out for itself."""
-        X, y = self._training(X, y, y_numeric=True)
         self.mean_, self.scale_ = y.mean(), y.std() or 1.0
-        return self._fit(X, (y - self.mean_) / self.scale_, groups, DummyRegressor())
+        return self._fit(self._training(X), (y - self.mean_) / self.scale_, groups, "regression")
 
     def frozen(self) -> forms.Predictor:
         """Return the fitted model as plain arrays, or raise `NoForm`."""
@@ -225,8 +210,7 @@ class PreparedSurvival(_Prepared):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit to a structured array of events and times, keeping the rows of each of the `groups` together."""
         X, y = self._training(X), as_outcomes(y)
-        check_consistent_length(X, y)
-        self._fit(X, y, groups, EqualRisks())
+        self._fit(X, y, groups, "survival")
         risks = training_risks(self.estimator_, self._kept(X))
         self.curves_ = forms.Curves.of(y[~np.isnan(risks)], risks[~np.isnan(risks)])
         return self

@@ -4,10 +4,9 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.preprocessing import StandardScaler
 
-from widebench.models.estimators.medians import medians
+from widebench.models.estimators.estimator import Transformer
+from widebench.models.estimators.medians import MedianImputer, medians
 from widebench.models.estimators.parts import column_parts
 from widebench.models.estimators.sharing import SHARED
 from widebench.models.forms import Chain, Fill, Form, NormalScores, Scale
@@ -16,7 +15,7 @@ SKEW_LIMIT = 0.99
 _MOST_QUANTILES = 1_000
 
 
-class SkewAwareScaler(TransformerMixin, BaseEstimator):
+class SkewAwareScaler(Transformer):
     """Imputes medians, maps skewed columns to normal quantiles and standardises the others.
 
     The mapping is that of scikit-learn's QuantileTransformer, whose calls into scipy.stats for every
@@ -37,7 +36,7 @@ class SkewAwareScaler(TransformerMixin, BaseEstimator):
         return self.form_
 
 
-class BalancedScaler(StandardScaler):
+class BalancedScaler(Transformer):
     """Standardises columns without gaps, and gives each block of features the same total variance.
 
     Parameters
@@ -52,8 +51,6 @@ class BalancedScaler(StandardScaler):
     emphasis : float, optional
         The spread of each covariate over that of all the features together. By default its spread is 1.
     """
-
-    copy = with_mean = with_std = True
 
     def __init__(
         self,
@@ -70,11 +67,11 @@ class BalancedScaler(StandardScaler):
         self.emphasis = emphasis
 
     def fit(self, X: NDArray, y: None = None) -> Self:
-        super().fit(X)
+        self.mean_, variances, self.scale_ = _moments(X)
         covariate_scales, scales = np.split(self.scale_, [self.n_covariates])  # views
         if not self.standardises:
             scales[:] = 1
-        variances = self.var_[self.n_covariates :] / scales**2
+        variances = variances[self.n_covariates :] / scales**2
         if self.feature_blocks is not None and variances.any():
             scales *= self._excess(variances)
         for position, column in enumerate(X.T[: self.n_covariates]):
@@ -84,12 +81,35 @@ class BalancedScaler(StandardScaler):
             covariate_scales /= self.emphasis * np.sqrt(variances.sum() or 1)
         return self
 
+    def transform(self, X: NDArray) -> NDArray:
+        centred = X - self.mean_.astype(X.dtype)
+        return np.divide(centred, self.scale_.astype(X.dtype), out=centred)
+
+    def form(self) -> Form:
+        return Scale(self.mean_, self.scale_)
+
+    def after_medians(self, X: NDArray) -> tuple[NDArray, Form]:
+        """Fit to a table whose gaps are filled by medians. Return it scaled, and the form that does both."""
+        imputer = MedianImputer()
+        return self.fit_transform(imputer.fit_transform(X.astype(float))), Chain((imputer.form(), self.form()))
+
     def _excess(self, variances: NDArray) -> NDArray:
         """Return the factor by which each feature is too large. Dividing by it leaves the total variance as it is."""
         _, block, widths = np.unique(self.feature_blocks, return_inverse=True, return_counts=True)  # type: ignore[call-overload]
         totals = np.bincount(block, variances)
         excess = np.where(totals > 0, totals / widths * np.log(2 * widths) if self.sparse else totals, 1)
         return np.sqrt(excess * (totals / excess).sum() / totals.sum())[block]
+
+
+def _moments(X: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """Return the mean, the variance and the scale of columns without gaps. One that varies by rounding alone has 1."""
+    count, means = len(X), X.mean(0, dtype=float)
+    deviations = X - means
+    drift = deviations.sum(0)  # which corrects the rounding of the mean (Chan, Golub and LeVeque, 1983)
+    variances = (np.square(deviations, out=deviations).sum(0) - drift**2 / count) / count
+    rounding = count * np.finfo(float).eps
+    is_constant = variances <= rounding * variances + (rounding * means) ** 2
+    return means, variances, np.sqrt(np.where(is_constant, 1, variances))
 
 
 def _statistics(X: NDArray, covariates: int = 0) -> Form:
@@ -101,8 +121,8 @@ def _statistics(X: NDArray, covariates: int = 0) -> Form:
         skewed[: max(0, covariates - columns.start)] = False
         block = np.where(np.isnan(block), middles, block)
         quantiles = np.percentile(np.sort(block.T[skewed], axis=1), levels * 100, axis=1).T
-        scaler = StandardScaler().fit(block)
-        parts.append((skewed, middles, scaler.mean_, scaler.scale_, quantiles))
+        means, _, scales = _moments(block)
+        parts.append((skewed, middles, means, scales, quantiles))
     skewed, middles, means, scales, quantiles = map(np.concatenate, zip(*parts, strict=True))
     scores = NormalScores(np.flatnonzero(skewed), np.ascontiguousarray(quantiles))
     return Chain((Fill(middles), scores, Scale(np.where(skewed, 0, means), np.where(skewed, 1, scales))))

@@ -9,7 +9,8 @@ from sklearn.feature_selection import RFECV
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
-from sklearn.utils.validation import has_fit_parameter
+
+from widebench.models.estimators.estimator import takes_groups
 
 
 def group_arguments(estimator: Any) -> list[str]:
@@ -17,7 +18,7 @@ def group_arguments(estimator: Any) -> list[str]:
 
     scikit-learn's metadata routing is not used: it is a global switch, which would change the user's own code too.
     """
-    if _takes_groups(estimator):
+    if takes_groups(estimator):
         return ["groups"]
     if isinstance(estimator, TransformedTargetRegressor):
         return group_arguments(estimator.regressor)
@@ -37,13 +38,6 @@ def group_arguments(estimator: Any) -> list[str]:
     return names
 
 
-def _takes_groups(estimator: Any) -> bool:
-    try:
-        return bool(has_fit_parameter(estimator, "groups"))
-    except ValueError:  # compiled code may have no signature
-        return False
-
-
 def _searched(search: Any) -> set[str]:
     grids = getattr(search, "param_grid", getattr(search, "param_distributions", {}))
     return set(grids) if isinstance(grids, Mapping) else {name for grid in grids for name in grid}
@@ -59,7 +53,7 @@ def _splits_by_group(cv: Any) -> bool:
 def splitting_by_row(estimator: Any) -> list[str]:
     """Return the class names of the parts that cross-validate without regard to groups."""
     parts = [estimator, *getattr(estimator, "get_params", dict)().values()]
-    tuners = [part for part in parts if hasattr(part, "cv") and not _takes_groups(part)]
+    tuners = [part for part in parts if hasattr(part, "cv") and not takes_groups(part)]
     return [type(part).__name__ for part in tuners if str(part.cv) != "prefit" and not _splits_by_group(part.cv)]
 
 

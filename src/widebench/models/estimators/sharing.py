@@ -2,7 +2,8 @@
 
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -44,6 +45,13 @@ class SharedWork:
     def clock(self) -> float:
         """Return the time in seconds, as if no work had been shared."""
         return time.perf_counter() + self.seconds_saved
+
+    @contextmanager
+    def off_the_clock(self) -> Iterator[None]:
+        """Leave some time out of a fit's: that of importing a library which it could not know that it would need."""
+        started = time.perf_counter()
+        yield
+        self.seconds_saved -= time.perf_counter() - started
 
     def rows(self, fold: str, part: str, make: Callable[[], NDArray], room: float = 0) -> NDArray:
         """Turn to a fold, and return the table of its training or its test rows.

@@ -6,13 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.pipeline import make_pipeline
 
 from widebench.models.estimators.calibration import calibration
 from widebench.models.estimators.covariates import solver
-from widebench.models.estimators.freezing import Formed, form_of
+from widebench.models.estimators.freezing import Formed
 from widebench.models.estimators.holdout import FOLDS, enough_folds, inner_folds
-from widebench.models.estimators.medians import MedianImputer
 from widebench.models.estimators.scaling import BalancedScaler
 from widebench.models.forms import Affine, Chain, Form, Rounded, Softmax
 
@@ -98,11 +96,11 @@ class Tuned(Formed):
     def fit(self, X: NDArray, y: NDArray, groups: NDArray | None = None) -> Self:
         classes = int(y.max()) + 1 if self.task == "classification" else 0
         scaler = BalancedScaler(self.n_covariates, self.feature_blocks, self.method.is_sparse, self.method.standardises)
-        inputs = make_pipeline(MedianImputer(), scaler)
+        table, inputs = scaler.after_medians(X)
         kind = self.method if X.shape[1] > self.n_covariates else _NoFeatures
-        method = kind(inputs.fit_transform(X.astype(float)), y, classes, self.n_covariates)
+        method = kind(table, y, classes, self.n_covariates)
         position, link = choose(method, groups, self.seed)
-        self.form_, self.settings_ = Chain((form_of(inputs), method.final(position), link)), method.named(position)
+        self.form_, self.settings_ = Chain((inputs, method.final(position), link)), method.named(position)
         return self
 
 

@@ -6,11 +6,9 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.pipeline import make_pipeline
 
-from widebench.models.estimators.freezing import Formed, form_of
+from widebench.models.estimators.freezing import Formed
 from widebench.models.estimators.holdout import FOLDS, enough_folds, inner_folds
-from widebench.models.estimators.medians import MedianImputer
 from widebench.models.estimators.scaling import BalancedScaler
 from widebench.models.forms import Affine, Chain, Rounded
 from widebench.models.linear.cox_paths import elastic_net_path, penalties_for, principal_axes, ridge_path
@@ -26,9 +24,9 @@ class _Cox(Formed):
     is_sparse = False
 
     def fit(self, X: NDArray, y: NDArray, groups: NDArray | None = None) -> Self:
-        inputs = make_pipeline(MedianImputer(), BalancedScaler(self.n_covariates, self.feature_blocks, self.is_sparse))
-        self.weights_ = self._weights(inputs.fit_transform(X.astype(float)), y, groups)
-        self.form_ = Chain((form_of(inputs), Affine(self.weights_[:, None], np.zeros(1)), Rounded()))
+        table, inputs = BalancedScaler(self.n_covariates, self.feature_blocks, self.is_sparse).after_medians(X)
+        self.weights_ = self._weights(table, y, groups)
+        self.form_ = Chain((inputs, Affine(self.weights_[:, None], np.zeros(1)), Rounded()))
         return self
 
     def _weights(self, X: NDArray, y: NDArray, groups: NDArray | None) -> NDArray:

@@ -11,11 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
 from scipy.sparse.linalg import LinearOperator, cg
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import lasso_path
 
 from widebench.models.estimators.covariates import GUARD
 from widebench.models.estimators.parts import gram
+from widebench.models.estimators.sharing import SHARED
 from widebench.models.linear.axes import eigen
 from widebench.tasks.hazards import CoxFit, PartialLikelihood
 
@@ -131,6 +130,10 @@ class _Quadratic:
 
     def by_descent(self, weights: NDArray) -> NDArray:
         """Return the best weights by coordinate descent from these."""
+        with SHARED.off_the_clock():  # few fits come here
+            from sklearn.exceptions import ConvergenceWarning
+            from sklearn.linear_model import lasso_path
+
         root = cholesky(self.curvature)
         target = solve_triangular(root, self.pull, trans="T")
         # The root is triangular, so the free weights can always meet its first rows, and the lasso has the rest.

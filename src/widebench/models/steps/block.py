@@ -1,13 +1,17 @@
 """The step @mrna: one block of features, by its name."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.data.blocks import lacks_block
-from widebench.data.dataset import Dataset
+from widebench.data.detection import lacks_block
 from widebench.models.steps.step import ViewStep, either
+
+if TYPE_CHECKING:
+    from widebench.data.dataset import Dataset
 
 
 class Block(ViewStep):

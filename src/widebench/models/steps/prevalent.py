@@ -1,13 +1,17 @@
 """The step @prev10: the features that are present in at least 10% of the training rows."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from widebench.data.dataset import Dataset
 from widebench.data.detection import is_above
 from widebench.models.steps.step import ViewStep, either, number_after
+
+if TYPE_CHECKING:
+    from widebench.data.dataset import Dataset
 
 _ROWS_AT_A_TIME = 64  # never a copy of the whole matrix
 

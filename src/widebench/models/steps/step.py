@@ -1,17 +1,21 @@
 """A step in front of a model. It owns its name, what it learns, what it does to a table, and its wording."""
 
+from __future__ import annotations
+
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from numpy.typing import NDArray
 
-from widebench.data.dataset import Dataset
 from widebench.models.forms import Form
 from widebench.models.layout import Layout
 from widebench.tasks import TaskName
+
+if TYPE_CHECKING:
+    from widebench.data.dataset import Dataset
 
 
 class Training(NamedTuple):

@@ -5,12 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, clone
-from sklearn.utils import get_tags
 
 from widebench.models.estimators.covariates import covariate_fill, tell_layout
+from widebench.models.estimators.estimator import unfitted
 from widebench.models.estimators.prepared import Wrapper
-from widebench.models.estimators.searches import group_arguments
 from widebench.models.estimators.sharing import SHARED
 from widebench.models.forms import Chain, Fill, Form, Predictor, Take
 from widebench.models.layout import Layout
@@ -42,9 +40,6 @@ class Stepped(Wrapper):
         self.copy = copy
         self.fills_limits = fills_limits
 
-    def __sklearn_tags__(self) -> Any:
-        return get_tags(self.estimator) if isinstance(self.estimator, BaseEstimator) else super().__sklearn_tags__()
-
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit each step to these rows alone, and then the estimator."""
         X, y = self._training(X), np.asarray(y)
@@ -62,8 +57,8 @@ class Stepped(Wrapper):
                 blocks = None if blocks is None else blocks[chosen]
         # Features that were chosen on their merits compete on them too, whatever their block.
         blocks = blocks if self.features_ is None else None
-        self.estimator_ = tell_layout(clone(self.estimator, safe=False), self.n_covariates, blocks)
-        names = [] if groups is None else group_arguments(self.estimator_)
+        self.estimator_ = tell_layout(unfitted(self.estimator), self.n_covariates, blocks)
+        names = [] if groups is None else _group_arguments(self.estimator_)
         self.estimator_.fit(self._writable(X), y, **dict.fromkeys(names, groups))
         return self
 
@@ -99,6 +94,14 @@ class Stepped(Wrapper):
 
         method.__name__ = name  # by which scikit-learn's scorers tell what it returns
         return method
+
+
+def _group_arguments(estimator: Any) -> list[str]:
+    if isinstance(estimator, Wrapper):
+        return ["groups"]
+    from widebench.models.estimators.searches import group_arguments  # loaded when a user's model was built
+
+    return group_arguments(estimator)
 
 
 def _covariate_fill(X: NDArray, covariates: int) -> Fill:

@@ -10,7 +10,8 @@ from sklearn.base import BaseEstimator, clone
 
 from widebench.models import forms
 from widebench.models.estimators.early_stopping import ROUNDS_WITHOUT_A_HOLDOUT, Patience
-from widebench.models.estimators.freezing import Formed, nodes_of
+from widebench.models.estimators.foreign import nodes_of
+from widebench.models.estimators.freezing import Formed
 from widebench.models.estimators.holdout import held_out_by, inner_folds
 from widebench.models.forms.converters import scikit_learn_trees, xgboost_form
 from widebench.tasks.hazards import PartialLikelihood, log_event_ratio, without_features

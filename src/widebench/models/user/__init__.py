@@ -1,6 +1,7 @@
 """A user's own estimator as a model."""
 
 from functools import cached_property
+from importlib import import_module
 from typing import Any, Literal, get_args
 
 from numpy.typing import NDArray
@@ -142,6 +143,7 @@ class Model(ModelSpec):
 
         from widebench.models.user.survival import WithCurves
 
+        import_module("widebench.models.estimators.searches")  # which `fit` needs
         estimator = clone(self.estimators[task], safe=False)
         if self.preprocess is not None:
             imputer = SimpleImputer(strategy="median", keep_empty_features=True)
@@ -166,7 +168,7 @@ class Model(ModelSpec):
             return {}
 
     def frozen(self, estimator: Any, task: TaskName, X: NDArray) -> Predictor | None:
-        from widebench.models.estimators.freezing import linear_predictor
+        from widebench.models.estimators.foreign import linear_predictor
 
         return linear_predictor(estimator, task, X)
 
