@@ -14,6 +14,7 @@ from support import cohort, shared
 
 import widebench as wb
 from widebench.models.catalogue import BUILTIN
+from widebench.models.estimators.checked import checked
 from widebench.models.estimators.prepared import informative_columns
 from widebench.models.estimators.scaling import SkewAwareScaler
 from widebench.protocol.splits import make_splits
@@ -25,7 +26,7 @@ LEARNERS = [
 
 
 def fitted(name, X, y, task="classification"):
-    return BUILTIN[name].build(task, 0).fit(np.asarray(X, np.float32), y)
+    return checked(BUILTIN[name].build(task, 0)).fit(np.asarray(X, np.float32), y)
 
 
 @pytest.mark.parametrize(("name", "classes"), LEARNERS)

@@ -188,7 +188,7 @@ def test_forty_classes_are_learned(model):
 def test_a_gap_can_be_the_signal(model):
     X, y = untidy(120, 0), np.arange(120) % 2
     X[:, 1] = np.where(y, np.nan, X[:, 13])
-    assert model.build("classification", 0).fit(X[:80], y[:80]).score(X[80:], y[80:]) > 0.95
+    assert np.mean(model.build("classification", 0).fit(X[:80], y[:80]).predict(X[80:]) == y[80:]) > 0.95
 
 
 @both

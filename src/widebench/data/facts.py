@@ -1,6 +1,6 @@
 """What a run knows of a dataset. None of it is a feature's value, a sample's id or a group's name."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any, Self
@@ -163,8 +163,10 @@ class DatasetFacts(Preparation):
         return cls(**known, digest=digest, task=task, samples=samples, features=features)
 
 
-@cache
-def _adapter(kind: Any) -> Any:
+def _new_adapter(kind: Any) -> Any:
     from pydantic import TypeAdapter  # at first use, as that takes time, and a worker has none
 
     return TypeAdapter(kind)
+
+
+_adapter: Callable[[Any], Any] = cache(_new_adapter)

@@ -80,7 +80,7 @@ class Stepped(Wrapper):
         return self.estimator_.frozen().after(*self.forms_)
 
     def __getattr__(self, name: str) -> Any:
-        inner = vars(self).get("estimator_", vars(self).get("estimator"))
+        inner: Any = vars(self).get("estimator_", vars(self).get("estimator"))
         if name == "classes_":
             return inner.classes_
         if not (name.startswith("predict") or name == "decision_function") or not hasattr(inner, name):
