@@ -8,6 +8,7 @@ import subprocess
 import sys
 import weakref
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -168,6 +169,35 @@ def test_tabdpt_asks_for_flash_attention_only_where_there_is_any(built, capabili
     monkeypatch.setattr("torch.cuda.get_device_capability", lambda: capability)
     monkeypatch.setattr(tabdpt, "TabDPTClassifier", dict)
     assert tabdpt._loaded.__wrapped__("classification", "weights", "cuda")["use_flash"] == asked
+
+
+@pytest.mark.parametrize("classes", [2, 0])
+def test_mitra_short_of_memory_records_its_smaller_context_or_gives_up(classes, tiny, monkeypatch):
+    model, data = ready("mitra", tiny), wb.load(cohort(60, 4, classes), "y")
+    import torch
+    from autogluon.tabular.models.mitra.sklearn_interface import Tab2D
+
+    forward, contexts = Tab2D.forward, []
+
+    def within(network, context, *others):
+        contexts.append(context.shape[1])
+        if context.shape[1] > room:
+            raise torch.OutOfMemoryError
+        return forward(network, context, *others)
+
+    monkeypatch.setattr(Tab2D, "forward", within)
+    for room, kept in {60: {}, 20: {"context rows": 16}}.items():
+        fitted = model.build(data.task, 0).fit(data.X, data.y)
+        fitted.predict(data.X)
+        assert (model.artifacts(fitted), contexts[-1]) == (kept, kept.get("context rows", room))
+
+    room, estimator = 0, model.build(data.task, 0)
+    with pytest.raises(MemoryError):
+        estimator.fit(data.X, data.y)
+    # No room for the weights themselves. The list ends, so that endless tries would fail and not hang.
+    monkeypatch.setattr(Tab2D, "from_pretrained", Mock(side_effect=[torch.OutOfMemoryError] * 100))
+    with pytest.raises(MemoryError):
+        estimator.fit(data.X, data.y)
 
 
 def test_tabfms_memory_estimate_covers_what_its_network_allocates(monkeypatch):

@@ -3,6 +3,7 @@
 import copy
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, Self
 
 from autogluon.tabular.models.mitra.sklearn_interface import MitraClassifier, MitraRegressor, Tab2D
@@ -24,6 +25,28 @@ def _check_readable(checkpoint: Path) -> None:
     Tab2D.from_pretrained(str(checkpoint), device="cpu")
 
 
+class _GivesUp:
+    """Mitra halves its context and starts again whenever the GPU's memory runs out, and has no end to that."""
+
+    def _create_config(self, *arguments: Any) -> tuple[Any, Any]:
+        config, network = super()._create_config(*arguments)  # type: ignore[misc]
+
+        def load(*where: Any, **options: Any) -> Any:  # the first step of each try
+            if not config.hyperparams["max_samples_support"]:
+                raise MemoryError("Mitra ran out of memory on the GPU, even with one row as its context")
+            return network.from_pretrained(*where, **options)
+
+        return config, SimpleNamespace(from_pretrained=load)
+
+
+class _Classifier(_GivesUp, MitraClassifier):
+    pass
+
+
+class _Regressor(_GivesUp, MitraRegressor):
+    pass
+
+
 class FineTuned(BaseEstimator):
     def __init__(self, task: TaskName, seed: int, settings: dict[str, Any]) -> None:
         self.task = task
@@ -34,9 +57,7 @@ class FineTuned(BaseEstimator):
         classifies = self.task == "classification"
         # Ours in place of its own, which would split a patient's rows.
         holdout = holdout_mask(len(y), y if classifies else None, groups, self.seed)
-        self.model_ = (MitraClassifier if classifies else MitraRegressor)(
-            fine_tune=holdout is not None, **self.settings
-        )
+        self.model_ = (_Classifier if classifies else _Regressor)(fine_tune=holdout is not None, **self.settings)
         with seeded(self.seed):
             if holdout is None:
                 self.model_.fit(X, y, X, y)
@@ -47,6 +68,11 @@ class FineTuned(BaseEstimator):
             trainer.post_fit_optimize()  # frees the optimizer's memory
         self._generators = [copy.deepcopy(trainer.rng) for trainer in self.model_.trainers]
         return self
+
+    def chosen_settings(self) -> dict[str, int]:
+        """Return how many training rows it predicts from, if that is not all of them."""
+        rows = self.model_.trainers[0].cfg.hyperparams["max_samples_support"]
+        return {"context rows": rows} if rows < len(self.model_.y) else {}
 
     def predict(self, X: NDArray) -> NDArray:
         return self._rewound().predict(X)
