@@ -12,7 +12,9 @@ from support import cohort
 
 import widebench as wb
 from widebench.errors import UserError
+from widebench.models.refitting import Learner
 from widebench.models.stability import nogueira, stability
+from widebench.workflows.signatures import making
 
 QUIET = {"repeats": 1, "progress": False}
 NONE = np.empty((200, 0))
@@ -175,3 +177,26 @@ def test_a_feature_points_the_way_it_goes_with_the_outcome_though_its_weight_off
     table = wb.signature(run).set_index("feature")
     assert table.loc["x0", "weight"] > 0 > table.loc["x1", "weight"]
     assert table.loc[["x0", "x1"], "direction"].tolist() == ["case", "case"]
+
+
+@pytest.mark.parametrize("model", ["wide-boosting", "wide-forest@top5"])
+def test_trees_are_fitted_on_all_rows_only_to_choose_features(model, monkeypatch):
+    data, fits, fit = wb.load(cohort(60, 30), "y"), [], Learner.fit
+    runs = [wb.benchmark(data, model, folds=2, out=name, **QUIET) for name in ("one", "other")]
+    monkeypatch.setattr(Learner, "fit", lambda self, X: (fits.append(len(X)), fit(self, X)))
+    found = wb.signature(runs[0], model=model, top=None, progress=False)
+    assert fits == [60] * ("@" in model) + [30, 30]
+    monkeypatch.setattr(making, "_may_choose_or_weigh", lambda _: True)
+    pd.testing.assert_frame_equal(found, wb.signature(runs[1], model=model, top=None, progress=False))
+
+
+def test_a_sketch_of_a_long_table_misses_no_correlate(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.standard_t(3, (600, 3_000)).astype(np.float32)
+    X[:, 1_000:1_400] = X[:, :400] * rng.choice([-1, 1], 400) + 0.7 * X[:, 1_000:1_400]  # just about close enough
+    X[::50, ::3], X[:, 7] = np.nan, 1
+    given = making._as_unit_vectors(X), np.arange(600), np.arange(3_000).astype(str)
+    found = making._correlates(*given)
+    monkeypatch.setattr(making, "_DIRECTIONS", 1_000)  # too many to be of use
+    assert found == making._correlates(*given)
+    assert 100 < sum(map(bool, found)) < 400

@@ -59,11 +59,8 @@ def stability(
         )
         shortlists = [candidates[places] for places in strongest]
     for rows, columns in zip(halves, shortlists, strict=True):
-        scores = (
-            added_scores(task, covariates[rows], features.take(columns, axis=1)[rows], truth[rows])
-            if len(columns)
-            else np.empty(0)
-        )
+        some = features.T[columns].take(rows, axis=1).T  # quick where the columns are contiguous
+        scores = added_scores(task, covariates[rows], some, truth[rows]) if len(columns) else np.empty(0)
         # Or features that say nothing would be picked by their places in the table, and so every time.
         order = columns[strongest_first(scores)[: np.count_nonzero(scores)]]
         times_picked[order[:picked]] += 1

@@ -13,11 +13,14 @@ def by_blocks(X: NDArray, statistic: Callable[[NDArray], NDArray]) -> NDArray:
     scores, width = np.zeros(X.shape[1]), max(1, _VALUES_A_BLOCK // len(X))
     for start in range(0, X.shape[1], width):
         block = X[:, start : start + width].astype(float)
-        gaps = np.isnan(block)
         block -= np.fmax.reduce(block)  # so that a constant column is exactly 0
-        block[gaps] = 0
-        block -= block.sum(0) / np.maximum(1, (~gaps).sum(0))
-        block[gaps] = 0
+        if np.isnan(sums := block.sum(0)).any():
+            gaps = np.isnan(X[:, start : start + width])
+            block[gaps] = 0
+            block -= block.sum(0) / np.maximum(1, (~gaps).sum(0))
+            block[gaps] = 0
+        else:
+            block -= sums / len(block)
         scores[start : start + width] = statistic(block)
     return scores
 

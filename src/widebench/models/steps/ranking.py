@@ -1,5 +1,7 @@
 """Ranking features by how they go with the outcome, beside any covariates."""
 
+from typing import Literal
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,9 +14,9 @@ from widebench.tasks import TASKS, TaskName
 _NOTHING_LEFT = 1e-4  # of a feature's spread, once the covariates are taken out
 
 
-def tamed(features: NDArray) -> NDArray:
+def tamed(features: NDArray, order: Literal["C", "F"] = "C") -> NDArray:
     """Return a copy in which skewed columns hold their ranks, so that a few large counts decide no ranking."""
-    result = np.empty(features.shape, np.float32)
+    result = np.empty(features.shape, np.float32, order)
 
     def fill(part: slice) -> None:
         columns = features[:, part].T.copy()

@@ -12,8 +12,10 @@ from widebench.analysis.cohort.signature import Signature
 from widebench.data.dataset import Dataset
 from widebench.data.detection import filled, filled_rows
 from widebench.errors import counted
+from widebench.models.builtin import BuiltinModel
 from widebench.models.descriptions import MOST_SHUFFLED
 from widebench.models.estimators.parts import column_parts
+from widebench.models.inputs import training_inputs
 from widebench.models.refitting import Refitted, refit
 from widebench.models.spec import Device, ModelSpec
 from widebench.models.stability import stability
@@ -30,6 +32,8 @@ from widebench.tasks.predictions import Predictions
 MOST_FEATURES = 1_000  # that a signature lists
 _LIST_SIZE = 20  # whose stability is given for a model that is no panel
 _CLOSE, _MOST_CORRELATES = 0.8, 3
+# In so many random directions, columns that correlate at 0.8 seem to at under 0.55 about once in ten million times.
+_DIRECTIONS, _SEEMS_CLOSE = 128, 0.55
 _MOST_FOLDS_SHUFFLED = 5
 _VALUES_AT_A_TIME = 50_000_000
 _ENOUGH_SHUFFLED = 400  # held-out rows, after which more folds add little but time
@@ -47,9 +51,10 @@ def make_signature(
 ) -> Signature:
     """Return the signature of a model that is fitted on all rows, as yet without its panels' scores."""
     seed = record.splits.seed % 2**31
-    fitted = refit(model, dataset, np.arange(len(dataset.X)), cell.features, seed, device)
-    rows, columns, _ = fitted.inputs
-    values = tamed(filled_rows(dataset.X, rows, columns, rows))
+    rows, columns, _ = inputs = training_inputs(model, dataset, np.arange(len(dataset.X)), cell.features, seed)
+    fitted = Refitted(model, dataset, inputs, seed, device) if _may_choose_or_weigh(model) else None
+    is_whole = (len(rows), len(columns)) == dataset.X.shape
+    values = tamed(filled(dataset.X) if is_whole else filled_rows(dataset.X, rows, columns, rows), "F")
     truth, covariates = dataset.truth[rows], _adjusted_for(dataset)[rows]
     groups = None if dataset.group_codes is None else dataset.group_codes[rows]
     list_size = min(model.top or _LIST_SIZE, len(columns))
@@ -58,8 +63,8 @@ def make_signature(
     positive = None
     if record.classes:
         positive = positive_class(record.classes, np.bincount(record.truth).tolist(), record.positive)
-    in_model, weights = np.isin(columns, fitted.features), np.zeros(len(columns))
-    standard = standard_weights(fitted)
+    in_model, weights = np.isin(columns, fitted.features if fitted else columns), np.zeros(len(columns))
+    standard = standard_weights(fitted) if fitted else None
     may_be_listed = found.stable.copy()
     may_be_listed[in_model] |= True if standard is None else standard.any(1)
     associations = np.zeros((len(columns), max(1, len(dataset.classes))))
@@ -67,7 +72,7 @@ def make_signature(
         some = values if may_be_listed.all() else values[:, may_be_listed]
         associations[may_be_listed] = _associations(dataset, covariates, some, truth)
     effects = _effects(associations, positive)
-    if standard is not None:
+    if fitted and standard is not None:
         of_weights = _effects(standard, positive)
         weights[in_model] = of_weights.sizes
         # A direction stays the feature's own, as a weight may only offset the weights of its correlates.
@@ -113,6 +118,11 @@ def make_signature(
         features=table,
         sizes=pd.DataFrame(columns=PANEL_SIZES),
     )
+
+
+def _may_choose_or_weigh(model: ModelSpec) -> bool:
+    """Return whether a fit on all rows can say anything. Trees have no weights, and are given every feature."""
+    return bool(model.top) or not (isinstance(model.base, BuiltinModel) and model.family in ("forest", "boosting"))
 
 
 def _adjusted_for(dataset: Dataset) -> NDArray:
@@ -212,13 +222,27 @@ def _as_unit_vectors(values: NDArray) -> NDArray:
 def _correlates(units: NDArray, listed: NDArray, names: NDArray) -> list[str]:
     """Return, for each listed feature, the closest of those that could stand in for it, with their correlations."""
     texts: list[str] = []
+    sketch = None
+    if min(len(units), len(listed)) > 4 * _DIRECTIONS:
+        sketch = np.random.default_rng(0).standard_normal((_DIRECTIONS, len(units)), np.float32) @ units
+        sketch /= np.maximum(np.linalg.norm(sketch, axis=0), np.finfo(np.float32).tiny)
     for part in np.array_split(listed, 1 + len(listed) * units.shape[1] // _VALUES_AT_A_TIME):
-        for feature, correlations in zip(part, units[:, part].T @ units, strict=True):
-            correlations[feature] = 0
+        others = _may_be_close(sketch, part) if sketch is not None else np.arange(len(names))
+        some = units if len(others) == len(names) else units[:, others]
+        for feature, correlations in zip(part, units[:, part].T @ some, strict=True):
+            correlations[others == feature] = 0
             close = np.flatnonzero(np.abs(correlations) >= _CLOSE)
             closest = close[np.argsort(-np.abs(correlations[close]), kind="stable")[:_MOST_CORRELATES]]
-            words = [f"{names[other]} ({correlations[other]:.2f})" for other in closest]
+            words = [f"{names[others[other]]} ({correlations[other]:.2f})" for other in closest]
             if len(close) > len(closest):
                 words.append(f"{len(close) - len(closest):,} more")
             texts.append("; ".join(words))
     return texts
+
+
+def _may_be_close(sketch: NDArray, features: NDArray) -> NDArray:
+    """Return the columns that may correlate closely with one of these features: all, unless that saves much."""
+    seeming = sketch[:, features].T @ sketch
+    seeming[np.arange(len(features)), features] = 0
+    found = np.flatnonzero(np.maximum(seeming.max(0), -seeming.min(0)) >= _SEEMS_CLOSE)
+    return found if 2 * len(found) < sketch.shape[1] else np.arange(sketch.shape[1])
