@@ -17,7 +17,8 @@ from widebench.workflows.contract import check_contract
 SMALL_TABPFN = {"emsize": 16, "nlayers": 1, "nhead": 2}
 TABPFN = {
     "tabpfn-2": ("tabpfn_v2", SMALL_TABPFN),
-    "tabpfn-2.5": ("tabpfn_v2_5", SMALL_TABPFN | {"num_thinking_rows": 2}),
+    # Only at this width does it use the columns' embeddings that its package stores, which every device shares.
+    "tabpfn-2.5": ("tabpfn_v2_5", SMALL_TABPFN | {"emsize": 192, "num_thinking_rows": 2}),
     "tabpfn-3": (
         "tabpfn_v3",
         {"embed_dim": 16, "nlayers": 1, "dist_embed_num_blocks": 1, "feat_agg_num_blocks": 1, "decoder_head_dim": 8}
@@ -40,13 +41,13 @@ def write_weights(name, folder):
     return folder
 
 
-def randomised(network):
+def randomised(network, spread=0.3):
     """Several start with zeros in their output layers, and would then ignore the data."""
     import torch
 
     with torch.no_grad():
         for parameter in network.parameters():
-            parameter.add_(0.3 * torch.randn_like(parameter))
+            parameter.add_(spread * torch.randn_like(parameter))
     return network
 
 
@@ -61,7 +62,8 @@ def tabpfn_state(name, task):
     config = sizes | {"max_num_classes": BUILTIN[name].class_limit * (task == "classification"), "num_buckets": 50}
     parsed, _ = ARCHITECTURES[architecture].parse_config(config)
     network = ARCHITECTURES[architecture].get_architecture(parsed)
-    state = dict(randomised(network).state_dict())
+    # With more noise, v3 magnifies rounding and v3.5 ignores the rows. With less, v2's rounding hides its signal.
+    state = dict(randomised(network, 0.3 if name == "tabpfn-2" else 0.1).state_dict())
     if task == "regression":
         bars = get_loss_criterion(parsed, estimator_type="regressor", regression_borders=torch.linspace(-4, 4, 51))
         state |= {f"criterion.{key}": value for key, value in bars.state_dict().items()}
@@ -121,6 +123,7 @@ def tabfm(model, folder):
     from tabfm.src.pytorch.tabfm_v1_0_0 import TabFM_HF
 
     sizes = {"max_classes": 10, "col_num_blocks": 1, "row_num_blocks": 1, "icl_num_blocks": 1, "num_freq": 4}
+    sizes["embed_dim"] = 16  # with narrower heads, a GPU would hold the whole matrix of attention
     for task in model.tasks:
         network = TabFM_HF(is_classifier=task == "classification", **sizes)
         network.cell_embedder.fourier_frequencies.normal_()

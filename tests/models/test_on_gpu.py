@@ -3,15 +3,18 @@
 import json
 import os
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn.dummy import DummyClassifier
 from support import cohort, needs
-from tiny_weights import FOUNDATION, failures, outputs, ready
+from tiny_weights import FOUNDATION, failures, outputs, ready, write_weights
 
 import widebench as wb
+from widebench.datasets.access import Unavailable
+from widebench.datasets.embeddings.esm import Esm
 from widebench.engine.pool import LocalPool
 from widebench.errors import is_out_of_memory
 from widebench.models.catalogue import BUILTIN
@@ -21,6 +24,7 @@ from widebench.tasks.predictions import in_batches
 pytestmark = [pytest.mark.heavy, pytest.mark.filterwarnings("ignore::DeprecationWarning")]
 
 NETWORKS = ["mlp", "realmlp", "tabm", *FOUNDATION]
+ON_TABPFN_V2 = ["tabpfn-2", "tabpfn-wide-8k", "tabpfn-wide-5k"]
 OPTIONS = {"repeats": 1, "device": "cuda:0", "progress": False}
 
 
@@ -50,33 +54,85 @@ def test_the_contract(name, tiny, gpus):
     assert failures(ready(name, tiny), LocalPool(3, gpus), learning=name not in FOUNDATION) == {}
 
 
-@pytest.fixture
-def drawing_on_the_cpu(torch, monkeypatch):
-    """Up to version 2.5, TabPFN tells columns apart by seeded random numbers, which differ between devices."""
+@contextmanager
+def using_the_gpu(torch):
+    allocations = torch.cuda.memory_stats().get("allocation.all.allocated", 0)
+    yield
+    assert torch.cuda.memory_stats()["allocation.all.allocated"] > allocations
+
+
+def draw_alike(torch, monkeypatch):
+    """TabPFN v2 tells columns apart by seeded random numbers, which depend on the device and on the precision."""
     draw = torch.randn
 
-    def on_cpu(*size, generator=None, **options):
-        if generator is None or generator.device.type == "cpu":
-            return draw(*size, generator=generator, **options)
+    def alike(*size, generator=None, **options):
+        if generator is None:
+            return draw(*size, **options)
         return draw(*size, generator=torch.Generator().manual_seed(generator.initial_seed())).to(**options)
 
-    monkeypatch.setattr(torch, "randn", on_cpu)
+    monkeypatch.setattr(torch, "randn", alike)
 
 
-@pytest.mark.usefixtures("drawing_on_the_cpu")
 @pytest.mark.parametrize(("name", "task"), [(name, task) for name in NETWORKS for task in BUILTIN[name].tasks])
-def test_agreement_with_the_cpu(name, task, tiny, torch):
+def test_agreement_with_the_cpu(name, task, tiny, torch, monkeypatch):
     model = ready(name, tiny)
+    if name in ON_TABPFN_V2:
+        draw_alike(torch, monkeypatch)
     data = wb.load(cohort(300, 8, 3 * (task == "classification")), "y")
     X, y, queries = data.X[:200], data.y[:200], data.X[200:]
     on_cpu = outputs(model.build(task, 3, "cpu").fit(X, y), queries)
-    allocations = torch.cuda.memory_stats().get("allocation.all.allocated", 0)
-    on_gpu = outputs(model.build(task, 3, "cuda").fit(X, y), queries)
-    assert torch.cuda.memory_stats()["allocation.all.allocated"] > allocations
+    assert np.ptp(on_cpu, axis=0).min() > 1e-3
+    with using_the_gpu(torch):
+        on_gpu = outputs(model.build(task, 3, "cuda").fit(X, y), queries)
     correlation = np.corrcoef((on_cpu - on_cpu.mean(0)).ravel(), (on_gpu - on_gpu.mean(0)).ravel())[0, 1]
     print(f"AGREE {name} {task}: correlation {correlation:.4f}, at most {np.abs(on_cpu - on_gpu).max():.2g} apart")
     # A network that is trained here draws other random numbers on a GPU. The others differ only in precision.
     assert correlation > (0.99 if name in FOUNDATION else 0.8)
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_the_reference_cell_of_10000_features_and_100_samples(name, tiny, torch):
+    """Some of CUDA's kernels have limits on a tensor's shape that the CPU's lack."""
+    data = wb.load(cohort(125, 10_000), "y")
+    fitted = ready(name, tiny).build("classification", 0, "cuda").fit(data.X[:100], data.y[:100])
+    probabilities = fitted.predict_proba(data.X[100:])
+    np.testing.assert_allclose(probabilities.sum(1), np.ones(25), atol=1e-2)
+    assert np.ptp(probabilities[:, 0]) > 0
+
+
+@pytest.mark.parametrize("classes", [2, 0])
+def test_autogluon_fits_every_member(classes, tiny, torch, monkeypatch):
+    needs("autogluon")
+    from autogluon.tabular.configs.presets_configs import tabular_presets_dict
+
+    # On a table this small, the preset would stop after its first member.
+    monkeypatch.setitem(tabular_presets_dict["extreme_quality"], "callbacks", None)
+    data = wb.load(cohort(160, 4, classes, groups=4), "y", "patient")
+    estimator = wb.estimator("autogluon", data.task, weights=write_weights("autogluon", tiny), device="cuda")
+    with using_the_gpu(torch):
+        estimator.fit(data.X[:120], data.y[:120], groups=data.groups[:120])
+    kept = BUILTIN["autogluon"].artifacts(estimator)
+    assert "members failed" not in kept
+    assert all(member in " ".join(kept["members"]) for member in ["TabICL", "TabDPT", "LightGBM"])
+    assert ("Nori" in " ".join(kept["members"])) == (not classes)
+    assert estimator.score(data.X[120:], data.y[120:]) > 0.6  # by LightGBM, the one member with nothing random
+
+
+def test_esm_embeds_as_on_the_cpu():
+    pytest.importorskip("transformers")
+    try:
+        on_cpu, on_gpu = (Esm("facebook/esm2_t6_8M_UR50D", None, device) for device in ("cpu", "auto"))
+    except Unavailable as error:
+        pytest.skip(str(error))
+    assert (on_gpu.facts["device"], on_gpu.facts["precision"]) == ("cuda", "float16")
+    rng = np.random.default_rng(0)
+    # Enough for several batches, with padding, and with proteins of more than one chunk.
+    lengths = [1, 1022, 1023, 2500, *rng.integers(20, 1000, 30)]
+    sequences = ["".join(rng.choice([*"ACDEFGHIKLMNPQRSTVWY"], length)) for length in lengths]
+    expected, found = (model.embed(sequences, lambda _: None) for model in (on_cpu, on_gpu))
+    apart = np.linalg.norm(found - expected, axis=1) / np.linalg.norm(expected, axis=1)
+    print(f"ESM: at most {apart.max():.2g} of an embedding's length apart")
+    assert apart.max() < 0.01
 
 
 @pytest.mark.parametrize("name", ["tabpfn-2.5", "tabpfn-wide-8k", "tabfm", "tabdpt", "tabicl", "mitra"])
@@ -98,14 +154,14 @@ def test_an_adapter_short_of_memory_predicts_the_same_in_smaller_batches(name, t
     np.testing.assert_allclose(found, expected, atol=0.02)
 
 
-@pytest.mark.parametrize("name", ["mlp", "realmlp", "tabm", "mitra"])
-def test_an_adapter_short_of_memory_to_train_says_so(name, tiny, torch):
-    data = wb.load(cohort(60, 3000), "y")
+@pytest.mark.parametrize("name", NETWORKS)
+def test_an_adapter_with_no_memory_at_all_says_so(name, tiny, torch):
+    data = wb.load(cohort(3000, 300), "y")
     estimator = ready(name, tiny).build("classification", 0, "cuda")
     torch.cuda.empty_cache()
     torch.cuda.set_per_process_memory_fraction(1e-9)
     with pytest.raises(Exception) as caught:  # noqa: PT011
-        estimator.fit(data.X, data.y)
+        estimator.fit(data.X, data.y).predict_proba(data.X)
     assert is_out_of_memory(caught.value)
 
 
