@@ -18,7 +18,6 @@ from widebench.models.estimators.compiling import TABLE, compiled, part
 MISSING = 63  # the bin of a gap, and so the most bins that values can have
 _PRESENT = np.uint64(2**MISSING - 1)
 _ONE = np.uint64(1)
-_CACHE_LINE, _CACHED_BYTES = 64, 1_000_000
 _ROUNDING = 1e-10  # scores that differ by less than this share are the same
 
 
@@ -43,6 +42,25 @@ def _prefetch(context: Any, address: Any) -> Any:
     return types.none(types.int64), emit
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _add_two(context: Any, totals: Any, place: Any, terms: Any, row: Any) -> Any:
+    """Do `totals[place, :2] += terms[row, :2]` in one instruction, which the compiler does not find by itself."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def pair_at(position: int) -> Any:
+            kind, index_kind = signature.args[position : position + 2]
+            index = context.cast(builder, arguments[position + 1], index_kind, types.intp)
+            table = context.make_array(kind)(context, builder, arguments[position])
+            first = cgutils.get_item_pointer(context, builder, kind, table, [index, cgutils.intp_t(0)])
+            return builder.bitcast(first, ir.VectorType(ir.DoubleType(), 2).as_pointer())
+
+        sums, added = pair_at(0), pair_at(2)
+        builder.store(builder.fadd(builder.load(sums, align=8), builder.load(added, align=8)), sums, align=8)
+        return context.get_dummy_value()
+
+    return types.none(totals, place, terms, row), emit
+
+
 @part
 def _next_below(state: NDArray, limit: int) -> tuple[Any, int]:
     """Return the next state and whole number of Knuth's MMIX generator, which no version of a library can change."""
@@ -54,18 +72,6 @@ def _next_below(state: NDArray, limit: int) -> tuple[Any, int]:
 def _random_below(state: NDArray, limit: int) -> int:
     state[0], number = _next_below(state, limit)
     return number
-
-
-@part
-def _fetch_ahead(bins: NDArray, column: int, rows: NDArray) -> None:
-    """Have the processor fetch some rows' bins of a column. On a large table, waiting for those is most of the time."""
-    start = np.int64(bins.ctypes.data) + np.int64(column) * bins.shape[1]
-    if len(rows) * _CACHE_LINE < bins.shape[1]:
-        for place in range(len(rows)):
-            _prefetch(start + np.int64(rows[place]))
-    else:
-        for offset in range(0, bins.shape[1], _CACHE_LINE):
-            _prefetch(start + offset)
 
 
 @compiled(TABLE, types.float32[:, ::1], types.int64, types.uint8[:, ::1])
@@ -93,8 +99,7 @@ def fill_bins(columns: NDArray, ordered: NDArray, most_bins: int, bins: NDArray)
 @part
 def _add(histogram: NDArray, place: int, terms: NDArray, row: int, width: int) -> Any:
     """Add a row to a bin, and return the bin's bit."""
-    histogram[place, 0] += terms[row, 0]
-    histogram[place, 1] += terms[row, 1]
+    _add_two(histogram, place, terms, row)
     for term in range(2, width):
         histogram[place, term] += terms[row, term]
     return _ONE << np.uint64(place)
@@ -147,8 +152,6 @@ def _best_split(
             other = turn + _random_below(state, len(pool) - turn)
             pool[turn], pool[other] = pool[other], pool[turn]
         column, occupied = pool[turn], np.uint64(0)
-        if bins.size > _CACHED_BYTES and turn + 1 < len(pool):  # the next draw, unless a tie comes between
-            _fetch_ahead(bins, pool[turn + 1 + _next_below(state, len(pool) - turn - 1)[1]], rows)
         if 0 < starts[column + 1] - starts[column] < len(rows):  # the lowest bin is what the rare rows leave
             for place in range(starts[column], starts[column + 1]):
                 row = rare_rows[np.uint64(place)]
@@ -162,8 +165,12 @@ def _best_split(
                 histogram[0, term] = rest
             occupied |= _ONE
         else:
+            # On a large table, waiting for memory is most of the time, so the likely next column is fetched meanwhile.
+            coming = pool[min(turn + 1 + _next_below(state, len(pool) - turn - 1)[1], len(pool) - 1)]
+            start, its_bins = np.int64(bins.ctypes.data) + np.int64(coming) * bins.shape[1], bins[column]
             for place in range(len(rows)):
-                occupied |= _add(histogram, bins[column, rows[place]], terms, rows[place], width)
+                _prefetch(start + np.int64(rows[place]))
+                occupied |= _add(histogram, its_bins[rows[place]], terms, rows[place], width)
         if occupied & (occupied - _ONE):
             varies = True
             score, left_bins = _best_cut(histogram, occupied, total, left, least_leaf, penalty, width)
@@ -220,6 +227,27 @@ def _divide(X: NDArray, bins: NDArray, rows: NDArray, column: int, left_bins: An
     return middle, threshold, gaps_left  # type: ignore[return-value]
 
 
+@part
+def _place_the_rest(X: NDArray, tree: Any, going: NDArray) -> None:
+    """Find the leaves of the rows that had no weight. All take a step in turn, so their values are fetched together."""
+    links, thresholds, node_of_row = tree
+    count = 0
+    for row in range(len(X)):
+        going[count] = row
+        count += node_of_row[row] < 0 <= links[0, 0]
+        node_of_row[row] = max(0, node_of_row[row])
+    while count:
+        left, count = count, 0
+        for place in range(left):
+            row = going[place]
+            node = node_of_row[row]
+            value = X[row, links[node, 0]]
+            goes_right = (value > thresholds[node]) | (np.isnan(value) & (links[node, 2] == 0))
+            node_of_row[row] = node = links[node, 1] + goes_right
+            going[count] = row
+            count += links[node, 0] >= 0
+
+
 @compiled(
     TABLE,
     types.Tuple((types.uint8[:, ::1], types.int64[::1], types.uint32[::1])),
@@ -270,10 +298,5 @@ def grow(X: NDArray, table: Any, terms: NDArray, rules: Any, pool: NDArray, stat
             node_of_row[its_rows[place]] = nodes + (place >= middle)
         nodes += 2
 
-    for row in range(len(X)):
-        node = max(0, node_of_row[row])
-        while links[node, 0] >= 0:
-            value = X[row, links[node, 0]]
-            node = links[node, 1] + (1 - links[node, 2] if np.isnan(value) else np.int64(value > thresholds[node]))
-        node_of_row[row] = node
+    _place_the_rest(X, tree, rows)
     return nodes
