@@ -11,7 +11,7 @@ from sklearn.preprocessing import KernelCenterer, StandardScaler
 
 import widebench as wb
 from widebench.models import forms
-from widebench.models.blend import members, relevance, ridges, weighing
+from widebench.models.blend import members, relevance, ridges, trials, weighing
 from widebench.models.blend.members import fitted_members
 from widebench.models.blend.views import standardising, views_of
 from widebench.models.blend.weighing import Blend
@@ -179,10 +179,11 @@ def test_a_file_has_the_rows_of_a_view_once_however_many_kernels_use_them():
 def few_rows_are_many(request, monkeypatch):
     monkeypatch.setattr(products, "MOST_LANDMARKS", 60)
     monkeypatch.setattr(relevance, "MANY_ROWS", 60)
-    limits = {"MANY_ROWS": 60, "_ROWS_FOR_ALL_FOLDS": 60, "_ROWS_OF_A_TRIAL": (60, 60), "_ROWS_OF_THE_FOREST": 150}
-    limits |= {"_ENOUGH_HELD_OUT": 20, "_ENOUGH_OF_A_CLASS": 4, "_ROWS_TO_SPARE": request.param}
-    for name, value in limits.items():
-        monkeypatch.setattr(members, name, value)
+    both = {"ROWS_FOR_ALL_FOLDS": 60, "ROWS_TO_SPARE": request.param}
+    limits = {"MANY_ROWS": 60, "_ROWS_OF_THE_FOREST": 150, "_ENOUGH_HELD_OUT": 20, "_ENOUGH_OF_A_CLASS": 4}
+    for module, settings in ((members, both | limits), (trials, both | {"_ROWS_OF_A_TRIAL": (60, 60)})):
+        for name, value in settings.items():
+            monkeypatch.setattr(module, name, value)
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -194,6 +195,20 @@ def test_many_rows_get_a_few_members_and_one_inner_fold(few_rows_are_many, task)
     assert len(found.held) <= 61
     made = outputs(wb.estimator("blend", task).fit(X[:300], y[:300]), X[300:]).reshape(200, -1)[:, -1]
     assert roc_auc_score(values[300:] > 0, made) > 0.93
+
+
+@pytest.mark.parametrize(("truth", "kept"), [("two features", False), ("two factors", True)])
+def test_a_dear_kernel_gets_all_the_rows_unless_a_few_features_clearly_beat_it(monkeypatch, truth, kept):
+    monkeypatch.setattr(trials, "ROWS_TO_SPARE", 1000)
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(1600, 3))
+    X = (factors @ rng.normal(size=(3, 600)) / 4 + rng.normal(size=(1600, 600))).astype(np.float32)
+    signal = X[:, 0] + X[:, 1] + X[:, 0] * X[:, 1] if truth == "two features" else factors[:, 0] * factors[:, 1]
+    Y = (signal + 0.3 * rng.standard_t(4, 1600))[:, None]
+    race = trials.Trials(X, np.ones(600), None, Y, None, np.arange(1600) % 2 == 1, True, None, 0)
+    plan = race.shortlist({"centred": [("equal", "radial")]})
+    assert plan.pop("standardised") == [("sparse", "linear"), ("sparse", "radial")]
+    assert plan == ({"centred": [("equal", "radial")]} if kept else {})
 
 
 def test_a_rare_class_among_many_rows_gets_enough_inner_folds_to_be_calibrated():

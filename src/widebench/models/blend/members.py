@@ -12,31 +12,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widebench.models.blend.relevance import MANY_ROWS, Emphasis, screen
-from widebench.models.blend.ridges import AMONG_SETTINGS, Kind, Member, Setting, Split, ridges, soft_weights
+from widebench.models.blend.ridges import AMONG_SETTINGS, KERNELS, Member, Split, ridges, soft_weights
+from widebench.models.blend.trials import ROWS_FOR_ALL_FOLDS, ROWS_TO_SPARE, Plan, Trials
 from widebench.models.blend.views import is_curve, logs_for, standardising, views_of
 from widebench.models.estimators.correlations import targets_of
-from widebench.models.estimators.holdout import even_draw, held_out_by, inner_folds
+from widebench.models.estimators.holdout import held_out_by, inner_folds
 from widebench.models.estimators.parts import by_rows
 from widebench.models.forms import Affine, Chain, Form, Take
 from widebench.models.trees.forest import OutOfBagForest
 from widebench.tasks import TASKS, TaskName
 
-Plan = dict[str, list[Setting]]  # by view
-
-_KERNELS: tuple[Kind, ...] = ("linear", "radial")
 _EMPHASES: dict[str, tuple[Emphasis, ...]] = {
     "standardised": ("equal", "relevant", "sparse"),
     "centred": ("equal", "relevant"),
     "ranks": ("equal", "relevant", "most relevant"),
     "slopes": ("equal", "relevant", "sparse"),
 }
-_PLAN: Plan = {view: list(product(emphases, _KERNELS)) for view, emphases in _EMPHASES.items()}
+_PLAN: Plan = {view: list(product(emphases, KERNELS)) for view, emphases in _EMPHASES.items()}
 _STRETCHES = np.array([1, 1.5, 2.2])  # of a forest's scores, which stay too near the mean if most features are noise
-_ROWS_FOR_TEN_FOLDS, _ROWS_FOR_ALL_FOLDS = 150, 750
-_ROWS_TO_SPARE = 10_000  # from which a tenth can be held out for good
+_ROWS_FOR_TEN_FOLDS = 150
 _ROWS_OF_THE_FOREST = 4_000
 _ENOUGH_HELD_OUT, _ENOUGH_OF_A_CLASS = 300, 60
-_ROWS_OF_A_TRIAL, _SHARE_OF_A_TRIAL = (300, 400), 1 / 8
 
 
 class Members(NamedTuple):
@@ -73,22 +69,8 @@ def fitted_members(
         for view, settings in _PLAN.items()
         if view != "slopes" or (not screened and is_curve(table[:, covariates:]))
     }
-    if len(X) > MANY_ROWS and (trial := _trial(Y, strata, groups, seed)):
-        rows, split = trial[0], trial[1]._replace(allowed=splits[0].allowed)
-        targets = Y[rows] - Y[rows[split.trained]].mean(0)
-        tried = [
-            member
-            for name, view in views_of(table[rows], spreads, blocks, plan).items()
-            for member in ridges(
-                name,
-                view,
-                [one for one in plan[name] if name == "slopes" or one[0] != "sparse"],
-                targets,
-                [split],
-                sampled,
-            )
-        ]
-        plan = _shortlist(tried, targets[split.held], len(X))
+    if len(X) > MANY_ROWS and (is_held := inner_folds(len(Y), strata, groups, 2, seed) == 1).any():
+        plan = Trials(table, spreads, blocks, Y, strata, is_held, splits[0].allowed, sampled, seed).shortlist(plan)
     views = views_of(table, spreads, blocks, plan)
     members = [member for name, view in views.items() for member in ridges(name, view, plan[name], Y, splits, sampled)]
     held = np.concatenate([split.held for split in splits])
@@ -113,7 +95,7 @@ def _forest(
     rows = np.sort(np.append(held, others[: max(_ROWS_OF_THE_FOREST - len(held), _ROWS_OF_THE_FOREST // 2)]))
     before = Chain(() if sampled is None else (_with_covariates(np.flatnonzero(sampled), covariates),))
     codes = None if groups is None else np.unique(groups[rows], return_inverse=True)[1]
-    forest = OutOfBagForest(task, seed, covariates, len(Y) > _ROWS_FOR_ALL_FOLDS).fit(
+    forest = OutOfBagForest(task, seed, covariates, len(Y) > ROWS_FOR_ALL_FOLDS).fit(
         before(table[rows]), Y[rows], codes
     )
     scores = forest.scores_[rows.searchsorted(held)]
@@ -128,12 +110,12 @@ def _with_covariates(features: NDArray, covariates: int) -> Take:
 
 def _splits(Y: NDArray, strata: NDArray | None, groups: NDArray | None, seed: int) -> list[Split]:
     """Return the inner folds, and last the rows for the final fits. There are none if no outcome would vary."""
-    everyone, count = np.arange(len(Y)), 5 if _ROWS_FOR_TEN_FOLDS < len(Y) < _ROWS_TO_SPARE else 10
+    everyone, count = np.arange(len(Y)), 5 if _ROWS_FOR_TEN_FOLDS < len(Y) < ROWS_TO_SPARE else 10
     folds = list(_enough(inner_folds(len(Y), strata, groups, count, seed), strata))
     if not folds or not np.ptp(Y[np.concatenate(folds)], axis=0).any():
         return []
     splits = [Split(np.delete(everyone, held), held) for held in folds]
-    is_final = len(Y) >= _ROWS_TO_SPARE and len(folds) == 1 and len(folds[0]) <= len(Y) / 8
+    is_final = len(Y) >= ROWS_TO_SPARE and len(folds) == 1 and len(folds[0]) <= len(Y) / 8
     return splits if is_final else [*splits, Split(everyone, everyone[:0])]
 
 
@@ -144,33 +126,5 @@ def _enough(fold_of_row: NDArray, strata: NDArray | None) -> Iterator[NDArray]:
         yield np.flatnonzero(held)
         so_far |= held
         rarest = so_far.sum() if strata is None else np.bincount(strata[so_far], minlength=strata.max() + 1).min()
-        if len(held) > _ROWS_FOR_ALL_FOLDS and so_far.sum() >= _ENOUGH_HELD_OUT and rarest >= _ENOUGH_OF_A_CLASS:
+        if len(held) > ROWS_FOR_ALL_FOLDS and so_far.sum() >= _ENOUGH_HELD_OUT and rarest >= _ENOUGH_OF_A_CLASS:
             return
-
-
-def _trial(Y: NDArray, strata: NDArray | None, groups: NDArray | None, seed: int) -> tuple[NDArray, Split] | None:
-    """Return a sample of the rows on which to try every member, and its split."""
-    half_of_row, rng = inner_folds(len(Y), strata, groups, 2, seed), np.random.default_rng(seed)
-    count = int(np.clip(_SHARE_OF_A_TRIAL * len(Y), *_ROWS_OF_A_TRIAL))
-    halves = np.flatnonzero(half_of_row != 1), np.flatnonzero(half_of_row == 1)
-    trained, held = (even_draw(rows, strata, count, rng) for rows in halves)
-    if not len(held):
-        return None
-    return np.append(trained, held), Split(np.arange(len(trained)), len(trained) + np.arange(len(held)))
-
-
-def _shortlist(tried: list[Member], targets: NDArray, rows: int) -> Plan:
-    """Return the members that did best in the trial, as all would take too long on many rows."""
-    tried = sorted(tried, key=lambda member: ((member.scores - targets) ** 2).sum())
-    # A few features that matter may take more rows to find than the trial had, and they cost little.
-    plan: Plan = {"standardised": [("sparse", kind) for kind in _KERNELS]}
-    if rows <= _ROWS_FOR_ALL_FOLDS:
-        pairs = list(dict.fromkeys((member.view, member.emphasis) for member in tried))[:3]
-        best = [member for member in tried if (member.view, member.emphasis) in pairs]
-    elif rows < _ROWS_TO_SPARE:
-        best = [next(member for member in tried if member.kind == kind) for kind in _KERNELS]
-    else:
-        best = tried[:1]
-    for member in best:
-        plan.setdefault(member.view, []).append((member.emphasis, member.kind))
-    return plan

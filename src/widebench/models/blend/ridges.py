@@ -22,6 +22,7 @@ from widebench.models.linear.axes import RidgeFits, axes_of_columns, axes_of_ker
 Kind = Literal["linear", "radial", "forest"]
 Setting = tuple[Emphasis, Kind]
 
+KERNELS: tuple[Kind, ...] = ("linear", "radial")
 AMONG_SETTINGS = 40  # as `sharpness` in `soft_weights`
 _PENALTIES = np.array([1e-4, 1e-3, 1e-2, 0.05, 0.2, 0.6, 2, 8])  # in a row's mean square on the axes
 _LANDMARKS_IF_SPARSE = 600  # as few features need few
@@ -90,8 +91,11 @@ class _Weighted:
 
     @cached_property
     def table(self) -> NDArray:
-        chosen = self.features if isinstance(self.columns, slice) else self.features.take(self.columns, axis=1)
-        return chosen * np.sqrt(self.weights)
+        if isinstance(self.columns, slice) or len(self.columns) == self.features.shape[1]:
+            return self.features * np.sqrt(self.weights)
+        chosen = self.features.take(self.columns, axis=1)
+        chosen *= np.sqrt(self.weights)
+        return chosen
 
     @cached_property
     def squares(self) -> NDArray:

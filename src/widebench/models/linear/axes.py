@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cholesky, eigh
+from scipy.linalg import cholesky, eigh, get_blas_funcs
 from scipy.linalg.lapack import dtrtri
 
 from widebench.models.estimators.covariates import solver
@@ -75,8 +75,7 @@ def axes_of_kernel(covariates: NDArray, similarities: NDArray, landmarks: NDArra
         among[np.diag_indices_from(among)] += _JITTER * (among.trace() or 1)
         return axes_of_columns(covariates, similarities, dtrtri(cholesky(among, check_finite=False))[0], Y)
     fixed, precision = _fixed_directions(covariates), precision_for(len(landmarks))
-    rough = fixed.astype(precision)
-    centred = _without(rough, _without(rough, similarities.astype(precision, copy=False)).T)
+    centred = _take_out(fixed, _take_out(fixed, similarities.astype(precision)).T)
     values, vectors = _needed(centred, None if Y is None else _without(fixed, Y), similarities.max())
     vectors = _without(fixed, vectors)  # as the similarities' mean would magnify what rounding left of it
     return Axes(
@@ -95,8 +94,7 @@ def axes_of_columns(
         else times(inputs.astype(precision, copy=False), mixing.astype(precision))
     )
     size = float(max(columns.max(initial=0), -columns.min(initial=0))) ** 2
-    fixed = _fixed_directions(covariates).astype(precision)
-    columns -= fixed @ (fixed.T @ columns)  # in place, as the rows may be many
+    columns = _take_out(_fixed_directions(covariates), columns)
     product = gram(columns.T).astype(precision, copy=False)
     values, vectors = _needed(product, None if Y is None else columns.T @ Y.astype(precision), size)
     to_inputs, mean_square = vectors if mixing is None else mixing @ vectors, _mean(product, values, len(columns))
@@ -142,7 +140,18 @@ def _fixed_directions(covariates: NDArray) -> NDArray:
 
 
 def _without(directions: NDArray, columns: NDArray) -> NDArray:
-    return columns - directions @ (directions.T @ columns)
+    return _take_out(directions, columns.astype(float))
+
+
+def _take_out(directions: NDArray, columns: NDArray) -> NDArray:
+    """Return the columns less their parts along some orthonormal directions, in their own memory."""
+    if not columns.size:
+        return columns
+    directions, gemm = directions.astype(columns.dtype), get_blas_funcs("gemm", (columns,))
+    amounts = directions.T @ columns
+    if columns.flags.f_contiguous:
+        return gemm(-1, directions, amounts, 1, columns, overwrite_c=True)
+    return gemm(-1, amounts.T, directions.T, 1, columns.T, overwrite_c=True).T
 
 
 class RidgeFits:
