@@ -18,6 +18,7 @@ from widebench.analysis.cohort.pooling import (
     stratified_degrees,
 )
 from widebench.analysis.constants import CONSTANTS, Constants
+from widebench.analysis.solving import root
 from widebench.tasks import METRICS
 from widebench.tasks.task import HeldOut, Metric
 
@@ -97,8 +98,6 @@ class CalibratedTest:
 
     def interval(self, a: int, b: int, alpha: float) -> tuple[float, float]:
         """Return the differences that the test does not reject, or NaN if it has too little evidence to say."""
-        from scipy.optimize import brentq
-
         gap = self.difference(a, b)
         if gap < 0:
             low, high = self.interval(b, a, alpha)
@@ -109,7 +108,7 @@ class CalibratedTest:
         margin = float(needed * np.sqrt(pair.variance))
         low = gap - margin
         if gap and margin and self._evidence(pair, low) > needed * (1 + 1e-9):
-            low = brentq(lambda least: self._evidence(pair, least) - needed, low, gap, xtol=1e-12 * margin)
+            low = root(lambda least: self._evidence(pair, least) - needed, low, gap, 1e-12 * margin)
         return low, gap + margin
 
     def _evidence(self, pair: _Pair, least: float) -> float:
@@ -172,8 +171,6 @@ def sign_flip_z(parts: NDArray) -> float:
     >>> round(sign_flip_z(parts), 1), round(sign_flip_z(np.append(parts, 1e6)), 1)
     (2.2, 2.5)
     """
-    from scipy.optimize import brentq
-
     parts = parts[parts != 0]
     if parts.sum() <= 0:
         return 0.0
@@ -188,7 +185,7 @@ def sign_flip_z(parts: NDArray) -> float:
     start = np.log(parts.sum() / (parts @ parts)) - 1  # the tilt is at least the sum over the sum of squares
     if shortfall(start) <= 0:  # the sum is lost in rounding
         return 0.0
-    tilt = np.exp(brentq(shortfall, start, np.log(len(parts) / against), xtol=1e-6))
+    tilt = np.exp(root(shortfall, start, np.log(len(parts) / against), 1e-6))
     log_share = tilt * against + (np.log1p(np.exp(-2 * tilt * sizes)) - np.log(2)).sum()
     return float(np.sqrt(max(0, -2 * log_share)))
 

@@ -14,7 +14,7 @@ from widebench.data.findings import OpenQuestions
 from widebench.errors import UserError
 from widebench.version import __version__
 
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # at Python's default, collecting is a fifth of the time that imports take
+_OBJECTS_BETWEEN_COLLECTIONS = 400_000  # more than the imports make. At Python's default, it is a fifth of their time.
 
 app = typer.Typer(
     help="Which model should I use on this wide biomedical table, and is the difference real?",

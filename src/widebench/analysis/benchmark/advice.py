@@ -87,7 +87,7 @@ def leaders(standings: Standings) -> list[str]:
 
 def places(standings: Standings) -> pd.Series:
     """Return the place of each model that has one, from 1: by score on one dataset, or else by Elo."""
-    board = standings.leaderboard.query("datasets > 0").set_index("model")
+    board = standings.leaderboard.loc[lambda board: board["datasets"] > 0].set_index("model")
     merit = -board["mean_rank"] if len(standings.results.datasets) == 1 else board["elo"]
     return merit.round(ELO_DECIMALS).rank(ascending=False, method="min").dropna()
 

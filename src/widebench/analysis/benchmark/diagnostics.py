@@ -30,7 +30,7 @@ _HIGHER_IS_BETTER = {
 
 def metric_correlations(standings: Standings) -> pd.DataFrame:
     """Return Pearson's r over the models in the top 10 by Elo, improvability, irreplaceability or sufficiency."""
-    board = standings.leaderboard.query("datasets > 0")
+    board = standings.leaderboard.loc[lambda board: board["datasets"] > 0]
     tested = standings.test.can_reject().any()
     merits = [board["elo"].round(4), -board["improvability"].round(12)]
     merits += [board[count].where(board[count] > 0) for count in ("irreplaceable", "sufficient") if tested]

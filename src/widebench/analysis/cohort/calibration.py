@@ -7,6 +7,7 @@ from scipy.special import expit, logit
 from widebench.tasks.task import Pooled
 
 _LEAST_PROBABILITY = 1e-8  # forests predict exactly 0 and 1
+_MOST_STEPS, _LONGEST_STEP, _CLOSE = 200, 10, 1e-7  # in log odds. The step after a close one would be about its square.
 
 
 def calibration_line(probabilities: NDArray, cases: NDArray, cohorts: NDArray | None = None) -> Pooled:
@@ -34,23 +35,33 @@ def calibration_line(probabilities: NDArray, cases: NDArray, cohorts: NDArray | 
 
 def _logistic(X: NDArray, cases: NDArray, offset: NDArray) -> tuple[NDArray, NDArray]:
     """Return the weights of a logistic regression, and how far each row moves them."""
-    from scipy.optimize import minimize
-
-    def loss_and_slope(weights: NDArray) -> tuple[float, NDArray]:
-        odds = offset + X @ weights
-        return np.logaddexp(0, np.where(cases, -odds, odds)).sum(), (expit(odds) - cases) @ X
-
-    def information(weights: NDArray) -> NDArray:
-        fitted = expit(offset + X @ weights)
-        return X.T * (fitted * (1 - fitted)) @ X
-
-    start = np.zeros(X.shape[1])
-    weights = minimize(loss_and_slope, start, jac=True, hess=information, method="trust-exact", tol=1e-9).x
+    weights = _best_weights(X, cases, offset)
     fitted = expit(offset + X @ weights)
     curvature = fitted * (1 - fitted)
-    directions = np.linalg.pinv(information(weights)) @ X.T
+    directions = np.linalg.pinv(X.T * curvature @ X) @ X.T
     # A confident model that happened to be right has residuals near 0, so the variance is at least that of the fit.
     residuals = cases - fitted
     expected = directions**2 @ curvature
     seen = np.maximum(directions**2 @ residuals**2, np.finfo(float).eps)
     return weights, directions * residuals * np.sqrt(np.maximum(1, expected / seen))[:, None]
+
+
+def _best_weights(X: NDArray, cases: NDArray, offset: NDArray) -> NDArray:
+    """Return the weights with the highest likelihood, by Newton's steps, each shortened until it loses nothing."""
+    signs, weights = np.where(cases, -1, 1), np.zeros(X.shape[1])
+
+    def loss(weights: NDArray) -> float:
+        return np.logaddexp(0, signs * (offset + X @ weights)).sum()
+
+    for _ in range(_MOST_STEPS):
+        against = signs * (offset + X @ weights)
+        misses = expit(against)
+        step = np.linalg.lstsq(X.T * (misses * expit(-against)) @ X, -(signs * misses) @ X)[0]
+        length, allowed = np.abs(X @ step).max(), loss(weights) * (1 + 1e-12)
+        if length < _CLOSE:
+            return weights + step
+        step *= min(1, max(_LONGEST_STEP, np.abs(against).max()) / length)
+        while loss(weights + step) > allowed:
+            step /= 2
+        weights += step
+    return weights

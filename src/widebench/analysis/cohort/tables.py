@@ -21,9 +21,9 @@ DIFFERENCES = ["model", "versus", "metric", "difference", "low", "high", "p", "p
 
 def differences(choice: Choice) -> pd.DataFrame:
     """Return each ranked model less the chosen one, and then the chosen one less each unranked model."""
-    table = choice.comparisons.query("standing not in ('chosen', 'dropped')")
+    table = choice.comparisons[~choice.comparisons["standing"].isin(["chosen", "dropped"])]
     table = table.assign(versus=choice.model, clear=table["standing"].isin(["worse", "better"]))
-    rivals, others = table.query("role == 'ranked'"), table.query("role != 'ranked'")
+    rivals, others = table[table["role"] == "ranked"], table[table["role"] != "ranked"]
     ends = {"difference": 0 - others["difference"], "low": -others["high"], "high": -others["low"]}
     return pd.concat([rivals, others.assign(model=choice.model, versus=others["model"], **ends)])
 
@@ -33,7 +33,7 @@ DROPPED = ["model", "versus", "metric", "difference", "folds"]
 
 def dropped(choice: Choice) -> pd.DataFrame:
     """Return each model that racing dropped, less the chosen one on the folds that both have."""
-    return choice.comparisons.query("standing == 'dropped'").assign(versus=choice.model)
+    return choice.comparisons[choice.comparisons["standing"] == "dropped"].assign(versus=choice.model)
 
 
 COHORTS = ["model", "cohort", "samples", "metric", "score", "low", "high"]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtri
 
 from widebench.analysis.cohort.pooling import LEVEL, Interval, Repeat, Spread, as_repeat, rows_of, scored, spread_of
+from widebench.analysis.solving import root
 from widebench.tasks.concordance import horizon_auroc
 from widebench.tasks.follow_up import brier_losses
 from widebench.tasks.hazards import PartialLikelihood, life_table, outcomes, stepped
@@ -180,8 +181,6 @@ def _slope(truth: NDArray, risks: NDArray, horizon: float) -> Pooled:
 
 def cox_weight(truth: NDArray, values: NDArray) -> Pooled:
     """Return the weight of one column in a Cox model. It is NaN if that is constant or orders events perfectly."""
-    from scipy.optimize import brentq
-
     none = Pooled(np.array([np.nan]), np.zeros((1, len(truth))))
     if np.ptp(values) == 0:
         return none
@@ -192,7 +191,7 @@ def cox_weight(truth: NDArray, values: NDArray) -> Pooled:
 
     if not slope_of_likelihood(-_STEEPEST) > _FLAT > -_FLAT > slope_of_likelihood(_STEEPEST):
         return none
-    weight = brentq(slope_of_likelihood, -_STEEPEST, _STEEPEST)
+    weight = root(slope_of_likelihood, -_STEEPEST, _STEEPEST)
     fit = likelihood.at(weight * column)
     shares = fit.score_residuals(column[:, None]).T / fit.information_of_each(column[:, None])
     return Pooled(np.array([weight]) / values.std(), shares / values.std())

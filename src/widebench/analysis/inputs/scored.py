@@ -55,7 +55,7 @@ def run_results(runs: Sequence[Run], metric: str | None) -> ResultSet:
 
     @cache
     def unscored() -> pd.DataFrame:
-        units = _joined([run.units() for run in runs]).query("status != 'skipped'")
+        units = _joined([run.units() for run in runs]).loc[lambda units: units["status"] != "skipped"]
         return units.assign(cell=units["features"].astype(str) + "x" + units["samples"].astype(str))
 
     def held_out(name: str, fold: int, keys: Sequence[str]) -> HeldOut:

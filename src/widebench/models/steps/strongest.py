@@ -7,6 +7,7 @@ import numpy as np
 from widebench.errors import counted
 from widebench.models.estimators.sharing import SHARED
 from widebench.models.forms import Chain, Form, Take
+from widebench.models.steps.ranking import ranking
 from widebench.models.steps.step import FittedStep, Training, either, number_after
 
 
@@ -26,8 +27,6 @@ class Strongest(FittedStep):
         return f"top{self.value}"
 
     def fit(self, training: Training) -> Form:
-        from widebench.models.steps.ranking import ranking  # which loads scikit-learn
-
         X, covariates = training.X, training.layout.covariates
         if self.value >= X.shape[1] - covariates:
             return Chain(())

@@ -75,7 +75,8 @@ def against_chance(result: Result) -> list[str]:
 
 def shown_comparisons(chosen: Chosen) -> pd.DataFrame:
     """Return the comparisons without the constant model's, for which the score to quote is compared with chance."""
-    return chosen.choice.comparisons.query("role != 'baseline'")
+    table = chosen.choice.comparisons
+    return table[table["role"] != "baseline"]
 
 
 def comparisons_table(chosen: Chosen, most_rivals: int | None = None) -> TextTable:
@@ -104,7 +105,7 @@ def comparisons_table(chosen: Chosen, most_rivals: int | None = None) -> TextTab
         note = f"{len(unshown):,} more on the page, or with --show comparisons. {note}"
     if result.options.holm:
         note += " The standings allow for Holm's correction."
-    if len(table.query("role != 'ranked' and standing == 'tied' and low * high > 0")):
+    if ((table["role"] != "ranked") & (table["standing"] == "tied") & (table["low"] * table["high"] > 0)).any():
         note += " A lead over an unranked model counts only if it outlasts the correction for the choice."
     versus = chosen.model if chosen.choice.in_place_of else "the chosen one"
     return _table(f"Each model{chosen.cap} against {versus}", rows, heads, 2, note + failures_note(result))

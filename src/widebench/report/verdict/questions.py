@@ -123,7 +123,8 @@ def in_other_terms(chosen: Chosen) -> Iterator[str]:
 
 def which_classes_are_found(chosen: Chosen) -> Iterator[str]:
     """Yield each class's sensitivity, or of many classes the lowest, if there are more than two."""
-    if (table := chosen.rows(chosen.result.classes).query("measure == 'sensitivity'").dropna(subset="value")).empty:
+    table = chosen.rows(chosen.result.classes)
+    if (table := table[(table["measure"] == "sensitivity") & table["value"].notna()]).empty:
         return
     lead = "The sensitivity is"
     if len(table) > _MOST_CLASSES_NAMED:

@@ -116,7 +116,7 @@ def _carry_out(
 
 def analyze_main_cell(run: Run, plan: Plan) -> Analysis:
     """Return the analysis at the main one of the plan's cells, or in an unfinished run, of those furthest along."""
-    units = run.units().query("status in ('ok', 'pending')")
+    units = run.units().loc[lambda units: units["status"].isin(["ok", "pending"])]
     shares = units["status"].eq("ok").groupby([units["features"], units["samples"]], sort=False).mean()
     done = {Cell(*sizes): share for sizes, share in shares.items()}
     cells = {Cell(unit.features, unit.samples) for unit in plan.units}.intersection(run.cells())

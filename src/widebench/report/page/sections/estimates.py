@@ -44,7 +44,7 @@ def differences(chosen: Chosen) -> Iterator[Block]:
     seconds = table["model"].map(chosen.fit_seconds)
     order = {"p": table["p"].tolist(), "Time a fit": seconds.tolist()}
     yield SortableTable("differences", comparisons_table(chosen), table, order)
-    table = table.query("standing not in ('chosen', 'dropped')")  # a dropped model has fewer folds, and no interval
+    table = table[~table["standing"].isin(["chosen", "dropped"])]  # a dropped model has fewer folds, and no interval
     if table.empty:
         return
     points = table[["low", "high"]].assign(
