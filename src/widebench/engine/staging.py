@@ -14,7 +14,6 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from filelock import FileLock
 
 from widebench.data.cache import naming
 from widebench.models.refitting import Arrays
@@ -42,6 +41,8 @@ class StagedData:
 @contextmanager
 def staged(datasets: Iterable[Dataset]) -> Iterator[dict[str, StagedData]]:
     """Yield each dataset's files, by digest, in a temporary folder that only this user can read."""
+    from filelock import FileLock  # which a worker does without
+
     prefix = f"widebench-scratch-{gethostname()}-"  # a lock may not be seen from another machine
     for data in list(Path(gettempdir()).glob(f"{escape(prefix)}*/data")):
         with suppress(*_NO_LOCK), FileLock(data.with_name("lock"), timeout=0):  # so its run was killed

@@ -47,8 +47,11 @@ def serve(channel: Connection, lifeline: Connection, device: Literal["cpu", "cud
 
     SHARED.most_bytes = _BYTES_OF_SHARED_WORK
     import_module("widebench.models.estimators.prepared")  # which every built-in model needs
-    gc.freeze()
-    gc.enable()
+
+    def begin(phase: str) -> None:
+        _collect_again()
+        channel.send(phase)
+
     with suppress(EOFError, ConnectionError):
         channel.send(READY)
         _send_output_to(channel.recv())
@@ -58,8 +61,9 @@ def serve(channel: Connection, lifeline: Connection, device: Literal["cpu", "cud
             os.environ["WIDEBENCH_SCRATCH"] = str(data.folder.parent)
             try:
                 if fit.model not in models:
+                    gc.disable()  # while its libraries load
                     models[fit.model] = cloudpickle.loads(pickled_model)
-                reply = run_fit(fit, models[fit.model], data, channel.send, device)
+                reply = run_fit(fit, models[fit.model], data, begin, device)
                 if device == "cuda":
                     _release_gpu_memory()
                     if reply.reason == "out_of_memory" and (taken := _gpu_taken()):
@@ -70,6 +74,14 @@ def serve(channel: Connection, lifeline: Connection, device: Literal["cpu", "cud
                 channel.send(reply)
     # Once multiprocessing has released what the models held, there is no need to wait for libraries to unload.
     atexit.register(os._exit, 0)
+
+
+def _collect_again() -> None:
+    """Turn the collector on. What imports have made meanwhile counts as old, without a look at it."""
+    if not gc.isenabled():
+        gc.freeze()
+        gc.unfreeze()
+        gc.enable()
 
 
 def _release_gpu_memory() -> None:

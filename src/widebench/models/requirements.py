@@ -8,8 +8,6 @@ from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 
-from packaging.requirements import Requirement
-
 from widebench.data.cache import cache_folder, file_digest
 
 # The data is patients'. Of the libraries used, these are the only switches that any version has had.
@@ -26,12 +24,16 @@ def library_version(package: str) -> dict[str, str]:
 
 def installed_versions(requirements: Iterable[str]) -> dict[str, str]:
     """Return {name: version} for those of the libraries that are installed."""
+    from packaging.requirements import Requirement  # which a worker does without
+
     names = (Requirement(text).name for text in requirements)
     return {name: found for name in names if (found := _first_version(_DISTRIBUTIONS.get(name, (name,))))}
 
 
 def unmet(requirements: Iterable[str]) -> list[str]:
     """Return each library that is absent, or present in a version that will not do."""
+    from packaging.requirements import Requirement
+
     lacking = []
     for text in requirements:
         wanted = Requirement(text)

@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from widebench.models.blend.relevance import Emphasis, emphasised, relevance_of
 from widebench.models.blend.views import View
@@ -17,6 +16,7 @@ from widebench.models.estimators.parts import by_columns, gram, times
 from widebench.models.estimators.products import landmarks_among
 from widebench.models.forms import Affine, Chain, Form, Kernel, Take
 from widebench.models.forms.kernels import squared_distances, squares_of
+from widebench.models.forms.scores import softmax
 from widebench.models.linear.axes import RidgeFits, axes_of_columns, axes_of_kernel, precision_for
 
 Kind = Literal["linear", "radial", "forest"]

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_softmax
 
 from widebench.models.forms import Affine, Chain, Form, Softmax
+from widebench.models.forms.scores import log_softmax
 
 _LEAST_SLOPE, _MOST_SLOPE = 0.05, 50  # for scores of unit spread. Above 0, so the rows keep their order.
 _PRIOR = 1e-2  # on the intercepts, so that a class with no held-out row keeps a finite one

@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
 
 from widebench.models import forms
+from widebench.models.estimators.estimator import Estimator
 from widebench.models.estimators.freezing import form_of
 from widebench.models.estimators.holdout import holdout_mask
 from widebench.tasks import TaskName
@@ -82,7 +82,7 @@ class SteppedLearner(Learner):
         return patience.best
 
 
-class EarlyStopped(BaseEstimator):
+class EarlyStopped(Estimator):
     """Stops a learner early. `learner` takes the number of classes (0 for regression) and the seed."""
 
     def __init__(self, learner: Callable[[int, int], Learner], task: TaskName, seed: int, most_rounds: int) -> None:

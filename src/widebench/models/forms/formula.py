@@ -5,8 +5,8 @@ from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
+from widebench.models.estimators.sharing import SHARED
 from widebench.models.forms.curves import Curves
 
 _TAIL = 1e-7  # the probability at which normal scores are clipped
@@ -64,4 +64,7 @@ def normal_scores(columns: NDArray, quantiles: NDArray) -> NDArray:
     shares = (np.reshape(upward, columns.shape) - np.reshape(downward, columns.shape)) / 2
     shares[columns >= quantiles[:, -1:]] = 1
     shares[columns <= quantiles[:, :1]] = 0
+    with SHARED.off_the_clock():
+        from scipy.special import ndtri
+
     return ndtri(np.clip(shares, _TAIL, 1 - _TAIL))

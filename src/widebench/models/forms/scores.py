@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from widebench.models.forms.form import Form
 from widebench.models.forms.formula import Formula
@@ -122,3 +121,15 @@ class Votes(Form):
         firsts, seconds = (np.eye(self.classes)[side] for side in np.triu_indices(self.classes, 1))
         wins, margins = (X >= 0) @ firsts + (X < 0) @ seconds, X @ (firsts - seconds)
         return wins + margins / (3 * (np.abs(margins) + 1))  # under a third of a win
+
+
+def softmax(scores: NDArray, axis: int | None = None) -> NDArray:
+    """Return shares in proportion to the exponentials of the scores. It is SciPy's, without the time of its import."""
+    powers = np.exp(scores - scores.max(axis, keepdims=True))
+    return powers / powers.sum(axis, keepdims=True)
+
+
+def log_softmax(scores: NDArray, axis: int | None = None) -> NDArray:
+    """Return the logs of those shares, even where they would round to 0."""
+    below = scores - scores.max(axis, keepdims=True)
+    return below - np.log(np.exp(below).sum(axis, keepdims=True))

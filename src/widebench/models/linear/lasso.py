@@ -5,14 +5,13 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_softmax
 
 from widebench.models.estimators.covariates import GUARD
 from widebench.models.estimators.freezing import Formed
 from widebench.models.estimators.holdout import FOLDS, enough_folds, inner_folds
 from widebench.models.estimators.products import scaled
 from widebench.models.forms import Affine, Chain, Fill, Rounded, Softmax, Take
-from widebench.models.forms.scores import for_each_class
+from widebench.models.forms.scores import for_each_class, log_softmax
 from widebench.models.linear.descent import descend
 from widebench.tasks import TaskName
 

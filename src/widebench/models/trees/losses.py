@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
+from widebench.models.forms.scores import softmax
 from widebench.tasks.hazards import PartialLikelihood
 
 
