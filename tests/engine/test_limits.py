@@ -243,6 +243,10 @@ def test_a_folds_shared_work_is_done_once_and_changes_no_prediction(monkeypatch)
             X[:] = 0
             return super().fit(X, y)
 
+        def predict_proba(self, X):
+            X[:] = 0
+            return super().predict_proba(X)
+
     table = cohort(columns=30)
     data = wb.Dataset(np.exp(table.filter(like="gene")).assign(same=1), table["y"])
     linear, *others = named(["linear", wb.Model("scribbler", Scribbler()), "knn", "pls", "lightgbm"])
@@ -264,6 +268,12 @@ def test_a_folds_shared_work_is_done_once_and_changes_no_prediction(monkeypatch)
     for one, other in zip(apart, predictions(10**8), strict=True):
         np.testing.assert_array_equal(one.probabilities, other.probabilities)
     assert (calls.count("informative_columns"), calls.count("_statistics")) == (3, 3)
+    monkeypatch.setattr("widebench.engine.fitting._MANY_VALUES", 0)  # of a huge fold, one family's work is kept
+    fits.sort(key=lambda fit: (fit.content, models[fit.model].family))
+    apart = predictions(0)
+    for one, other in zip(apart, predictions(10**8), strict=True):
+        np.testing.assert_array_equal(one.probabilities, other.probabilities)
+    assert calls.count("informative_columns") == 3 * len({"linear", "neighbours", "boosting"})
 
 
 @pytest.mark.parametrize("columns", [1, 2, 3, 31])

@@ -24,6 +24,7 @@ Phase = Literal["loading", "fitting", "predicting"]
 WORKER_BYTES = 150e6  # of an idle one
 _LONGEST_MESSAGE = 500
 _SHARED_BYTES = 24  # for each training value of a large fold: the table, its log, its scaled copy and their products
+_MANY_VALUES = 100_000_000  # in training. Beyond that, memory matters more than what models of two families share.
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,13 +96,15 @@ def _recorded(fit: Fit, learner: Learner, data: StagedData, begin: Callable[[Pha
     record = fit.record()
     try:
         begin("fitting")
-        X_train = rows("train", fit.train)
+        # The test rows too, as their mapped pages would otherwise come on top of all that the fit keeps.
+        X_train, X_test = rows("train", fit.train), rows("test", fit.test)
+        if fit.work.values > _MANY_VALUES:
+            SHARED.hand_over(learner.model.family)
         started = SHARED.clock()
         learner.fit(X_train)
         record.fit_seconds = SHARED.clock() - started
 
         begin("predicting")
-        X_test = rows("test", fit.test)
         started = SHARED.clock()
         record.predictions = learner.predictions(learner.estimator, X_test)
         record.predict_seconds = SHARED.clock() - started

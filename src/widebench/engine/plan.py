@@ -151,7 +151,7 @@ class _Slicer:
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
         self._strata = TASKS[dataset.task].strata(dataset.truth)
-        filtered = dataset.least_nonzero_share or np.isnan(dataset.X).any()
+        filtered = dataset.least_nonzero_share or np.isnan(dataset.X.min(initial=0))
         self._all_columns = None if filtered else np.arange(dataset.X.shape[1], dtype=np.int32)
         self._known: dict[str, tuple[NDArray, Layout]] = {}  # equal selections share their arrays
         rows, columns = dataset.X.shape

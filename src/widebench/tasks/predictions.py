@@ -65,11 +65,12 @@ def as_bytes(array: NDArray | None, dtype: Any) -> bytes | None:
 
 def in_batches(method: Callable[[NDArray], Any], X: NDArray) -> NDArray:
     """Return `method(X)`, halving the batch of rows for as long as memory runs out."""
-    size = len(X)
+    # An estimator may transform its input in place, and is called twice. Read-only rows go only to one that does not.
+    size, copy = len(X), X.flags.writeable or None
     while True:
         try:
-            # Copies, because an estimator may transform its input in place and is called twice.
-            batches = [method(X[start : start + size].copy()) for start in range(0, len(X), size)]
+            parts = (np.array(X[start : start + size], copy=copy, order="C") for start in range(0, len(X), size))
+            batches = [method(part) for part in parts]
             return np.concatenate([np.atleast_1d(batch) for batch in batches])
         except Exception as error:
             if size == 1 or not is_out_of_memory(error):

@@ -25,6 +25,7 @@ class _Fold:
 
     results: dict[Hashable, _Result] = field(default_factory=dict)
     size: int = 0
+    owner: str | None = None
 
     def key_of(self, X: NDArray) -> Hashable:
         """Return the key of the result that is this very array, or None."""
@@ -65,6 +66,13 @@ class SharedWork:
         self._folds.move_to_end(fold)
         self._forget()
         return self._result(part, make)
+
+    def hand_over(self, owner: str) -> None:
+        """Forget all of the fold but its rows, if the work was another owner's."""
+        fold = self._current
+        if fold.owner != owner:
+            fold.results = {key: result for key, result in fold.results.items() if isinstance(key, str)}
+            fold.size, fold.owner = sum(result.value.nbytes for result in fold.results.values()), owner
 
     def once(self, work: Callable[..., T], X: NDArray, **settings: Any) -> T:
         """Return `work(X, **settings)`. Each setting must be an array, which counts by its values, or hashable."""

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from widebench.data.checks.actions import put_right, require_answers
 from widebench.data.dataset import Dataset
 from widebench.datasets.access import Access, Unavailable, using
@@ -123,6 +125,7 @@ def settled(
         new = [{name: dataset.digest} for name, dataset in datasets.items() if name not in stored]
         refuse_copies(*new, advice="Leave one of them out.")
         refuse_copies(stored, *new, advice="The folder has the first: leave out the second, or pass another --out.")
+    pa.default_memory_pool().release_unused()  # what the checks of a wide table's names took
     return list(datasets.values())
 
 
