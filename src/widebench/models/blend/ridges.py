@@ -150,7 +150,7 @@ def _at_each_penalty(weighted: _Weighted, kind: Kind, covariates: NDArray, Y: ND
     inputs = weighted.table if is_narrow else weighted.products(landmarks)
     if kind == "radial":
         squares = weighted.squares.astype(inputs.dtype)
-        inputs = squared_distances(inputs, squares, squares[landmarks])
+        inputs = squared_distances(inputs, squares, squares[landmarks], out=inputs)
         width = float(inputs.mean(1)[trained].mean()) or 1.0
         np.exp(np.divide(inputs, -width, out=inputs), out=inputs)
     known = covariates[trained], inputs[trained]
@@ -172,7 +172,8 @@ def _form(view: View, weighted: _Weighted, fits: _Fits, shares: NDArray) -> Form
         return Affine(weights, scorer.intercept)
     assert fits.landmarks is not None
     has_all_columns = len(columns) == view.table.shape[1]
-    rows = view.features if has_all_columns else view.table.take(columns[covariates:], axis=1)
-    rows = rows if len(fits.landmarks) == len(rows) else rows[fits.landmarks]  # a file holds the same array once
+    # A file holds the same array once.
+    rows = view.features if len(fits.landmarks) == len(view.table) else view.features[fits.landmarks]
+    rows = rows if has_all_columns else rows.take(columns[covariates:] - covariates, axis=1)
     kernel = Kernel("radial", rows, weighted.squares[fits.landmarks], scorer, fits.width, weights=weighted.weights)
     return kernel if has_all_columns else Chain((Take(columns), kernel))

@@ -14,13 +14,13 @@ Plan = dict[str, list[Setting]]  # by view
 ROWS_FOR_ALL_FOLDS = 750
 ROWS_TO_SPARE = 10_000  # from which a tenth can be held out for good
 _ROWS_OF_A_TRIAL, _SHARE_OF_A_TRIAL = (300, 400), 1 / 8
-_ROWS_OF_A_RACE = 2_000
+_ROWS_OF_A_RACE = 2_000, 3_000  # to train on, and to hold out
 _CLEARLY = 2.6  # standard errors, as for p < 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """Fits members to some rows of one half of a standardised table, and scores them on as many of the other."""
+    """Fits members to some rows of one half of a standardised table, and scores them on some of the other."""
 
     table: NDArray
     spreads: NDArray
@@ -36,7 +36,8 @@ class Trials:
         """Return the members that do best, as all would take too long on many rows."""
         rows = len(self.Y)
         dense = {view: [one for one in plan[view] if view == "slopes" or one[0] != "sparse"] for view in plan}
-        tried = list(self._errors(dense, int(np.clip(_SHARE_OF_A_TRIAL * rows, *_ROWS_OF_A_TRIAL))))
+        count = int(np.clip(_SHARE_OF_A_TRIAL * rows, *_ROWS_OF_A_TRIAL))
+        tried = list(self._errors(dense, (count, count)))
         if rows <= ROWS_FOR_ALL_FOLDS:
             pairs = list(dict.fromkeys((member.view, member.emphasis) for member in tried))[:3]
             return _with_sparse([member for member in tried if (member.view, member.emphasis) in pairs])
@@ -50,10 +51,10 @@ class Trials:
         lags = errors[rival.name] - next(iter(errors.values()))
         return bool(lags.mean() <= _CLEARLY * lags.std() / np.sqrt(len(lags)))
 
-    def _errors(self, plan: Plan, count: int) -> dict[Member, NDArray]:
-        """Return each member's squared errors, after a fit to `count` rows. The best member is first."""
+    def _errors(self, plan: Plan, counts: tuple[int, int]) -> dict[Member, NDArray]:
+        """Return each member's squared errors, with so many rows trained on and held out. The best member is first."""
         rng, halves = np.random.default_rng(self.seed), (np.flatnonzero(~self.is_held), np.flatnonzero(self.is_held))
-        trained, held = (even_draw(half, self.strata, count, rng) for half in halves)
+        trained, held = (even_draw(half, self.strata, count, rng) for half, count in zip(halves, counts, strict=True))
         rows = np.append(trained, held)
         split = Split(np.arange(len(trained)), len(trained) + np.arange(len(held)), self.allowed)
         targets = self.Y[rows] - self.Y[trained].mean(0)

@@ -93,11 +93,15 @@ def squares_of(features: NDArray) -> NDArray:
     return np.einsum("ij,ij->i", features, features, dtype=float)
 
 
-def squared_distances(products: NDArray, squares: NDArray, other_squares: NDArray) -> NDArray:
+def squared_distances(
+    products: NDArray, squares: NDArray, other_squares: NDArray, out: NDArray | None = None
+) -> NDArray:
     """Return the squared distances between two sets of rows, from their products and each one's squares."""
-    distances = np.multiply(products, -2, dtype=np.result_type(products, squares))
-    distances += squares[:, None] + other_squares
-    return np.maximum(distances, 0, out=distances)
+    distances = np.multiply(products, -2, out, dtype=np.result_type(products, squares))
+    for part, its_squares in zip(_parts(distances), _parts(squares), strict=True):
+        part += its_squares[:, None] + other_squares
+        np.maximum(part, 0, out=part)
+    return distances
 
 
 def _products(features: NDArray, rows: NDArray) -> NDArray:

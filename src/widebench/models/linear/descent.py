@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from widebench.models.estimators.compiling import TABLE, compiled, part
 
 _MOST_STEPS, _MOST_PASSES, _MOST_HALVINGS = 50, 500, 30
-_ROWS_AT_A_TIME = 16  # whose values fill one line of the cache when they are copied
 _DAMPING = 1e-6  # on a coordinate's curvature, which is 0 for a column that a fold finds constant
 _VECTOR, _MATRIX, _PLACES = types.float64[::1], types.float64[:, ::1], types.int64[::1]
 
@@ -110,7 +109,6 @@ def _sweep(columns: NDArray, terms: Any, weights: NDArray, fit: Any, work: Any, 
 
 @compiled(
     TABLE,
-    _PLACES,
     types.Tuple((_PLACES, _PLACES, _VECTOR, _VECTOR)),
     types.Tuple((_MATRIX, types.boolean[::1], types.boolean)),
     _VECTOR,
@@ -118,23 +116,15 @@ def _sweep(columns: NDArray, terms: Any, weights: NDArray, fit: Any, work: Any, 
     types.float64,
     fastmath={"reassoc", "contract"},
 )
-def descend(X: NDArray, chosen: NDArray, terms: Any, outcome: Any, weights: NDArray, fit: Any, enough: float) -> int:
+def descend(columns: NDArray, terms: Any, outcome: Any, weights: NDArray, fit: Any, enough: float) -> int:
     """Improve the weights until no slope is further than `enough` from optimal, and leave their `fit` filled in.
 
-    A term has a weight, a slot, an output and two penalties. The first terms are the outputs' intercepts, in slot 0;
-    slot 1 is the first of the `chosen` columns. Only the rows that the outcome marks as trained on have a loss.
+    A term has a weight, a slot among the columns, an output and two penalties. The first terms are the outputs'
+    intercepts, whose slot is 0 and holds ones. Only the rows that the outcome marks as trained on have a loss.
     """
-    columns = np.empty((1 + len(chosen), len(X)), np.float32)
-    for start in range(0, len(X), _ROWS_AT_A_TIME):
-        end = min(len(X), start + _ROWS_AT_A_TIME)
-        for row in range(start, end):
-            columns[0, row] = 1
-        for place in range(len(chosen)):
-            for row in range(np.uint64(start), np.uint64(end)):
-                columns[1 + place, row] = X[row, np.uint64(chosen[place])]
     slots, outputs, _, _ = terms
     before, means, curvatures = np.empty(len(weights)), np.empty(len(weights)), np.empty(len(weights))
-    common = np.empty(len(X))
+    common = np.empty(columns.shape[1])
     cost, worst, passes = np.inf, np.inf, 0
     for step in range(_MOST_STEPS + 1):
         for _ in range(_MOST_HALVINGS):
@@ -149,7 +139,7 @@ def descend(X: NDArray, chosen: NDArray, terms: Any, outcome: Any, weights: NDAr
         for term in range(len(weights)):
             before[term] = weights[term]
             means[term], curvatures[term] = _moments(columns, slots[term], fit[2], outputs[term], slots[term] > 0)
-        for row in range(len(X)):
+        for row in range(columns.shape[1]):
             common[row] = 0
         for turn in range(_MOST_PASSES):
             breach = _sweep(columns, terms, weights, fit, (means, curvatures, common), turn % 8 == 0)

@@ -25,6 +25,25 @@ _LEAST_PULL = 0.1  # in standard errors of a column of noise
 _FEWEST_ADMITTED = 100
 
 
+class Columns:
+    """A table, and a copy by columns of those that any path has used. Fetching them anew would be half of a fit."""
+
+    def __init__(self, X: NDArray) -> None:
+        self.X, self.copied = X, np.ones((1, len(X)), np.float32)
+        self._slots, self._count = np.append(np.full(X.shape[1], -1), 0), 1  # column -1 is the ones
+
+    def slots(self, columns: NDArray) -> NDArray:
+        """Return where some columns are in `copied`."""
+        if len(new := np.unique(columns[self._slots[columns] < 0])):
+            start, self._count = self._count, self._count + len(new)
+            if self._count > len(self.copied):
+                known, self.copied = self.copied[:start], np.empty((2 * self._count, len(self.X)), np.float32)
+                self.copied[:start] = known
+            self.copied[start : self._count] = self.X.take(new, axis=1).T
+            self._slots[new] = np.arange(start, self._count)
+        return self._slots[columns]
+
+
 class Path:
     """The weights for some rows at one penalty after another. The penalty is against a row's mean loss, as in glmnet.
 
@@ -32,9 +51,10 @@ class Path:
     """
 
     def __init__(
-        self, X: NDArray, Y: NDArray, trained: NDArray, is_logistic: bool, covariates: int, l1_share: float
+        self, table: Columns, Y: NDArray, trained: NDArray, is_logistic: bool, covariates: int, l1_share: float
     ) -> None:
-        self.X, self.outcome, self.covariates, self.l1_share = X, (Y, trained, is_logistic), covariates, l1_share
+        self.table, self.outcome = table, (Y, trained, is_logistic)
+        self.covariates, self.l1_share = covariates, l1_share
         self.count = int(trained.sum())
         self.scores, self.residuals, self._shares = np.zeros((3, *Y.shape))
         # A place is column * outputs + output. The intercepts are those of column -1.
@@ -59,21 +79,19 @@ class Path:
     def solve(self, penalty: float, tolerance: float) -> None:
         """Find the best weights for the places in use."""
         columns, outputs = np.divmod(self.places, len(self.scores))
-        slots = np.arange(len(columns))
-        if len(self.scores) > 1:
-            columns, slots = np.unique(columns, return_inverse=True)
+        slots = self.table.slots(columns)
         lassos, ridges = np.zeros((2, len(slots)))
         lassos[self._free :] = self.count * penalty * self.l1_share
         ridges[self._free :] = self.count * penalty * (1 - self.l1_share)
         ridges[len(self.scores) : self._free] = GUARD**-2 if self.outcome[2] else 0
         terms, fit = (slots, outputs, lassos, ridges), (self.scores, self.residuals, self._shares)
         enough = tolerance * self.count * penalty * self.l1_share
-        descend(self.X, columns[1:], terms, self.outcome, self.weights, fit, enough)
+        descend(self.table.copied, terms, self.outcome, self.weights, fit, enough)
 
 
 def pulls_of(paths: Sequence[Path]) -> NDArray:
     """Return the size of the loss's slope at each path's places, from one pass over the table."""
-    residuals, X = np.array([path.residuals for path in paths], np.float32), paths[0].X
+    residuals, X = np.array([path.residuals for path in paths], np.float32), paths[0].table.X
     slopes = (residuals.reshape(-1, len(X)) @ X).reshape(*residuals.shape[:2], -1)
     return np.abs(slopes.transpose(0, 2, 1), order="C").reshape(len(paths), -1)
 
@@ -114,9 +132,10 @@ class Lasso(Formed):
         Y = Y[1:] if len(Y) == 2 else Y
         rows = scaled(X, self.n_covariates, self.feature_blocks, sparse=True)
         centres, scales = rows.scaling.centres.astype(float), rows.scaling.scales
+        table = Columns(rows.table)
 
         def start(trained: NDArray) -> Path:
-            path = Path(rows.table, Y, trained, is_logistic, self.n_covariates, self.l1_share)
+            path = Path(table, Y, trained, is_logistic, self.n_covariates, self.l1_share)
             path.solve(1, 1e-6)  # the covariates alone
             return path
 
