@@ -5,7 +5,8 @@
     python benchmarks/sizes.py report WORK
 
 Times are the CPU seconds of all of a command's processes, with one worker. Memory is the peak of their proportional
-sizes together, so a mapped file counts once. WORK keeps each result, and a side that is run again replaces its own.
+sizes together, so a mapped file counts once. A true score is the chosen model's on fresh samples, and is not timed.
+WORK keeps each result, and a side that is run again replaces its own.
 The job `peers` needs R's glmnet, and follows `biobank-once`, whose folds it takes.
 """
 
@@ -28,6 +29,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import psutil
+import size_tables
 from size_tables import saved
 
 SMALL, WIDE = ("measurements", 100, 2_000), ("measurements", 2_000, 10_000)
@@ -106,6 +108,9 @@ def with_widebench(name, side, options):
     if job.command.startswith("run"):
         (best,) = json.loads(printed)["estimate"]
         result |= {"model": best["model"], "score": best["apparent"]}
+    if name in ("small", *SHAPES):
+        command = [sys.executable, size_tables.__file__, result["model"], *map(str, job.table)]
+        result["true score"] = float(measured(command, environment)[0])
     return result
 
 
