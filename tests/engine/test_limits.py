@@ -237,6 +237,14 @@ def test_the_vectorised_steps_give_what_the_plain_ones_do(seed, rows):
     np.testing.assert_array_equal(MedianImputer().fit_transform(X), theirs)
 
 
+def test_the_first_rows_alone_neither_keep_nor_lose_a_column():
+    plain = np.random.default_rng(0).normal(size=(100, 4)).astype(np.float32)
+    gappy, late, parting = plain.copy(), plain.copy(), plain.copy()
+    gappy[30:, 1], late[:90, 1], parting[:90, 1] = np.nan, 0, plain[:90, 0]
+    kept = [prepared.informative_columns(X).tolist() for X in (plain, gappy, late, parting, plain[:, [0, 0, 2, 3]])]
+    assert kept == [[0, 1, 2, 3], [0, 2, 3], [0, 1, 2, 3], [0, 1, 2, 3], [0, 2, 3]]
+
+
 def test_a_folds_shared_work_is_done_once_and_changes_no_prediction(monkeypatch):
     class Scribbler(DummyClassifier):
         def fit(self, X, y):

@@ -26,6 +26,7 @@ KERNELS: tuple[Kind, ...] = ("linear", "radial")
 AMONG_SETTINGS = 40  # as `sharpness` in `soft_weights`
 _PENALTIES = np.array([1e-4, 1e-3, 1e-2, 0.05, 0.2, 0.6, 2, 8])  # in a row's mean square on the axes
 _LANDMARKS_IF_SPARSE = 600  # as few features need few
+_NEARLY_WIDE = 1_200  # features, beyond which a linear member does better to share the radial one's products
 
 
 class Split(NamedTuple):
@@ -64,6 +65,21 @@ def ridges(
     name: str, view: View, settings: Collection[Setting], Y: NDArray, splits: Sequence[Split], sampled: NDArray | None
 ) -> Iterator[Member]:
     """Yield a member for each setting, as the last split fits it. Under `equal`, only `sampled` features take part."""
+    for setting, weighted, fits, shares, scores in _fitted(view, settings, Y, splits, sampled):
+        yield Member(name, *setting, _form(view, weighted, fits, shares), scores)
+
+
+def held_out_scores(
+    view: View, settings: Collection[Setting], Y: NDArray, split: Split, sampled: NDArray | None
+) -> dict[Setting, NDArray]:
+    """Return the scores that those members would have, without making them."""
+    return {setting: scores for setting, *_, scores in _fitted(view, settings, Y, [split], sampled)}
+
+
+def _fitted(
+    view: View, settings: Collection[Setting], Y: NDArray, splits: Sequence[Split], sampled: NDArray | None
+) -> Iterator[tuple[Setting, "_Weighted", "_Fits", NDArray, NDArray]]:
+    """Yield each setting with its fits to the last split, each penalty's share, and the held-out rows' scores."""
     covariates = view.covariates
     held = np.concatenate([split.held for split in splits])
     scores: dict[Setting, list[NDArray]] = {setting: [] for setting in settings}
@@ -77,7 +93,7 @@ def ridges(
             if split is splits[-1]:
                 by_penalty = np.concatenate(scores[setting], axis=1)
                 shares = soft_weights(by_penalty, Y[held], AMONG_SETTINGS)
-                yield Member(name, *setting, _form(view, weighted, fits, shares), np.tensordot(shares, by_penalty, 1))
+                yield setting, weighted, fits, shares, np.tensordot(shares, by_penalty, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +162,8 @@ class _Fits(NamedTuple):
 def _at_each_penalty(weighted: _Weighted, kind: Kind, covariates: NDArray, Y: NDArray, trained: NDArray) -> _Fits:
     among_trained = landmarks_among(len(trained), _LANDMARKS_IF_SPARSE if weighted.emphasis == "sparse" else None)
     landmarks, width = trained[among_trained], None
-    is_narrow = kind == "linear" and len(weighted.weights) <= len(landmarks)
+    most = min(len(landmarks), _NEARLY_WIDE) if len(landmarks) == len(trained) else len(landmarks)
+    is_narrow = kind == "linear" and len(weighted.weights) <= most
     inputs = weighted.table if is_narrow else weighted.products(landmarks)
     if kind == "radial":
         squares = weighted.squares.astype(inputs.dtype)

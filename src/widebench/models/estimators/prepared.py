@@ -21,6 +21,7 @@ from widebench.tasks.hazards import as_outcomes
 from widebench.tasks.predictions import Predictions, as_finite
 
 _UNPENALISED = 1e3
+_ROWS_FOR_A_GLANCE = 16
 
 
 def informative_columns(X: NDArray) -> NDArray[np.intp]:
@@ -30,9 +31,14 @@ def informative_columns(X: NDArray) -> NDArray[np.intp]:
     def summary(values: NDArray) -> NDArray:
         bits = _bits(values)
         gaps = np.count_nonzero(np.isnan(values), axis=0)
-        return np.array([(bits != bits[0]).any(0), gaps, np.einsum("i,ij->j", factors, bits)], np.uint64)
+        return np.array([(bits != bits[0]).any(0), gaps, np.einsum("i,ij->j", factors[: len(bits)], bits)], np.uint64)
 
-    varies, gaps, hashes = by_columns(summary, X)
+    varies, gaps, hashes = by_columns(summary, X[:_ROWS_FOR_A_GLANCE])
+    # Measurements show in their first rows that they vary and differ. Gaps would show in their least value.
+    if len(X) > _ROWS_FOR_A_GLANCE:
+        if varies.all() and len(np.unique(hashes)) == len(hashes) and not np.isnan(X.min(initial=0)):
+            return np.arange(X.shape[1])
+        varies, gaps, hashes = by_columns(summary, X)
     left, kept = np.flatnonzero((varies > 0) & have_enough_values(gaps, len(X))), []
     while len(left):  # again only for columns that have an earlier one's hash and not its values
         _, first, position = np.unique(hashes[left], return_index=True, return_inverse=True)
