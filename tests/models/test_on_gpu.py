@@ -1,9 +1,10 @@
 """What only a real GPU can show. Run it on a card that nothing else is using, and not in parallel."""
 
+import gc
 import json
 import os
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -135,20 +136,32 @@ def test_esm_embeds_as_on_the_cpu():
     assert apart.max() < 0.01
 
 
+@contextmanager
+def room_for(spare, torch):
+    """PyTorch's limit is only on new blocks of memory, so first fill the gaps that earlier tests left in the old."""
+    gc.collect()
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(1e-9)
+    filling = []
+    for size in (2**24, 2**20 + 1, 2**20, 2**14, 1):  # it keeps tensors of up to a megabyte apart
+        with suppress(torch.OutOfMemoryError):
+            while True:
+                filling.append(torch.empty(size, dtype=torch.uint8, device="cuda"))
+    torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + spare) / torch.cuda.mem_get_info()[1])
+    yield
+
+
 @pytest.mark.parametrize("name", ["tabpfn-2.5", "tabpfn-wide-8k", "tabfm", "tabdpt", "tabicl", "mitra"])
 def test_an_adapter_short_of_memory_predicts_the_same_in_smaller_batches(name, tiny, torch):
     data = wb.load(cohort(20_040, 60), "y")
     fitted = ready(name, tiny).build("classification", 0, "cuda").fit(data.X[:40], data.y[:40])
     fitted.predict_proba(data.X[:40])
-    torch.cuda.empty_cache()
+    gc.collect()
     torch.cuda.reset_peak_memory_stats()
-    idle = torch.cuda.memory_reserved()
     expected = fitted.predict_proba(data.X[40:])
-    allowed = idle + (torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()) / 3
-    torch.cuda.empty_cache()
-    torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
-    refusals = torch.cuda.memory_stats()["num_ooms"]
-    found = in_batches(fitted.predict_proba, data.X[40:])
+    with room_for((torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()) / 3, torch):
+        refusals = torch.cuda.memory_stats()["num_ooms"]
+        found = in_batches(fitted.predict_proba, data.X[40:])
     print(f"BATCHES {name}: at most {np.abs(found - expected).max():.2g} apart")
     assert torch.cuda.memory_stats()["num_ooms"] > refusals
     np.testing.assert_allclose(found, expected, atol=0.02)
@@ -156,11 +169,9 @@ def test_an_adapter_short_of_memory_predicts_the_same_in_smaller_batches(name, t
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_an_adapter_with_no_memory_at_all_says_so(name, tiny, torch):
-    data = wb.load(cohort(3000, 300), "y")
+    data = wb.load(cohort(60, 30), "y")
     estimator = ready(name, tiny).build("classification", 0, "cuda")
-    torch.cuda.empty_cache()
-    torch.cuda.set_per_process_memory_fraction(1e-9)
-    with pytest.raises(Exception) as caught:  # noqa: PT011
+    with room_for(0, torch), pytest.raises(Exception) as caught:  # noqa: PT011
         estimator.fit(data.X, data.y).predict_proba(data.X)
     assert is_out_of_memory(caught.value)
 
