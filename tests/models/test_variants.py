@@ -18,7 +18,7 @@ from widebench.models.catalogue import named
 from widebench.models.descriptions import describe_steps, describe_variants
 from widebench.models.estimators.sharing import SHARED
 from widebench.models.inputs import design, training_inputs
-from widebench.models.steps import ranking
+from widebench.models.steps import ranking, strongest
 from widebench.workflows.run.study import read_study
 
 QUIET = {"repeats": 1, "progress": False}
@@ -88,7 +88,7 @@ def test_prevalence_is_counted_in_the_training_rows(transform):
 
 def test_select_adds_variants_that_share_a_ranking_and_resume(monkeypatch, tmp_path):
     calls, rank = [], ranking.ranking
-    monkeypatch.setattr(ranking, "ranking", lambda X, **options: calls.append(len(X)) or rank(X, **options))
+    monkeypatch.setattr(strongest, "ranking", lambda X, **options: calls.append(len(X)) or rank(X, **options))
     monkeypatch.setattr(SHARED, "most_bytes", 10**7)
     cohort().to_csv("table.csv", index=False)
     data = wb.load("table.csv", "y")

@@ -56,7 +56,7 @@ class BuiltinModel(ModelSpec):
     parameters: Mapping[str, Any] = field(default_factory=dict)
     revision: int = 1  # raise it with any change to the adapter that can alter a prediction
     faults: Mapping[int, str] = field(default_factory=dict)  # of the earlier revisions that were released
-    library: str = "sklearn"  # imported before the first fit is timed
+    library: str = "numpy"  # imported before the first fit is timed, if its makers do not import it
     requires: tuple[str, ...] = ("scikit-learn",)
     extra: str | None = None  # the one that installs them
     licence: str = "BSD-3-Clause"
@@ -151,7 +151,7 @@ def _product_seconds(work: Workload) -> float:
 
 
 # The models that we wrote for wide tables: those with loops that Numba compiles, and those on one product of the rows.
-_ours = partial(BuiltinModel, library="numpy", licence="MIT", takes_shared_arrays=True, runs_by_fold=True)
+_ours = partial(BuiltinModel, licence="MIT", takes_shared_arrays=True, runs_by_fold=True)
 compiled_model = partial(_ours, requires=("numba", "numpy"))
 product_model = partial(
     _ours,

@@ -33,7 +33,6 @@ CONSTANT = BuiltinModel(
         "survival": "the training samples' Kaplan-Meier curve",
     },
     makers=for_tasks(lazily("estimators.constant:Featureless"), TASKS),
-    library="numpy",
     seconds=lambda work: 0.005,
 )
 _STANDARD = (CONSTANT, LINEAR, KNN, RANDOM_FOREST, EXTRA_TREES, LIGHTGBM, XGBOOST)

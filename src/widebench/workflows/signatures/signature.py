@@ -202,7 +202,7 @@ def _stored(analysis: Analysis, dataset: str, model: str, cell: Cell) -> Signatu
 def _made(
     run: Run, analysis: Analysis, model: ModelSpec, data: Dataset, name: str, cell: Cell, terminal: Terminal
 ) -> Signature:
-    from widebench.workflows.signatures.making import make_signature  # which loads scikit-learn
+    from widebench.workflows.signatures.making import make_signature  # which a stored one does without
 
     terminal.say(f"Finding the signature of {model.name} on {name}.")
     try:
