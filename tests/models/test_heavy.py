@@ -172,7 +172,7 @@ def test_tabdpt_asks_for_flash_attention_only_where_there_is_any(built, capabili
 
 
 @pytest.mark.parametrize("classes", [2, 0])
-def test_mitra_short_of_memory_records_its_smaller_context_or_gives_up(classes, tiny, monkeypatch):
+def test_mitra_short_of_memory_fails_and_never_uses_fewer_rows(classes, tiny, monkeypatch):
     model, data = ready("mitra", tiny), wb.load(cohort(60, 4, classes), "y")
     import torch
     from autogluon.tabular.models.mitra.sklearn_interface import Tab2D
@@ -186,12 +186,11 @@ def test_mitra_short_of_memory_records_its_smaller_context_or_gives_up(classes, 
         return forward(network, context, *others)
 
     monkeypatch.setattr(Tab2D, "forward", within)
-    for room, kept in {60: {}, 20: {"context rows": 16}}.items():
-        fitted = model.build(data.task, 0).fit(data.X, data.y)
-        fitted.predict(data.X)
-        assert (model.artifacts(fitted), contexts[-1]) == (kept, kept.get("context rows", room))
+    room = 60
+    model.build(data.task, 0).fit(data.X, data.y).predict(data.X)
+    assert contexts[-1] == 60
 
-    room, estimator = 0, model.build(data.task, 0)
+    room, estimator = 20, model.build(data.task, 0)
     with pytest.raises(MemoryError):
         estimator.fit(data.X, data.y)
     # No room for the weights themselves. The list ends, so that endless tries would fail and not hang.

@@ -26,14 +26,17 @@ def _check_readable(checkpoint: Path) -> None:
 
 
 class _GivesUp:
-    """Mitra halves its context and starts again whenever the GPU's memory runs out, and has no end to that."""
+    """Mitra halves its context whenever the GPU's memory runs out, and would be scored as if it had had every row."""
+
+    training_rows: int
 
     def _create_config(self, *arguments: Any) -> tuple[Any, Any]:
         config, network = super()._create_config(*arguments)  # type: ignore[misc]
+        needed = min(self.training_rows, config.hyperparams["max_samples_support"])
 
         def load(*where: Any, **options: Any) -> Any:  # the first step of each try
-            if not config.hyperparams["max_samples_support"]:
-                raise MemoryError("Mitra ran out of memory on the GPU, even with one row as its context")
+            if config.hyperparams["max_samples_support"] < needed:
+                raise MemoryError(f"Mitra ran out of memory on the GPU with {needed} training rows as its context")
             return network.from_pretrained(*where, **options)
 
         return config, SimpleNamespace(from_pretrained=load)
@@ -58,6 +61,7 @@ class FineTuned(BaseEstimator):
         # Ours in place of its own, which would split a patient's rows.
         holdout = holdout_mask(len(y), y if classifies else None, groups, self.seed)
         self.model_ = (_Classifier if classifies else _Regressor)(fine_tune=holdout is not None, **self.settings)
+        self.model_.training_rows = len(y)
         with seeded(self.seed):
             if holdout is None:
                 self.model_.fit(X, y, X, y)
@@ -68,11 +72,6 @@ class FineTuned(BaseEstimator):
             trainer.post_fit_optimize()  # frees the optimizer's memory
         self._generators = [copy.deepcopy(trainer.rng) for trainer in self.model_.trainers]
         return self
-
-    def chosen_settings(self) -> dict[str, int]:
-        """Return how many training rows it predicts from, if that is not all of them."""
-        rows = self.model_.trainers[0].cfg.hyperparams["max_samples_support"]
-        return {"context rows": rows} if rows < len(self.model_.y) else {}
 
     def predict(self, X: NDArray) -> NDArray:
         return self._rewound().predict(X)
