@@ -211,6 +211,11 @@ def test_parquet_read_in_parts_is_the_table_that_pandas_reads(frame, by_pandas, 
     pd.testing.assert_frame_equal(pd.DataFrame(table.exact), pd.DataFrame(plain.exact))
 
 
+def test_parquet_whose_index_was_dropped_in_arrow_is_read():
+    pq.write_table(pa.Table.from_pandas(TABLE.set_index("sample_id")).drop_columns("sample_id"), "t.parquet")
+    assert wb.load("t.parquet", "y").digest == wb.load(TABLE.drop(columns="sample_id"), "y").digest
+
+
 @pytest.mark.parametrize("labelled", [slice(None), slice(1, None)])
 def test_features_in_the_rows_of_a_frame_are_read_as_from_text_and_left_alone(labelled):
     genes = GENES.T.abs().astype("float32")

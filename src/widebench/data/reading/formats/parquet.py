@@ -53,14 +53,14 @@ def _in_parts(path: Path, request: Request) -> Table | None:
         labels = [level.get("pandas_type") for level in about.get("column_indexes", ())]
         if len(types) < len(schema) or any(map(pa.types.is_nested, set(schema.types))):
             return None
-        if labels not in ([], ["unicode"], ["int64"]):
+        index = [level for level in about.get("index_columns", ()) if isinstance(level, str)]
+        if labels not in ([], ["unicode"], ["int64"]) or not types.keys() >= set(index):  # Arrow may have dropped it
             return None
         plain = {name for name, kind in types.items() if kind in _PLAIN}
         for column in about.get("columns", ()):
             name = column.get("field_name", column["name"])
             if name in plain and (column["name"], column["numpy_type"]) != (name, _PLAIN[types[name]]):
                 plain.remove(name)
-        index = [level for level in about.get("index_columns", ()) if isinstance(level, str)]
         names = [name for name in types if name not in index]
         is_held = np.array([name not in plain for name in names], bool)
         is_held[request.exact_columns([name.strip() for name in names])] = True
