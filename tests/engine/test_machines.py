@@ -196,3 +196,8 @@ def test_a_cut_file_in_numbas_cache_is_made_again(monkeypatch, ending, share):
     os.truncate(path, int(share * path.stat().st_size))
     assert compiled(numba.int64)(successor)(2) == 3
     assert compiled(numba.int64)(successor).stats.cache_hits
+
+
+def test_a_loop_runs_where_numba_is_switched_off(monkeypatch):
+    monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
+    assert compiled(numba.int64)(successor)(2) == 3

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from numba import njit, types
+from numba import config, njit, types
 from numba.core.runtime import rtsys
 
 TABLE = types.Array(types.float32, 2, "C", readonly=True)
@@ -34,6 +34,8 @@ def compiled(*arguments: Any, **options: Any) -> Decorator:
 
 def _from_cache(loop: Any, arguments: tuple[Any, ...]) -> Any:
     """Return a loop compiled, or loaded without first importing all that Numba could compile with, as it would."""
+    if config.DISABLE_JIT:  # it is plain Python then
+        return loop
     with suppress(AttributeError):  # another Numba then loads it in its own way
         rtsys.initialize(loop.targetctx)
         loop._cache.load_overload = loop._cache._load_overload
