@@ -65,6 +65,14 @@ def test_a_panel_is_a_scikit_learn_estimator():
     assert cross_val_score(model, data.X, data.y, scoring="roc_auc").mean() > 0.9
 
 
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_a_panel_has_the_default_score_of_its_model(task):
+    data, model = wb.load(cohort(), "y"), wb.estimator("linear@top3", task)
+    scoring = "accuracy" if task == "classification" else "r2"
+    scores = [cross_val_score(model, data.X, data.truth, scoring=name).tolist() for name in (None, scoring)]
+    assert scores[0] == scores[1]
+
+
 def test_selection_finds_what_adds_to_the_covariates_and_is_not_swayed_by_a_large_count():
     rng = np.random.default_rng(0)
     age, new, noise = rng.normal(size=(3, 200))

@@ -70,6 +70,11 @@ class Stepped(_Checked, stepped.Stepped):
     def __sklearn_tags__(self) -> Any:
         return get_tags(self.estimator) if isinstance(self.estimator, BaseEstimator) else super().__sklearn_tags__()
 
+    def score(self, X: Any, y: Any) -> float:
+        """Return the model's own score, which scikit-learn's searches use unless they are given another."""
+        table = self.given(self._new(X))
+        return float(self.estimator_.score(table, y))
+
 
 _CHECKED = {kind.__bases__[-1]: kind for kind in (PreparedClassifier, PreparedRegressor, PreparedSurvival, Stepped)}
 
