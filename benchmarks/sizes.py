@@ -1,7 +1,7 @@
 """Whole commands on small and large tables: release 3b0cec9, this checkout and the usual tools, in turn.
 
     git archive 3b0cec9 | tar -x -C OLD
-    python benchmarks/sizes.py run WORK --released OLD [--jobs biobank ...] [--sides new]
+    python benchmarks/sizes.py run WORK --released OLD [--jobs biobank ...] [--sides new] [--turns 3]
     python benchmarks/sizes.py report WORK
 
 Times are the CPU seconds of all of a command's processes, with one worker. Memory is the peak of their proportional
@@ -93,12 +93,16 @@ def measured(command, environment=None):
     return printed, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, peak / 1e9
 
 
+def environment_of(side, options):
+    source = (options.released if side == "released" else Path(__file__).parents[1]) / "src"
+    return os.environ | {"PYTHONPATH": str(source), "WIDEBENCH_CACHE": str(options.work / f"cache-{side}")}
+
+
 def with_widebench(name, side, options):
     job, out = JOBS[name], options.work / f"{side}-{name}"
     data, classes, times = saved(options.work, *job.table)
     files = {"data": data, "classes": classes, "times": times, "out": out, "new": data.with_suffix(".new.csv")}
-    source = (options.released if side == "released" else Path(__file__).parents[1]) / "src"
-    environment = os.environ | {"PYTHONPATH": str(source), "WIDEBENCH_CACHE": str(options.work / f"cache-{side}")}
+    environment = environment_of(side, options)
     for folder in (out, options.work / f"cache-{side}" / "tables"):
         shutil.rmtree(folder, ignore_errors=True)
     for line in (*job.before, job.command + " --format json" * job.command.startswith("run")):
@@ -108,9 +112,6 @@ def with_widebench(name, side, options):
     if job.command.startswith("run"):
         (best,) = json.loads(printed)["estimate"]
         result |= {"model": best["model"], "score": best["apparent"]}
-    if name in ("small", *SHAPES):
-        command = [sys.executable, size_tables.__file__, result["model"], *map(str, job.table)]
-        result["true score"] = float(measured(command, environment)[0])
     return result
 
 
@@ -153,11 +154,22 @@ def with_peers(options):
     yield "cv.glmnet", result(np.array(printed.split(), float), seconds)
 
 
+def in_turn(name, options):
+    """Yield each side's result, with the median of its times and the highest of its peaks."""
+    turns = [{side: with_widebench(name, side, options) for side in options.sides} for _ in range(options.turns)]
+    for side, result in turns[0].items():
+        seconds, gigabytes = ([turn[side][key] for turn in turns] for key in ("seconds", "gigabytes"))
+        result |= {"seconds": np.median(seconds), "gigabytes": max(gigabytes), "turns": np.round(seconds, 1).tolist()}
+        if name in ("small", *SHAPES):
+            command = [sys.executable, size_tables.__file__, result["model"], *map(str, JOBS[name].table)]
+            result["true score"] = float(measured(command, environment_of(side, options))[0])
+        yield side, result
+
+
 def run(options):
     options.work.mkdir(parents=True, exist_ok=True)
     for name in options.jobs:
-        ours = ((side, with_widebench(name, side, options)) for side in options.sides)
-        for side, result in with_peers(options) if name == "peers" else ours:
+        for side, result in with_peers(options) if name == "peers" else in_turn(name, options):
             with (options.work / "results.jsonl").open("a") as file:
                 print(line := json.dumps({"job": name, "side": side} | result), file=file)
             print(line, flush=True)
@@ -181,6 +193,7 @@ def main():
     parser.add_argument("--released", type=Path, help="a copy of the source at 3b0cec9")
     parser.add_argument("--jobs", nargs="+", choices=[*JOBS, "peers"], default=[*JOBS, "peers"], metavar="JOB")
     parser.add_argument("--sides", nargs="+", choices=["released", "new"], default=["released", "new"])
+    parser.add_argument("--turns", type=int, default=1, help="how often each side does each job")
     options = parser.parse_args()
     {"run": run, "report": report}[options.action](options)
 
