@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import rankdata
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import KernelCenterer
 
@@ -52,6 +53,19 @@ def test_ridge_within_krylovs_subspace_is_kernel_ridge():
     for penalty in (0.02, 2.0):
         plain = KernelRidge(penalty, kernel="precomputed").fit(centred[:600], Y).predict(centred[600:])
         np.testing.assert_allclose(RidgeFits(axes, Y, np.array([penalty])).scorer(0)(K[600:]), plain, atol=2e-3)
+
+
+@pytest.mark.parametrize(("columns", "few_axes"), [(3000, True), (250, False)])
+def test_the_search_for_axes_ends_early_only_where_every_fit_is_found(columns, few_axes):
+    rng = np.random.default_rng(0)
+    X, none = rng.standard_t(5, (350, columns)) + 2 * rng.normal(size=(350, 1)), np.empty((300, 0))
+    Y = X[:300, :1] + rng.standard_t(3, (300, 1))
+    axes = axes_of_kernel(none, (K := X @ X[:300].T / columns)[:300], np.arange(300), Y)
+    assert (len(axes.variances) <= 32) if few_axes else (len(axes.variances) == columns)
+    for penalty in (1e-4, 0.1, 10.0):
+        plain = Ridge(penalty * columns).fit(X[:300], Y[:, 0]).predict(X[300:])
+        ours = RidgeFits(axes, Y, np.array([penalty])).scorer(0)(K[300:])[:, 0]
+        np.testing.assert_allclose(ours, plain, atol=1e-3 * Y.std())
 
 
 def test_each_subsets_strongest_features_are_those_that_correlate_most_in_it():

@@ -71,12 +71,12 @@ def fitted_members(
     }
     if len(X) > MANY_ROWS and (is_held := inner_folds(len(Y), strata, groups, 2, seed) == 1).any():
         plan = Trials(table, spreads, blocks, Y, strata, is_held, splits[0].allowed, sampled, seed).shortlist(plan)
+    held = np.concatenate([split.held for split in splits])
+    forest = _forest(table, Y, groups, held, sampled, task, seed, covariates)
     views = views_of(table, spreads, blocks, plan)
     members = [member for name, view in views.items() for member in ridges(name, view, plan[name], Y, splits, sampled)]
-    held = np.concatenate([split.held for split in splits])
-    members.append(_forest(table, Y, groups, held, sampled, task, seed, covariates))
     return Members(
-        Chain((*steps, form)), {name: view.form for name, view in views.items()}, tuple(members), held, Y[held]
+        Chain((*steps, form)), {name: view.form for name, view in views.items()}, (*members, forest), held, Y[held]
     )
 
 

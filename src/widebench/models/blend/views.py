@@ -85,17 +85,13 @@ def is_curve(features: NDArray) -> bool:
 
 
 def views_of(table: NDArray, spreads: NDArray, blocks: NDArray | None, names: Collection[str]) -> dict[str, View]:
-    """Return some views of a standardised table. In each, every block counts for as much as any other."""
+    """Return some views of a standardised table, which is overwritten. In each, the blocks count equally."""
     covariates, views = table.shape[1] - len(spreads), {}
 
     def add(name: str, form: Form, seen: NDArray, weights: NDArray) -> None:
         if name in names:
             views[name] = View(form, seen, _balanced(weights, seen[:, covariates:], blocks))
 
-    if "standardised" in names or "centred" in names:
-        clipped = (clip := Clip(_MOST_SPREADS))(table)
-        add("standardised", clip, clipped, spreads > 0)
-        add("centred", clip, clipped, spreads**2)
     if "ranks" in names:
         some = table[landmarks_among(len(table), _ROWS_FOR_KNOTS), covariates:]
         ranks = Ranks(by_columns(_knots, some) * (spreads > 0))
@@ -103,7 +99,12 @@ def views_of(table: NDArray, spreads: NDArray, blocks: NDArray | None, names: Co
     if "slopes" in names:
         seen = by_rows(slopes := Slopes(spreads / spreads.max(), max(1, len(spreads) // _STEPS_OF_A_CURVE)), table)
         add("slopes", slopes, seen, spreads_of(seen[:, covariates:]) ** -2)
-    return views
+    if "standardised" in names or "centred" in names:
+        clip = Clip(_MOST_SPREADS)
+        table.clip(-clip.limit, clip.limit, out=table)
+        add("standardised", clip, table, spreads > 0)
+        add("centred", clip, table, spreads**2)
+    return {name: views[name] for name in names}
 
 
 def _knots(features: NDArray) -> NDArray:

@@ -14,7 +14,8 @@ from widebench.models.forms import Affine
 _NULL = 1e-6  # of the largest eigenvalue, below which single precision leaves only rounding
 _JITTER = 1e-7  # of the landmarks' trace, which is more than their rounding can take off an eigenvalue
 _MOST_IN_DOUBLE_PRECISION = 500
-_STEPS = 128  # of Lanczos's method
+_STEPS, _LOOKS = 128, (16, 24, 32, 48, 64, 96, 128)  # of Lanczos's method: the most, and when it may stop
+_CLOSE = 1e-4  # of the targets, which a fit may miss for want of axes
 _NEARLY_ALL = 1 - 1e-6  # of a covariate is fitted, so that a level which one row has can still be held out
 
 
@@ -110,17 +111,37 @@ def _needed(product: NDArray, start: NDArray | None, size: float) -> tuple[NDArr
 
     Conjugate gradients would look for a ridge fit at any penalty in that subspace.
     """
-    if start is None or len(product) < 4 * _STEPS * start.shape[1]:
+    if start is None or len(product) < 2 * _STEPS * start.shape[1]:
         return eigen(product, size)
     width, block = start.shape[1], start.T.astype(product.dtype)
     basis, images = np.zeros((2, _STEPS * width, len(product)), product.dtype)
-    for end in range(0, len(basis), width):
+    for step, end in enumerate(range(width, len(basis) + 1, width), 1):
+        known = basis[: end - width]
         for _ in range(2):  # once leaves rounding that grows
-            block = np.linalg.qr((block - block @ basis[:end].T @ basis[:end]).T)[0].T.astype(product.dtype)
-        basis[end : end + width] = block
-        images[end : end + width] = block = block @ product
-    values, vectors = eigen(basis.astype(float) @ images.T, size)
-    return values, basis.T @ vectors
+            block = _orthonormal(block - block @ known.T @ known)
+        basis[end - width : end] = block
+        images[end - width : end] = block = block @ product
+        if step in _LOOKS and _is_enough(basis[:end], images[:end], start):
+            break
+    else:
+        if len(product) < 4 * len(basis):  # so all the axes cost little more
+            return eigen(product, size)
+    values, vectors = eigen(basis[:end].astype(float) @ images[:end].T, size)
+    return values, basis[:end].T @ vectors
+
+
+def _orthonormal(rows: NDArray) -> NDArray:
+    if len(rows) == 1 and (length := np.linalg.norm(rows)):  # ten times as quick
+        return rows / length
+    return np.linalg.qr(rows.T)[0].T.astype(rows.dtype)
+
+
+def _is_enough(basis: NDArray, images: NDArray, start: NDArray) -> bool:
+    """Return whether the subspace holds the fit with no penalty. Any penalty only makes a fit easier to find."""
+    within = basis.astype(float) @ images.T
+    within[np.diag_indices_from(within)] += _NULL**2 * abs(within.trace()) + 1e-30
+    missed = start - images.T @ np.linalg.solve(within, basis @ start)
+    return bool(np.linalg.norm(missed) < _CLOSE * np.linalg.norm(start))
 
 
 def eigen(matrix: NDArray, size: float = 0, null: float = _NULL) -> tuple[NDArray, NDArray]:
