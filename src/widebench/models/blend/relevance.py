@@ -123,8 +123,9 @@ def _reweighted(product: NDArray, pulls: NDArray, penalty: float) -> NDArray:
     """Return nearly the lasso's coefficients, by ridge fits whose penalties follow the fit before."""
     kept, fit = np.arange(len(pulls)), pulls.astype(float) + 1e-15
     for _ in range(_ROUNDS_OF_THE_LASSO):
-        ridges = np.diag(penalty / np.linalg.norm(fit[kept], axis=1) + 1e-6)
-        fit[kept] = np.linalg.solve(product[np.ix_(kept, kept)] + ridges, pulls[kept]) + 1e-15
+        system = product.take(kept, 0).take(kept, 1)
+        system.flat[:: len(kept) + 1] += penalty / np.linalg.norm(fit[kept], axis=1) + 1e-6
+        fit[kept] = np.linalg.solve(system, pulls[kept]) + 1e-15
         sizes = np.linalg.norm(fit, axis=1)
         fit[sizes < 2e-3 * sizes.max()] = 0
         kept = np.flatnonzero(fit.any(1))

@@ -26,6 +26,7 @@ KERNELS: tuple[Kind, ...] = ("linear", "radial")
 AMONG_SETTINGS = 40  # as `sharpness` in `soft_weights`
 _PENALTIES = np.array([1e-4, 1e-3, 1e-2, 0.05, 0.2, 0.6, 2, 8])  # in a row's mean square on the axes
 _LANDMARKS_IF_SPARSE = 600  # as few features need few
+_ROWS_SCORED_AT_A_TIME = 100  # as they are copied, in double precision
 _NEARLY_WIDE = 1_200  # features, beyond which a linear member does better to share the radial one's products
 
 
@@ -86,7 +87,8 @@ def _fitted(
     for split, weighted in _weighted(view, dict.fromkeys(emphasis for emphasis, _ in settings), Y, splits, sampled):
         for setting in (setting for setting in settings if setting[0] == weighted.emphasis):
             fits = _at_each_penalty(weighted, setting[1], covariates, Y, split.trained)
-            found = fits.scorer(np.hstack([covariates[split.held], fits.inputs[split.held]]))
+            parts = np.array_split(split.held, 1 + len(split.held) // _ROWS_SCORED_AT_A_TIME)
+            found = np.vstack([fits.scorer(np.hstack([covariates[rows], fits.inputs[rows]])) for rows in parts])
             # Less the fold's mean, which moves away from the rows that it leaves out and would hide a weak signal.
             found = found.reshape(len(split.held), len(_PENALTIES), Y.shape[1]) - Y[split.trained].mean(0)
             scores[setting].append(found.swapaxes(0, 1))
@@ -120,7 +122,7 @@ class _Weighted:
 
     @cached_property
     def _all_products(self) -> NDArray:
-        return gram(self.table).astype(precision_for(len(self.table)), copy=False)
+        return gram(self.table, precision_for(len(self.table)))
 
     def products(self, landmarks: NDArray) -> NDArray:
         """Return every row's products with these rows."""

@@ -52,16 +52,21 @@ def by_rows(
 
 def times(left: NDArray, right: NDArray) -> NDArray:
     """Return `left @ right`."""
-    return by_rows(lambda rows: rows @ right, left, left.dtype, max(1, _OPERATIONS_A_PART // max(1, right.shape[1])))
+    result = np.empty((len(left), right.shape[1]), left.dtype)
+    parts = _even(len(left), left.size // max(1, _OPERATIONS_A_PART // max(1, right.shape[1])))
+    in_parts(lambda part: np.matmul(left[part], right, out=result[part]), parts)
+    return result
 
 
-def gram(rows: NDArray) -> NDArray:
-    """Return `rows @ rows.T`, added up in double precision."""
-    parts, total = _even(rows.shape[1], rows.size * len(rows) // (2 * _OPERATIONS_A_PART)), np.zeros((len(rows),) * 2)
+def gram(rows: NDArray, dtype: DTypeLike = float) -> NDArray:
+    """Return `rows @ rows.T`, whose parts are added up in double precision."""
+    if len(parts := _even(rows.shape[1], rows.size * len(rows) // (2 * _OPERATIONS_A_PART))) == 1:
+        return (rows @ rows.T).astype(dtype, copy=False)
+    total = np.zeros((len(rows),) * 2)
     for start in range(0, len(parts), _PRODUCTS_AT_ONCE):
         for product in in_parts(lambda part: rows[:, part] @ rows[:, part].T, parts[start : start + _PRODUCTS_AT_ONCE]):
             total += product
-    return total
+    return total.astype(dtype, copy=False)
 
 
 def _even(length: int, count: int) -> list[slice]:

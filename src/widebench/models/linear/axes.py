@@ -96,7 +96,7 @@ def axes_of_columns(
     )
     size = float(max(columns.max(initial=0), -columns.min(initial=0))) ** 2
     columns = _take_out(_fixed_directions(covariates), columns)
-    product = gram(columns.T).astype(precision, copy=False)
+    product = gram(columns.T, precision)
     values, vectors = _needed(product, None if Y is None else columns.T @ Y.astype(precision), size)
     to_inputs, mean_square = vectors if mixing is None else mixing @ vectors, _mean(product, values, len(columns))
     return Axes(covariates, inputs, columns, vectors / np.sqrt(values), values, to_inputs, mean_square)
