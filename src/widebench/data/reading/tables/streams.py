@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+import chardet
 import numpy as np
 
 from widebench.data.reading import size_limits as limits
@@ -119,15 +120,6 @@ class Lines:
         return UserError(f"{self._path.name} {excess}, which is the limit. Save a part of it.")
 
 
-def _encoding_of(start: bytes) -> str:
-    if start.isascii() and b"\0" not in start:  # which UTF-16 has. This saves loading the detector's tables.
-        return "utf-8"
-    import chardet
-
-    found = chardet.detect(start, max_bytes=len(start) + 1, include_encodings=_ENCODINGS)["encoding"]
-    return "utf-8" if found is None or found == "ascii" else found
-
-
 @contextmanager
 def open_lines(path: Path, errors: str = "strict", encoding: str | None = "utf-8-sig") -> Iterator[Lines]:
     """Yield the lines of a text file, which may be compressed. An `encoding` of None is detected."""
@@ -135,7 +127,9 @@ def open_lines(path: Path, errors: str = "strict", encoding: str | None = "utf-8
     try:
         with path.open("rb") as file, _unpacked(file, path) as stream:
             if encoding is None:
-                encoding = _encoding_of(stream.read(_BYTES_TO_SEE_THE_ENCODING))
+                start = stream.read(_BYTES_TO_SEE_THE_ENCODING)
+                found = chardet.detect(start, max_bytes=len(start) + 1, include_encodings=_ENCODINGS)["encoding"]
+                encoding = "utf-8" if found in (None, "ascii") else found
                 stream.seek(0)
             with io.TextIOWrapper(stream, encoding, errors) as text:
                 yield Lines(text, file, path)
