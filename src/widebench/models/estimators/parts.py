@@ -18,6 +18,7 @@ _VALUES_A_PART = 250_000
 _FEWEST_COLUMNS = 64  # narrower parts are slow to read, and NumPy would sum a lone column in another order
 _OPERATIONS_A_PART = 4 * 10**9  # of a product
 _PRODUCTS_AT_ONCE = 8
+_STEPS_OF_A_TRIANGLE = 4
 
 
 def in_parts(work: Callable[[slice], T], parts: Sequence[slice]) -> list[T]:
@@ -50,11 +51,19 @@ def by_rows(
     return result
 
 
-def times(left: NDArray, right: NDArray) -> NDArray:
+def times(left: NDArray, right: NDArray, out: NDArray | None = None) -> NDArray:
     """Return `left @ right`."""
-    result = np.empty((len(left), right.shape[1]), left.dtype)
+    result = np.empty((len(left), right.shape[1]), left.dtype) if out is None else out
     parts = _even(len(left), left.size // max(1, _OPERATIONS_A_PART // max(1, right.shape[1])))
     in_parts(lambda part: np.matmul(left[part], right, out=result[part]), parts)
+    return result
+
+
+def times_triangle(left: NDArray, upper: NDArray) -> NDArray:
+    """Return `left @ upper` for an upper triangular matrix, most of whose zeros are passed over."""
+    result = np.empty(left.shape, left.dtype)
+    for part in _even(len(upper), min(_STEPS_OF_A_TRIANGLE, len(upper) // _FEWEST_COLUMNS)):
+        times(left[:, : part.stop], upper[: part.stop, part], result[:, part])
     return result
 
 

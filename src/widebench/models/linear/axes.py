@@ -8,7 +8,7 @@ from scipy.linalg import cholesky, eigh, get_blas_funcs
 from scipy.linalg.lapack import dtrtri
 
 from widebench.models.estimators.covariates import solver
-from widebench.models.estimators.parts import by_rows, gram, times
+from widebench.models.estimators.parts import by_rows, gram, times, times_triangle
 from widebench.models.forms import Affine
 
 _NULL = 1e-6  # of the largest eigenvalue, below which single precision leaves only rounding
@@ -87,12 +87,12 @@ def axes_of_kernel(covariates: NDArray, similarities: NDArray, landmarks: NDArra
 def axes_of_columns(
     covariates: NDArray, inputs: NDArray, mixing: NDArray | None = None, Y: NDArray | None = None
 ) -> Axes:
-    """Return the axes of `inputs @ mixing`, which should have fewer columns than rows."""
+    """Return the axes of `inputs @ mixing`, which should have fewer columns than rows. `mixing` is upper triangular."""
     precision = precision_for(inputs.shape[1])
     columns = (
         inputs.astype(precision)
         if mixing is None
-        else times(inputs.astype(precision, copy=False), mixing.astype(precision))
+        else times_triangle(inputs.astype(precision, copy=False), mixing.astype(precision))
     )
     size = float(max(columns.max(initial=0), -columns.min(initial=0))) ** 2
     columns = _take_out(_fixed_directions(covariates), columns)
