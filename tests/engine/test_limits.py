@@ -28,7 +28,7 @@ from widebench.engine.staging import staged
 from widebench.models.catalogue import named
 from widebench.models.estimators import parts, prepared, scaling
 from widebench.models.estimators.medians import MedianImputer
-from widebench.models.estimators.sharing import SHARED
+from widebench.models.estimators.sharing import SHARED, SharedWork
 from widebench.models.spec import Workload
 from widebench.protocol.grid import Cell
 from widebench.store.records import Settings
@@ -303,3 +303,12 @@ def test_cores_that_no_fit_is_waiting_for_are_lent_to_those_that_run():
         slot = next(iter(running))
         schedule.ended(slot, running.pop(slot).record())
     assert lent == [1, 1, 1, 2, 4]
+
+
+@pytest.mark.parametrize(("values", "times_made"), [(10_000, 1), (30_000, 2)])
+def test_a_past_fold_is_kept_only_if_a_whole_repeat_of_such_folds_would_fit(values, times_made):
+    shared, made = SharedWork(), []
+    shared.most_bytes = 1_000_000
+    for fold in "aaba":
+        shared.rows(fold, "train", lambda fold=fold: made.append(fold) or np.zeros(values))
+    assert made.count("a") == times_made

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 T = TypeVar("T")
+_FOLDS = 5  # of a usual repeat
 _LEAST_BYTES = 4096  # that a fold counts for, so that empty ones are forgotten too
 
 
@@ -62,6 +63,8 @@ class SharedWork:
         self._room = self.most_bytes and max(self.most_bytes, room)
         if fold not in self._folds or self._folds[fold].size > self._room:
             self._folds[fold] = _Fold()
+        if self._current is not self._folds[fold] and self._current.size * _FOLDS > self.most_bytes:
+            self._current.results, self._current.size = {}, 0  # it would be gone before its turn came again
         self._current = self._folds[fold]
         self._folds.move_to_end(fold)
         self._forget()
