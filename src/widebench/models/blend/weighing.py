@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from widebench.models.blend.members import Members, fitted_members
 from widebench.models.blend.ridges import Member, soft_weights
 from widebench.models.estimators.calibration import calibration
+from widebench.models.estimators.constant import Featureless
 from widebench.models.estimators.freezing import Formed
 from widebench.models.estimators.sharing import SHARED
-from widebench.models.forms import Affine, Chain, Constant, Form, Rounded, Sum
+from widebench.models.forms import Affine, Chain, Form, Rounded, Sum
 from widebench.tasks import TaskName
 from widebench.tasks.hazards import PartialLikelihood
 
@@ -44,7 +45,7 @@ class Blend(Formed):
         layout = {"covariates": self.n_covariates, "blocks": self.feature_blocks}
         found = SHARED.once(fitted_members, X, y=y, groups=groups, task=self.task, seed=self.seed, **layout)
         if found is None:
-            self.form_ = Constant(np.bincount(y) / len(y) if self.task == "classification" else np.zeros(1))
+            self.form_ = Featureless(self.task).fit(X, y).form()
             return self
         weights = self._weights(found)
         self.settings_: dict[str, Any] = {f"weight of {one.name}": round(weight, 3) for one, weight in weights.items()}

@@ -124,7 +124,7 @@ class Votes(Form):
 
 
 def softmax(scores: NDArray, axis: int | None = None) -> NDArray:
-    """Return shares in proportion to the exponentials of the scores. It is SciPy's, without the time of its import."""
+    """Return shares in proportion to the exponentials of the scores. SciPy's would cost a slow import."""
     powers = np.exp(scores - scores.max(axis, keepdims=True))
     return powers / powers.sum(axis, keepdims=True)
 
